@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(npuvae VERSION 0.1.0 LANGUAGES C CXX)
+
+option(NPUVAE_BUILD_COMPILER "Build the compiler and the tools, which need MLIR and ONNX" ON)
+option(NPUVAE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(NPUVAE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${NPUVAE_WARNINGS_AS_ERRORS})
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+                    -Wno-sign-compare)
+
+include(third_party/dependencies.cmake)
+
+# npuvae_library(NAME SOURCES ... [PUBLIC targets] [PRIVATE targets]) defines npuvae_NAME.
+function(npuvae_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(npuvae_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(npuvae_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(npuvae_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+add_subdirectory(ops)
+add_subdirectory(meta)
+add_subdirectory(npu_kernels)
+add_subdirectory(runtime)
+if(NPUVAE_BUILD_COMPILER)
+  add_subdirectory(compiler)
+  add_subdirectory(tools)
+endif()
+if(NPUVAE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

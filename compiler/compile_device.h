@@ -1,0 +1,22 @@
+#pragma once
+
+#include "meta/device_program.h"
+
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Pass/PassManager.h>
+
+namespace npuvae::compiler {
+
+/// Registers the tile and array dialects and what they build on.
+void registerDeviceDialects(mlir::DialectRegistry &registry);
+
+/// Makes the passes below the op list, and `--dd-to-array`, known to npuvae-opt.
+void registerDevicePasses();
+
+/// From the dd dialect to the verified array dialect.
+void buildDevicePipeline(mlir::OpPassManager &passes);
+
+/// Encodes the result of that pipeline.
+meta::DeviceProgram emitDeviceProgram(mlir::ModuleOp module);
+
+} // namespace npuvae::compiler

@@ -1,0 +1,111 @@
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributes.td"
+include "mlir/IR/BuiltinTypeInterfaces.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Dd_Dialect : Dialect {
+  let name = "dd";
+  let cppNamespace = "::npuvae::dd";
+  let summary = "The dd_meta op list";
+  let description = [{
+    One op per entry of `meta.json`, with the meaning that `ops/op_list.h` gives it. A decoder is
+    one `func.func` from a BF16 tensor to a BF16 tensor. An op's location holds the ONNX nodes that
+    it stands for, and the first of them names it.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Dd_Bfp16Type : TypeDef<Dd_Dialect, "Bfp16"> {
+  let mnemonic = "bfp16";
+  let summary = "An element of a bfp16ebs8 block that runs along the last axis";
+}
+
+def Dd_Bfp16TransposedType : TypeDef<Dd_Dialect, "Bfp16Transposed"> {
+  let mnemonic = "bfp16t";
+  let summary = "An element of a bfp16ebs8 block that runs along the axis before the last";
+}
+
+def Dd_Bf16Tensor : StaticShapeTensorOf<[BF16]>;
+def Dd_F32Tensor : StaticShapeTensorOf<[F32]>;
+def Dd_Bfp16Tensor : StaticShapeTensorOf<[Dd_Bfp16Type]>;
+def Dd_Bfp16TransposedTensor : StaticShapeTensorOf<[Dd_Bfp16TransposedType]>;
+def Dd_BlockTensor : StaticShapeTensorOf<[Dd_Bfp16Type, Dd_Bfp16TransposedType]>;
+def Dd_Activation : StaticShapeTensorOf<[BF16, Dd_Bfp16Type, Dd_Bfp16TransposedType]>;
+
+def Dd_ConstantOp : Op<Dd_Dialect, "constant", [Pure]> {
+  let summary = "A constant of `meta.bin`, as the bytes that are stored there";
+  let description = [{
+    ```mlir
+    %w = dd.constant "conv_in.weight" dense_resource<w> : tensor<5184xi8>
+           -> tensor<64x3x3x64x!dd.bfp16>
+    ```
+    A splat stands for that byte repeated, which keeps tests short.
+  }];
+  let arguments = (ins StrAttr:$name, ElementsAttr:$data);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$name $data attr-dict `->` type($result)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    std::vector<std::byte> bytes();
+  }];
+}
+
+// Activations come first among the operands, then the constants.
+class Dd_Op<string mnemonic> : Op<Dd_Dialect, mnemonic, [Pure]> {
+  let results = (outs Dd_Activation:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verify() { return verifyAgainstOpRules(*this); }
+  }];
+}
+
+class Dd_UnaryOp<string mnemonic, string meaning> : Dd_Op<mnemonic> {
+  let summary = meaning;
+  let arguments = (ins Dd_Bf16Tensor:$input);
+}
+
+def Dd_ConvertOp : Dd_UnaryOp<"convert", "BF16_to_BFP16">;
+def Dd_SiluOp : Dd_UnaryOp<"silu", "SILU_noqdq: only a conversion after a group_norm with silu">;
+def Dd_ReluOp : Dd_UnaryOp<"relu", "Relu_noqdq">;
+def Dd_TanhOp : Dd_UnaryOp<"tanh", "Tanh_noqdq">;
+def Dd_SoftmaxOp : Dd_UnaryOp<"softmax", "Softmax_noqdq, over the channels">;
+def Dd_UpsampleOp : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2">;
+
+def Dd_ClipOp : Dd_Op<"clip"> {
+  let summary = "Clip_noqdq";
+  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$min, F32Attr:$max);
+}
+
+def Dd_AffineOp : Dd_Op<"affine"> {
+  let summary = "Affine_noqdq: input * scale + shift, per channel";
+  let arguments = (ins Dd_Bf16Tensor:$input, Dd_F32Tensor:$scale, Dd_F32Tensor:$shift);
+}
+
+def Dd_AddOp : Dd_Op<"add"> {
+  let summary = "ElwAdd_noqdq";
+  let arguments = (ins Dd_Bf16Tensor:$lhs, Dd_Bf16Tensor:$rhs);
+}
+
+def Dd_GroupNormOp : Dd_Op<"group_norm"> {
+  let summary = "GroupNorm_noqdq, optionally followed by SiLU";
+  let arguments = (ins Dd_Bf16Tensor:$input, Dd_Bf16Tensor:$gamma, Dd_Bf16Tensor:$beta,
+                       I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu);
+}
+
+def Dd_ConvOp : Dd_Op<"conv"> {
+  let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel";
+  let arguments = (ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias);
+}
+
+def Dd_MatMulOp : Dd_Op<"matmul"> {
+  let summary = "MatMul_noqdq, or MatMul_Transpose_noqdq for a bfp16t result";
+  let arguments = (ins Dd_Bfp16Tensor:$input, Dd_Bfp16TransposedTensor:$weights,
+                       Dd_F32Tensor:$bias);
+}
+
+def Dd_ActMatmulOp : Dd_Op<"act_matmul"> {
+  let summary = "ActMatmul_noqdq: sums along the axis that the blocks of each operand run along";
+  let arguments = (ins Dd_Bfp16Tensor:$lhs, Dd_BlockTensor:$rhs);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace npuvae {
+
+/// A failure whose message is written for the user: it names the cause and, if any, the remedy.
+class Error : public std::runtime_error {
+public:
+  template <typename... Args>
+  explicit Error(fmt::format_string<Args...> format, Args &&...args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+} // namespace npuvae

@@ -1,0 +1,121 @@
+// The typed form of the dd_meta op list: what the compiler writes and the cpu back end runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace npuvae::ops {
+
+using Shape = std::vector<int64_t>;
+
+enum class DType : uint8_t {
+  F32,
+  Bf16,
+  /// Blocks run along the last axis.
+  Bfp16,
+  /// Blocks run along the axis before the last, which is how a product's right operand
+  /// [depth, columns] is summed. meta.json spells it like Bfp16; the op tells them apart.
+  Bfp16Transposed,
+};
+
+/// An activation is an image [batch, height, width, channels] or tokens [batch, count, channels].
+struct TensorType {
+  DType dtype;
+  Shape shape;
+
+  friend bool operator==(const TensorType &, const TensorType &) = default;
+};
+
+// Every op computes in fp32 and rounds its result to BF16, to nearest even. A BFP16 result is
+// then encoded from those BF16 values, and may list extra channels, which are zero. A result may
+// regroup the pixels of an image as tokens or the reverse (Upsample and Conv excepted).
+
+/// BF16_to_BFP16.
+struct Convert {};
+
+/// IConv_noqdq and Conv1x1_noqdq: stride 1, zero padding that keeps the size. The input is BFP16.
+/// Constants: Bfp16 weights [out, kernel height, kernel width, in], F32 bias [out].
+struct Conv {};
+
+/// GroupNorm_noqdq. Constants: Bf16 gamma and beta [channels].
+struct GroupNorm {
+  int64_t groups;
+  float epsilon;
+  bool silu;
+};
+
+/// SILU_noqdq. After a GroupNorm with `silu` it only converts: that pair applies SiLU once.
+struct Silu {};
+
+/// Relu_noqdq.
+struct Relu {};
+
+/// Tanh_noqdq.
+struct Tanh {};
+
+/// Clip_noqdq. The bounds are finite.
+struct Clip {
+  float min;
+  float max;
+};
+
+/// Affine_noqdq: x * scale + shift. Constants: F32 scale and shift [channels].
+struct Affine {};
+
+/// MatMul_noqdq, or MatMul_Transpose_noqdq where the result is Bfp16Transposed. The input is
+/// BFP16. Constants: Bfp16Transposed weights [in, out], F32 bias [out].
+struct MatMul {};
+
+/// ActMatmul_noqdq, of BFP16 tokens [batch, rows, depth or more] and either Bfp16
+/// [batch, columns, depth] (queries and keys) or Bfp16Transposed [batch, depth, columns] (values).
+struct ActMatmul {};
+
+/// Softmax_noqdq, over the channels.
+struct Softmax {};
+
+/// NNI_noqdq: nearest-neighbour upsampling of an image by 2.
+struct Upsample {};
+
+/// ElwAdd_noqdq, of two BF16 tensors of one shape.
+struct Add {};
+
+using OpParams = std::variant<Convert, Conv, GroupNorm, Silu, Relu, Tanh, Clip, Affine, MatMul,
+                              ActMatmul, Softmax, Upsample, Add>;
+
+/// An index into OpList::tensors.
+using TensorId = size_t;
+
+struct Tensor {
+  std::string name;
+  TensorType type;
+  /// A constant's bytes, empty for an activation. BFP16 constants hold whole blocks along the
+  /// blocked axis, which changes fastest: [out][ky][kx][in / 8] and [out][in / 8].
+  std::vector<std::byte> data;
+
+  template <typename T>
+  std::span<const T> elements() const {
+    return {reinterpret_cast<const T *>(data.data()), data.size() / sizeof(T)};
+  }
+};
+
+struct Op {
+  std::string name;
+  OpParams params;
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> constants;
+  TensorId output;
+};
+
+/// Ops in run order, from one BF16 input to one BF16 output.
+struct OpList {
+  std::vector<Tensor> tensors;
+  std::vector<Op> ops;
+  TensorId input;
+  TensorId output;
+};
+
+} // namespace npuvae::ops
