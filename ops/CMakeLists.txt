@@ -1,3 +1,8 @@
 npuvae_library(ops
-  SOURCES bfp16.cpp thread_pool.cpp
+  SOURCES bfp16.cpp op_rules.cpp thread_pool.cpp
   PUBLIC fmt::fmt Threads::Threads)
+
+npuvae_library(reference
+  SOURCES interpreter.cpp reference.cpp
+  PUBLIC npuvae_ops
+  PRIVATE Eigen3::Eigen)

@@ -8,6 +8,9 @@
 
 namespace npuvae::ops {
 
+/// The rows of an activation, counting the batch: every extent but the last, multiplied.
+int64_t rowCount(const Shape &shape);
+
 /// Bytes of a dense tensor; BFP16 rounds the blocked axis up to whole blocks.
 int64_t sizeInBytes(const TensorType &type);
 
@@ -18,5 +21,8 @@ std::optional<std::string> findViolation(const OpParams &params, std::span<const
 
 /// Throws an Error that names the first ill-formed op, or a tensor read before it is written.
 void validate(const OpList &list);
+
+/// Whether `op` is a Silu that only converts, because the GroupNorm that feeds it applied SiLU.
+bool isSiluAlreadyApplied(const OpList &list, const Op &op);
 
 } // namespace npuvae::ops

@@ -1,0 +1,286 @@
+#include "ops/op_rules.h"
+
+#include "ops/bf16.h"
+#include "ops/bfp16.h"
+#include "ops/error.h"
+#include "ops/integer_math.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace npuvae::ops {
+namespace {
+
+/// Keeps every size and offset far inside 64 bits.
+constexpr double kMaxElements = 0x1p48;
+
+std::string_view nameOf(DType dtype) {
+  constexpr std::array kNames = {"F32", "BF16", "BFP16", "transposed BFP16"};
+  return kNames.at(static_cast<size_t>(dtype));
+}
+
+std::string describe(const TensorType &type) {
+  return fmt::format("{} {}", nameOf(type.dtype), type.shape);
+}
+
+template <typename... Args>
+void require(bool holds, fmt::format_string<Args...> rule, Args &&...values) {
+  if (!holds)
+    throw Error(rule, std::forward<Args>(values)...);
+}
+
+void requireExtents(std::string_view role, const Shape &shape) {
+  require(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
+          "{} must have positive extents, but has shape {}", role, shape);
+  require(std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) <= kMaxElements,
+          "{} must have at most 2^48 elements, but has shape {}", role, shape);
+}
+
+void requireActivation(std::string_view role, const TensorType &type) {
+  require(type.shape.size() == 3 || type.shape.size() == 4,
+          "{} must be an image (rank 4) or tokens (rank 3), but has shape {}", role, type.shape);
+  requireExtents(role, type.shape);
+}
+
+void requireDType(std::string_view role, const TensorType &type, DType expected) {
+  require(type.dtype == expected, "{} must be {}, but is {}", role, nameOf(expected),
+          describe(type));
+}
+
+void requireRank(std::string_view role, const TensorType &type, size_t rank) {
+  require(type.shape.size() == rank, "{} must have rank {}, but has shape {}", role, rank,
+          type.shape);
+}
+
+void requireType(std::string_view role, const TensorType &type, const TensorType &expected) {
+  require(type == expected, "{} must be {}, but is {}", role, describe(expected), describe(type));
+}
+
+/// Checks an op's operands and gives the shape that it computes, before regrouping and padding.
+class OperandRules {
+public:
+  OperandRules(std::span<const TensorType> inputs, std::span<const TensorType> constants)
+      : inputs_(inputs), constants_(constants) {}
+
+  /// Convert, Silu, Relu, Tanh and Softmax.
+  Shape operator()(const auto &) const { return operands(DType::Bf16, 1, 0); }
+
+  Shape operator()(const Clip &clip) const {
+    require(std::isfinite(clip.min) && std::isfinite(clip.max) && clip.min <= clip.max,
+            "the bounds must be finite and in order, but are {} and {}", clip.min, clip.max);
+    return operands(DType::Bf16, 1, 0);
+  }
+
+  Shape operator()(const Affine &) const {
+    Shape shape = operands(DType::Bf16, 1, 2);
+    requireType("the scale", constants_[0], {DType::F32, {shape.back()}});
+    requireType("the shift", constants_[1], {DType::F32, {shape.back()}});
+    return shape;
+  }
+
+  Shape operator()(const GroupNorm &norm) const {
+    Shape shape = operands(DType::Bf16, 1, 2);
+    require(norm.groups > 0 && shape.back() % norm.groups == 0,
+            "{} channels do not divide into {} groups", shape.back(), norm.groups);
+    require(std::isfinite(norm.epsilon) && norm.epsilon >= 0,
+            "epsilon must be finite and not negative, but is {}", norm.epsilon);
+    requireType("gamma", constants_[0], {DType::Bf16, {shape.back()}});
+    requireType("beta", constants_[1], {DType::Bf16, {shape.back()}});
+    return shape;
+  }
+
+  Shape operator()(const Add &) const {
+    Shape shape = operands(DType::Bf16, 2, 0);
+    requireType("the second input", inputs_[1], inputs_[0]);
+    return shape;
+  }
+
+  Shape operator()(const Upsample &) const {
+    const Shape shape = operands(DType::Bf16, 1, 0);
+    requireRank("the input", inputs_[0], 4);
+    return {shape[0], 2 * shape[1], 2 * shape[2], shape[3]};
+  }
+
+  Shape operator()(const Conv &) const {
+    operands(DType::Bfp16, 1, 2);
+    requireRank("the input", inputs_[0], 4);
+    const Shape &weights = weightShape(DType::Bfp16, 4);
+    require(weights[1] == weights[2] && (weights[1] == 1 || weights[1] == 3),
+            "the kernel must be 1x1 or 3x3, but is {}x{}", weights[1], weights[2]);
+    requireType("the bias", constants_[1], {DType::F32, {weights[0]}});
+    return product(weights[3], weights[0]);
+  }
+
+  Shape operator()(const MatMul &) const {
+    operands(DType::Bfp16, 1, 2);
+    const Shape &weights = weightShape(DType::Bfp16Transposed, 2);
+    requireType("the bias", constants_[1], {DType::F32, {weights[1]}});
+    return product(weights[0], weights[1]);
+  }
+
+  Shape operator()(const ActMatmul &) const {
+    const Shape left = operands(DType::Bfp16, 2, 0);
+    const TensorType &right = inputs_[1];
+    requireRank("the input", inputs_[0], 3);
+    requireRank("the second input", right, 3);
+    require(right.dtype == DType::Bfp16 || right.dtype == DType::Bfp16Transposed,
+            "the second input must be BFP16 or transposed BFP16, but is {}", describe(right));
+    require(left[0] == right.shape[0], "the inputs must have one batch size, but have {} and {}",
+            left[0], right.shape[0]);
+    return right.dtype == DType::Bfp16 ? product(right.shape[2], right.shape[1])
+                                       : product(right.shape[1], right.shape[2]);
+  }
+
+private:
+  /// Gives the first input's shape.
+  Shape operands(DType firstInput, size_t inputs, size_t constants) const {
+    require(inputs_.size() == inputs && constants_.size() == constants,
+            "the op takes {} input(s) and {} constant(s), but has {} and {}", inputs, constants,
+            inputs_.size(), constants_.size());
+    for (const TensorType &input : inputs_)
+      requireActivation("an input", input);
+    requireDType("the input", inputs_[0], firstInput);
+    return inputs_[0].shape;
+  }
+
+  const Shape &weightShape(DType dtype, size_t rank) const {
+    requireDType("the weight tensor", constants_[0], dtype);
+    requireRank("the weight tensor", constants_[0], rank);
+    requireExtents("the weight tensor", constants_[0].shape);
+    return constants_[0].shape;
+  }
+
+  Shape product(int64_t depth, int64_t columns) const {
+    Shape shape = inputs_[0].shape;
+    require(depth <= shape.back(), "the op sums over {} channels, but the input has only {}", depth,
+            shape.back());
+    shape.back() = columns;
+    return shape;
+  }
+
+  std::span<const TensorType> inputs_;
+  std::span<const TensorType> constants_;
+};
+
+void checkResult(const OpParams &params, const Shape &computed, const TensorType &result) {
+  requireActivation("the result", result);
+  require(result.dtype != DType::F32, "the result must be BF16 or BFP16, but is {}",
+          describe(result));
+  if (std::holds_alternative<Convert>(params))
+    requireDType("the result", result, DType::Bfp16);
+  if (result.dtype == DType::Bfp16Transposed)
+    require(std::holds_alternative<MatMul>(params) && result.shape.size() == 3,
+            "only a MatMul's tokens may be transposed, but the result is {}", describe(result));
+
+  const bool mayRegroup =
+      !std::holds_alternative<Conv>(params) && !std::holds_alternative<Upsample>(params);
+  const bool pixelsMatch =
+      result.shape.size() == computed.size()
+          ? std::equal(computed.begin(), computed.end() - 1, result.shape.begin())
+          : mayRegroup && result.shape[0] == computed[0] &&
+                rowCount(result.shape) == rowCount(computed);
+  const bool channelsMatch = result.dtype == DType::Bf16 ? result.shape.back() == computed.back()
+                                                         : result.shape.back() >= computed.back();
+  require(pixelsMatch && channelsMatch, "the op computes shape {}, but the result is {}", computed,
+          describe(result));
+}
+
+void checkOp(const OpParams &params, std::span<const TensorType> inputs,
+             std::span<const TensorType> constants, const TensorType &output) {
+  checkResult(params, std::visit(OperandRules(inputs, constants), params), output);
+}
+
+const Tensor &tensorAt(const OpList &list, TensorId id) {
+  require(id < list.tensors.size(), "there is no tensor {} among {}", id, list.tensors.size());
+  return list.tensors[id];
+}
+
+void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &written) {
+  std::vector<TensorType> inputs;
+  for (const TensorId id : op.inputs) {
+    const Tensor &input = tensorAt(list, id);
+    require(written[id], "tensor '{}' is read before it is written", input.name);
+    inputs.push_back(input.type);
+  }
+  std::vector<TensorType> constants;
+  constants.reserve(op.constants.size());
+  for (const TensorId id : op.constants)
+    constants.push_back(tensorAt(list, id).type);
+  const Tensor &output = tensorAt(list, op.output);
+  require(!written[op.output], "tensor '{}' is written twice", output.name);
+  require(output.data.empty(), "the result '{}' is a constant", output.name);
+
+  checkOp(op.params, inputs, constants, output.type);
+  for (const TensorId id : op.constants) {
+    const Tensor &constant = list.tensors[id];
+    require(std::ssize(constant.data) == sizeInBytes(constant.type),
+            "constant '{}' is {} and needs {} bytes, but has {}", constant.name,
+            describe(constant.type), sizeInBytes(constant.type), constant.data.size());
+  }
+}
+
+} // namespace
+
+int64_t rowCount(const Shape &shape) {
+  return std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());
+}
+
+int64_t sizeInBytes(const TensorType &type) {
+  Shape units = type.shape;
+  int64_t unitBytes = type.dtype == DType::F32 ? sizeof(float) : sizeof(Bf16);
+  if (type.dtype == DType::Bfp16 || type.dtype == DType::Bfp16Transposed) {
+    unitBytes = sizeof(Bfp16Block);
+    const size_t axisFromEnd = type.dtype == DType::Bfp16 ? 1 : 2;
+    if (units.size() >= axisFromEnd) {
+      int64_t &blocked = units[units.size() - axisFromEnd];
+      blocked = ceilDiv(blocked, Bfp16Block::kValues);
+    }
+  }
+  return std::accumulate(units.begin(), units.end(), unitBytes, std::multiplies());
+}
+
+std::optional<std::string> findViolation(const OpParams &params, std::span<const TensorType> inputs,
+                                         std::span<const TensorType> constants,
+                                         const TensorType &output) {
+  try {
+    checkOp(params, inputs, constants, output);
+  } catch (const Error &violation) {
+    return violation.what();
+  }
+  return std::nullopt;
+}
+
+void validate(const OpList &list) {
+  requireActivation("the decoder's input", tensorAt(list, list.input).type);
+  requireDType("the decoder's input", tensorAt(list, list.input).type, DType::Bf16);
+  requireDType("the decoder's output", tensorAt(list, list.output).type, DType::Bf16);
+
+  std::vector<bool> written(list.tensors.size());
+  written[list.input] = true;
+  for (const Op &op : list.ops) {
+    try {
+      checkOpInList(list, op, written);
+    } catch (const Error &violation) {
+      throw Error("op '{}': {}", op.name, violation.what());
+    }
+    written[op.output] = true;
+  }
+  require(written[list.output] && list.output != list.input,
+          "no op writes the decoder's output '{}'", list.tensors[list.output].name);
+}
+
+bool isSiluAlreadyApplied(const OpList &list, const Op &op) {
+  if (!std::holds_alternative<Silu>(op.params))
+    return false;
+  return std::ranges::any_of(list.ops, [&](const Op &producer) {
+    const auto *norm = std::get_if<GroupNorm>(&producer.params);
+    return norm && norm->silu && producer.output == op.inputs[0];
+  });
+}
+
+} // namespace npuvae::ops

@@ -1,0 +1,57 @@
+// Plain fp32 versions of the ops, on dense tensors with the channels last. Nothing is rounded.
+#pragma once
+
+#include "ops/op_list.h"
+#include "ops/thread_pool.h"
+
+namespace npuvae::reference {
+
+struct FloatTensor {
+  ops::Shape shape;
+  std::vector<float> values;
+
+  static FloatTensor zeros(ops::Shape shape);
+
+  int64_t channels() const { return shape.back(); }
+};
+
+/// Stride 1, with zero padding that keeps the size. Weights are [out, height, width, in] with odd
+/// height and width; input channels past `in` are ignored. The bias is [out].
+FloatTensor conv(const FloatTensor &image, const FloatTensor &weights, const FloatTensor &bias,
+                 ThreadPool &pool);
+
+/// [batch, ..., depth or more] times [depth, columns] or [batch, depth, columns].
+FloatTensor matMul(const FloatTensor &left, const FloatTensor &right, ThreadPool &pool);
+
+/// Swaps the last two axes.
+FloatTensor transpose(const FloatTensor &input);
+
+struct Moments {
+  double mean;
+  double variance;
+};
+
+/// The moments of each group of channels, as [batch][group].
+std::vector<Moments> groupMoments(const FloatTensor &input, int64_t groups);
+
+/// Gamma and beta are [channels].
+FloatTensor groupNorm(FloatTensor input, const FloatTensor &gamma, const FloatTensor &beta,
+                      int64_t groups, float epsilon);
+
+/// Over the channels.
+FloatTensor softmax(FloatTensor input);
+
+/// Nearest neighbour, by 2.
+FloatTensor upsample(const FloatTensor &image);
+
+FloatTensor add(FloatTensor left, const FloatTensor &right);
+
+/// input * scale + shift, both [channels].
+FloatTensor affine(FloatTensor input, const FloatTensor &scale, const FloatTensor &shift);
+
+FloatTensor silu(FloatTensor input);
+FloatTensor relu(FloatTensor input);
+FloatTensor tanh(FloatTensor input);
+FloatTensor clip(FloatTensor input, float min, float max);
+
+} // namespace npuvae::reference
