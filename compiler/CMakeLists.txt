@@ -15,6 +15,7 @@ target_precompile_headers(npuvae_compiler_support PRIVATE
 
 # npuvae_compiler_library(NAME SOURCES ... [TABLEGEN x.td generator...] [PUBLIC ...] [PRIVATE ...])
 # Each generator turns the .td file before it into compiler/<folder>/x.<generator>.inc.
+# A dialect's .td file is named after the dialect.
 # PASS_GROUP Foo names the registerFooPasses() that the pass-decls generator writes.
 function(npuvae_compiler_library name)
   cmake_parse_arguments(ARG "" "PASS_GROUP" "SOURCES;TABLEGEN;PUBLIC;PRIVATE" ${ARGN})
@@ -30,7 +31,8 @@ function(npuvae_compiler_library name)
     endif()
     set(output ${into}/${stem}.${item}.inc)
     add_custom_command(OUTPUT ${output}
-      COMMAND mlir-tblgen -gen-${item} -name=${ARG_PASS_GROUP} -I${PROJECT_SOURCE_DIR} ${includes}
+      COMMAND mlir-tblgen -gen-${item} -name=${ARG_PASS_GROUP} -dialect=${stem}
+              -typedefs-dialect=${stem} -attrdefs-dialect=${stem} -I${PROJECT_SOURCE_DIR} ${includes}
               ${CMAKE_CURRENT_SOURCE_DIR}/${stem}.td -o ${output} -d ${output}.d --write-if-changed
       DEPENDS ${stem}.td DEPFILE ${output}.d VERBATIM)
     list(APPEND generated ${output})

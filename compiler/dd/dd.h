@@ -16,3 +16,22 @@
 
 #define GET_OP_CLASSES
 #include "compiler/dd/dd.op-decls.inc"
+
+namespace npuvae::dd {
+
+/// The op list's spelling of a tensor type of this dialect, and the reverse.
+ops::TensorType toTensorType(mlir::Type type);
+mlir::RankedTensorType fromTensorType(const ops::TensorType &type, mlir::MLIRContext *context);
+
+/// The parameters of any op of this dialect but dd.constant.
+ops::OpParams paramsOf(mlir::Operation *op);
+
+/// The two parts of such an op's operands.
+mlir::OperandRange activationsOf(mlir::Operation *op);
+mlir::OperandRange constantsOf(mlir::Operation *op);
+
+/// Builds a dd.constant that owns a copy of `bytes`.
+ConstantOp createConstant(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef name,
+                          mlir::Type type, std::span<const std::byte> bytes);
+
+} // namespace npuvae::dd

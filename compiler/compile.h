@@ -1,0 +1,63 @@
+// The compiler as its users see it, with no MLIR in sight. Link npuvae_compiler.
+// A failure is one npuvae::Error, whose text names every ONNX node at fault.
+#pragma once
+
+#include "meta/device_program.h"
+#include "ops/op_list.h"
+#include "ops/progress.h"
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace npuvae::compiler {
+
+struct PictureSize {
+  int64_t width;
+  int64_t height;
+};
+
+struct CompileOptions {
+  /// At most one of these two fixes the model's dynamic axes. With `pictureSize`, a dynamic batch
+  /// is 1. A model with dynamic height or width needs one; any other must agree with it.
+  std::optional<PictureSize> pictureSize;
+  std::optional<ops::Shape> inputShape;
+  /// A folder, made if need be, that receives the IR after each pass, with constants left out.
+  std::optional<std::filesystem::path> dumpIrFolder;
+};
+
+enum class Layout : uint8_t { ChannelsFirst, ChannelsLast };
+
+/// The input or output as the model itself has it. The op list's is always channels last.
+struct ModelTensor {
+  ops::Shape shape;
+  Layout layout;
+};
+
+struct CompiledModel {
+  ops::OpList opList;
+  /// Empty where the array cannot take the model; `whyNoDeviceProgram` then says why.
+  std::optional<meta::DeviceProgram> deviceProgram;
+  std::string whyNoDeviceProgram;
+  ModelTensor input;
+  ModelTensor output;
+};
+
+CompiledModel compileOnnx(const std::filesystem::path &model, const CompileOptions &options = {});
+
+/// Keeps the list as it is. The shape options, if given, must agree with it.
+CompiledModel compileOpList(ops::OpList list, const CompileOptions &options = {});
+
+/// Values in row-major order, in the model's own shape and layout.
+struct FloatTensor {
+  ops::Shape shape;
+  std::vector<float> values;
+};
+
+/// Runs the model as written, in fp32 on the CPU. The input's shape fixes the dynamic axes.
+/// Zero threads means one per processor.
+FloatTensor evaluateOnnx(const std::filesystem::path &model, const FloatTensor &input, int threads,
+                         const Progress &progress = {});
+
+} // namespace npuvae::compiler
