@@ -12,6 +12,7 @@ function(npuvae_test name)
                        PROPERTIES TIMEOUT 600)
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(ops)
 add_subdirectory(meta)
 add_subdirectory(npu_kernels)

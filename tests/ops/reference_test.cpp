@@ -1,0 +1,96 @@
+// The references and the interpreter, against values worked out by hand.
+#include "ops/interpreter.h"
+#include "tests/support/op_list_builder.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+namespace npuvae::reference {
+namespace {
+
+using ops::DType;
+using testing::ElementsAre;
+
+auto near(const std::vector<float> &values) {
+  return testing::Pointwise(testing::FloatNear(1e-6F), values);
+}
+
+TEST(Reference, ConvCorrelatesAndPadsEachImageWithZeros) {
+  ThreadPool pool(2);
+  const FloatTensor images{{2, 2, 2, 1}, {1, 2, 3, 4, 0, 0, 0, 1}};
+  const FloatTensor weights{{1, 3, 3, 1}, {1, 2, 3, 4, 5, 6, 7, 8, 9}};
+  EXPECT_THAT(conv(images, weights, {{1}, {100}}, pool).values,
+              ElementsAre(177, 167, 147, 137, 109, 108, 106, 105));
+}
+
+TEST(Reference, ConvIgnoresChannelsPastItsWeights) {
+  ThreadPool pool(1);
+  EXPECT_THAT(
+      conv({{1, 1, 1, 3}, {1, 2, 99}}, {{2, 1, 1, 2}, {1, 10, 100, 1000}}, {{2}, {0, 0.5}}, pool)
+          .values,
+      ElementsAre(21, 2100.5));
+}
+
+TEST(Reference, MatMulSharesOneMatrixOrTakesOnePerImage) {
+  ThreadPool pool(1);
+  const FloatTensor left{{2, 1, 2}, {1, 2, 3, 4}};
+  EXPECT_THAT(matMul(left, {{2, 2}, {1, 10, 100, 1000}}, pool).values,
+              ElementsAre(201, 2010, 403, 4030));
+  EXPECT_THAT(matMul(left, {{2, 2, 1}, {1, 10, 100, 1000}}, pool).values, ElementsAre(21, 4300));
+}
+
+TEST(Reference, GroupNormNormalisesEachImageAndGroup) {
+  const FloatTensor input{{2, 2, 2}, {1000, 5, 1006, 5, 6, 0, 0, 6}};
+  EXPECT_THAT(groupNorm(input, {{2}, {1, 10}}, {{2}, {0, 1}}, 2, 16).values,
+              near({-0.6F, 1, 0.6F, 1, 0.6F, -5, -0.6F, 7}));
+}
+
+TEST(Reference, SoftmaxRunsOverTheChannels) {
+  EXPECT_THAT(softmax({{1, 2, 2}, {0, std::log(3.0F), 1000, 1000}}).values,
+              near({0.25, 0.75, 0.5, 0.5}));
+}
+
+TEST(Reference, UpsampleRepeatsPixels) {
+  EXPECT_THAT(upsample({{1, 1, 2, 2}, {1, 2, 3, 4}}).values,
+              ElementsAre(1, 2, 1, 2, 3, 4, 3, 4, 1, 2, 1, 2, 3, 4, 3, 4));
+}
+
+TEST(Reference, Activations) {
+  const float log3 = std::log(3.0F);
+  const FloatTensor input{{1, 1, 3}, {-200, -log3, log3}};
+  EXPECT_THAT(silu(input).values, near({0, -0.25F * log3, 0.75F * log3}));
+  EXPECT_THAT(tanh(input).values, near({-1, -0.8F, 0.8F}));
+  EXPECT_THAT(relu(input).values, ElementsAre(0, 0, log3));
+  EXPECT_THAT(clip(input, -2, 1).values, ElementsAre(-2, -log3, 1));
+}
+
+TEST(Interpreter, EncodesBlocksFromBf16Values) {
+  // BF16 rounds this down to a tie, which BFP16 rounds to even. One rounding would go up.
+  const FloatTensor computed{{1, 1, 1}, {1 + 0x1p-7F + 0x1p-10F}};
+  EXPECT_THAT(roundToType(computed, {DType::Bfp16, {1, 1, 3}}).values, ElementsAre(1, 0, 0));
+}
+
+TEST(Interpreter, RunsTransposedBlocksAlongTheTokens) {
+  const FloatTensor computed{{1, 2, 2}, {1024, 1, 3, 2}};
+  EXPECT_THAT(roundToType(computed, {DType::Bfp16, {1, 2, 2}}).values, ElementsAre(1024, 0, 3, 2));
+  EXPECT_THAT(roundToType(computed, {DType::Bfp16Transposed, {1, 2, 2}}).values,
+              ElementsAre(1024, 1, 0, 2));
+}
+
+TEST(Interpreter, AppliesSiluOnceAfterAGroupNormThatHasIt) {
+  ThreadPool pool(1);
+  const ops::Shape shape = {1, 5, 8};
+  test::OpListBuilder builder(shape, 1);
+  const ops::TensorId normal = builder.groupNorm(builder.input(), 2, true);
+  const ops::TensorId once = builder.unary(ops::Silu{}, normal);
+  const ops::TensorId twice = builder.unary(ops::Silu{}, once);
+  const auto valuesOf = [&](ops::TensorId output) {
+    return interpret(builder.finish(output), test::randomBf16(shape, 2), pool).values;
+  };
+  EXPECT_EQ(valuesOf(once), valuesOf(normal));
+  EXPECT_NE(valuesOf(twice), valuesOf(normal));
+}
+
+} // namespace
+} // namespace npuvae::reference

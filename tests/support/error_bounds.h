@@ -1,0 +1,33 @@
+// Interval arithmetic over an op list. An op's error widens an interval before the rounding, and
+// the rounding narrows it again: most results have one right value, so a wrong rounding shows.
+#pragma once
+
+#include "ops/interpreter.h"
+
+namespace npuvae::test {
+
+/// How far a back end's ops may be from the exact result, before that is rounded to BF16. The
+/// defaults allow for fp32 arithmetic only. An ulp is BF16's, at the exact result.
+struct Tolerance {
+  /// For a sum of products, as a fraction of the sum of their magnitudes.
+  float sumError = 0x1p-20F;
+  float siluUlps = 0;
+  float tanhUlps = 0;
+  float softmaxUlps = 0;
+  /// Before the SiLU, if any. Rounding to BF16 there takes 0.5.
+  float groupNormUlps = 0;
+  /// Added for SiLU, tanh and softmax, whose tails may be flushed to zero.
+  float underflow = 0x1p-100F;
+};
+
+struct Bounds {
+  reference::FloatTensor low;
+  reference::FloatTensor high;
+};
+
+/// Bounds each value of the list's output. Throws if a GroupNorm or softmax has an input
+/// that is itself uncertain.
+Bounds boundOutput(const ops::OpList &list, std::span<const Bf16> input, const Tolerance &tolerance,
+                   ThreadPool &pool);
+
+} // namespace npuvae::test

@@ -1,0 +1,290 @@
+#include "tests/support/op_cases.h"
+
+#include "ops/op_rules.h"
+#include "tests/support/op_list_builder.h"
+
+#include <cmath>
+
+namespace npuvae::test {
+namespace {
+
+using ops::DType;
+using ops::Shape;
+using ops::TensorId;
+
+constexpr int64_t kMaxSide = 300;
+constexpr int64_t kMaxPixels = 1500;
+constexpr int64_t kMaxTokens = 400;
+constexpr int64_t kMaxChannels = 300;
+constexpr std::string_view kBfp16Suffix = "ToBfp16";
+
+/// Draws one case. Each public method is a kind of case.
+class CaseMaker {
+public:
+  CaseMaker(DType resultDType, uint32_t seed) : resultDType_(resultDType), random_(seed) {}
+
+  OpCase convert() { return unary(ops::Convert{}, &CaseMaker::spreadMagnitudes); }
+  OpCase silu() { return unary(ops::Silu{}, &CaseMaker::spreadMagnitudes); }
+  OpCase tanh() { return unary(ops::Tanh{}, &CaseMaker::spreadMagnitudes); }
+  OpCase relu() { return unary(ops::Relu{}); }
+  OpCase clip() { return unary(ops::Clip{-0.3F, 0.9F}); }
+  OpCase softmax() { return unary(ops::Softmax{}, &CaseMaker::spreadScores); }
+
+  OpCase affine() {
+    OpListBuilder builder = start(activation(channels()));
+    return finish(builder, builder.affine(builder.input(), regrouped(shape_)));
+  }
+
+  OpCase add() {
+    OpListBuilder builder = start(activation(channels()));
+    const TensorId other = builder.affine(builder.input());
+    return finish(builder, builder.add(builder.input(), other, regrouped(shape_)));
+  }
+
+  OpCase upsample() {
+    OpListBuilder builder = start(image(channels(), kMaxPixels / 4));
+    return finish(builder, builder.upsample(builder.input(), stored()));
+  }
+
+  OpCase groupNorm() { return norm(false, 0.5F); }
+  OpCase groupNormFarFromZero() { return norm(false, 40); }
+  OpCase groupNormWithSilu() { return norm(true, 0.5F); }
+
+  OpCase groupNormThenSilu() {
+    const int64_t groups = extent(32);
+    OpListBuilder builder = start(activation(groups * extent(kMaxChannels / groups)));
+    const TensorId normal = builder.groupNorm(builder.input(), groups, true);
+    return finish(builder, builder.unary(ops::Silu{}, normal, regrouped(shape_)));
+  }
+
+  OpCase conv1x1() { return conv(1); }
+  OpCase conv3x3() { return conv(3); }
+
+  OpCase upsampleThenConv() {
+    OpListBuilder builder = start(image(channels(), kMaxPixels / 4));
+    const TensorId large = builder.convert(builder.upsample(builder.input()));
+    const int64_t outputs = channels();
+    return finish(builder, builder.conv(large, outputs, 3, stored()));
+  }
+
+  OpCase matMul() {
+    OpListBuilder builder = start(activation(channels()));
+    const TensorId left = builder.convert(builder.input(), extraChannels());
+    const int64_t outputs = channels();
+    return finish(builder, builder.matMul(left, outputs, regrouped(shape_)));
+  }
+
+  OpCase queriesTimesKeys() {
+    OpListBuilder builder = start(tokens(channels(), kMaxTokens));
+    const TensorId queries = builder.convert(builder.input(), extraChannels());
+    const TensorId keys = builder.affine(builder.input(), kToBfp16);
+    return finish(builder, builder.actMatmul(queries, keys, regrouped(shape_)));
+  }
+
+  OpCase weightsTimesValues() {
+    OpListBuilder builder = start(tokens(channels(), kMaxTokens));
+    const TensorId source = builder.convert(builder.input());
+    const TensorId values = builder.matMul(source, channels(), {DType::Bfp16Transposed});
+    const TensorId weights = builder.matMul(source, shape_[1], {DType::Bfp16, extraChannels()});
+    return finish(builder, builder.actMatmul(weights, values, regrouped(shape_)));
+  }
+
+  OpCase attention() {
+    const int64_t groups = extent(8);
+    OpListBuilder builder = start(image(groups * (8 + extent(24)), kMaxTokens));
+    return finishChain(builder, builder.attentionBlock(builder.input(), groups));
+  }
+
+  OpCase residualBlock() {
+    const int64_t groups = extent(8);
+    OpListBuilder builder = start(image(groups * (8 + extent(16)), kMaxPixels));
+    const int64_t outputs = coin() ? shape_[3] : groups * (8 + extent(16));
+    return finishChain(builder, builder.residualBlock(builder.input(), outputs, groups));
+  }
+
+  /// A block of the tiny autoencoders, whose convolutions have no norm between them.
+  OpCase reluBlock() {
+    OpListBuilder builder = start(image(8 + extent(80), kMaxPixels));
+    TensorId branch = builder.conv(builder.convert(builder.input()), shape_[3], 3);
+    branch = builder.conv(builder.unary(ops::Relu{}, branch, kToBfp16), shape_[3], 3);
+    return finishChain(builder, builder.unary(ops::Relu{}, builder.add(branch, builder.input())));
+  }
+
+  /// The Stable Diffusion architecture in miniature.
+  OpCase decoder() {
+    const int64_t groups = extent(4);
+    const int64_t wide = groups * (16 + extent(8)), narrow = groups * (8 + extent(8));
+    OpListBuilder builder = start({batch(), 3 + extent(9), 3 + extent(9), 4});
+    TensorId x = builder.conv(builder.convert(builder.input(), 12), wide, 3);
+    x = builder.attentionBlock(builder.residualBlock(x, wide, groups), groups);
+    x = builder.conv(builder.convert(builder.upsample(x)), wide, 3);
+    x = builder.groupNorm(builder.residualBlock(x, narrow, groups), groups, true);
+    return finishChain(builder, builder.conv(builder.unary(ops::Silu{}, x, kToBfp16), 3, 3));
+  }
+
+private:
+  OpCase unary(ops::OpParams params, void (CaseMaker::*reshapeValues)() = nullptr) {
+    OpListBuilder builder = start(activation(channels()));
+    if (reshapeValues)
+      (this->*reshapeValues)();
+    return finish(builder, builder.unary(params, builder.input(), regrouped(shape_)));
+  }
+
+  OpCase norm(bool withSilu, float mean) {
+    const int64_t groups = extent(32);
+    OpListBuilder builder = start(activation(groups * extent(kMaxChannels / groups)));
+    // Each image and group gets moments of its own, so that mixing two of them up shows.
+    const int64_t perImage = std::ssize(input_) / shape_[0], width = shape_.back() / groups;
+    for (int64_t i = 0; i < std::ssize(input_); ++i) {
+      const int64_t variant = (i / perImage + i % shape_.back() / width) % 4;
+      input_[i] = Bf16::from((input_[i].toFloat() + mean) * (variant - 1.25F));
+    }
+    return finish(builder, builder.groupNorm(builder.input(), groups, withSilu, regrouped(shape_)));
+  }
+
+  OpCase conv(int64_t kernel) {
+    OpListBuilder builder = start(image(channels(), kMaxPixels));
+    const TensorId source = builder.convert(builder.input(), extraChannels());
+    const int64_t outputs = channels();
+    return finish(builder, builder.conv(source, outputs, kernel, stored()));
+  }
+
+  /// From about 2^-12 to 2^8, and now and then zero.
+  void spreadMagnitudes() {
+    for (Bf16 &value : input_) {
+      const int exponent = static_cast<int>(uniform(-11, 7));
+      value = Bf16::from(exponent == -11 ? 0 : std::ldexp(value.toFloat(), exponent));
+    }
+  }
+
+  /// Far enough from zero that exp overflows unless the row's maximum is subtracted.
+  void spreadScores() {
+    const auto mean = static_cast<float>(100 * uniform(-1, 1));
+    const auto deviation = static_cast<float>(extent(8));
+    input_ = randomBf16(shape_, random_(), mean, deviation);
+  }
+
+  int64_t uniform(int64_t min, int64_t max) {
+    return std::uniform_int_distribution(min, max)(random_);
+  }
+  bool coin() { return uniform(0, 1) == 1; }
+
+  /// From 1 to `max`. Half of the draws favour small extents, which meet the most edges.
+  int64_t extent(int64_t max) {
+    if (coin())
+      return uniform(1, max);
+    return std::lround(std::pow(max, std::uniform_real_distribution()(random_)));
+  }
+
+  int64_t batch() { return coin() ? 1 : uniform(1, 3); }
+  int64_t channels() { return uniform(0, 3) == 0 ? 16 * extent(16) : extent(kMaxChannels); }
+  int64_t extraChannels() { return coin() ? 0 : extent(20); }
+
+  Shape image(int64_t channelCount, int64_t maxPixels) {
+    const int64_t first = extent(coin() ? kMaxSide : std::lround(std::sqrt(maxPixels)));
+    const int64_t second = extent(std::min(kMaxSide, maxPixels / first));
+    return coin() ? Shape{batch(), first, second, channelCount}
+                  : Shape{batch(), second, first, channelCount};
+  }
+
+  Shape tokens(int64_t channelCount, int64_t maxCount) {
+    return {batch(), extent(maxCount), channelCount};
+  }
+
+  Shape activation(int64_t channelCount) {
+    return coin() ? image(channelCount, kMaxPixels) : tokens(channelCount, kMaxPixels);
+  }
+
+  Result stored() { return {resultDType_, resultDType_ == DType::Bf16 ? 0 : extraChannels()}; }
+
+  /// Now and then turns an image into tokens, or tokens into an image.
+  Result regrouped(const Shape &shape) {
+    Result result = stored();
+    if (uniform(0, 2) > 0)
+      return result;
+    const int64_t count = ops::rowCount(shape) / shape[0];
+    int64_t height = extent(count);
+    while (count % height != 0)
+      --height;
+    result.pixels = shape.size() == 4 ? Shape{count} : Shape{height, count / height};
+    return result;
+  }
+
+  OpListBuilder start(Shape shape) {
+    shape_ = std::move(shape);
+    input_ = randomBf16(shape_, random_());
+    return {shape_, static_cast<uint32_t>(random_())};
+  }
+
+  OpCase finish(OpListBuilder &builder, TensorId result) {
+    const bool isBf16 = builder.typeOf(result).dtype == DType::Bf16;
+    return {builder.finish(isBf16 ? result : builder.observe(result)), input_};
+  }
+
+  OpCase finishChain(OpListBuilder &builder, TensorId result) {
+    return {builder.finish(result), input_, true};
+  }
+
+  DType resultDType_;
+  std::mt19937 random_;
+  Shape shape_;
+  std::vector<Bf16> input_;
+};
+
+struct Kind {
+  OpCase (CaseMaker::*make)();
+  DType resultDType;
+};
+
+std::map<std::string, Kind> allKinds() {
+  std::map<std::string, Kind> kinds = {
+      {"Convert", {&CaseMaker::convert, DType::Bfp16}},
+      {"Attention", {&CaseMaker::attention, DType::Bf16}},
+      {"ResidualBlock", {&CaseMaker::residualBlock, DType::Bf16}},
+      {"ReluBlock", {&CaseMaker::reluBlock, DType::Bf16}},
+      {"Decoder", {&CaseMaker::decoder, DType::Bf16}},
+  };
+  const std::map<std::string, OpCase (CaseMaker::*)()> withEitherResult = {
+      {"Add", &CaseMaker::add},
+      {"Affine", &CaseMaker::affine},
+      {"Clip", &CaseMaker::clip},
+      {"Conv1x1", &CaseMaker::conv1x1},
+      {"Conv3x3", &CaseMaker::conv3x3},
+      {"GroupNorm", &CaseMaker::groupNorm},
+      {"GroupNormFarFromZero", &CaseMaker::groupNormFarFromZero},
+      {"GroupNormThenSilu", &CaseMaker::groupNormThenSilu},
+      {"GroupNormWithSilu", &CaseMaker::groupNormWithSilu},
+      {"MatMul", &CaseMaker::matMul},
+      {"QueriesTimesKeys", &CaseMaker::queriesTimesKeys},
+      {"Relu", &CaseMaker::relu},
+      {"Silu", &CaseMaker::silu},
+      {"Softmax", &CaseMaker::softmax},
+      {"Tanh", &CaseMaker::tanh},
+      {"Upsample", &CaseMaker::upsample},
+      {"UpsampleThenConv", &CaseMaker::upsampleThenConv},
+      {"WeightsTimesValues", &CaseMaker::weightsTimesValues},
+  };
+  for (const auto &[name, make] : withEitherResult) {
+    kinds[name] = {make, DType::Bf16};
+    kinds[name + std::string(kBfp16Suffix)] = {make, DType::Bfp16};
+  }
+  return kinds;
+}
+
+} // namespace
+
+std::vector<std::string> opCaseKinds() {
+  std::vector<std::string> names;
+  for (const auto &[name, kind] : allKinds())
+    names.push_back(name);
+  return names;
+}
+
+OpCase makeOpCase(const std::string &kind, uint32_t seed) {
+  // Mixing in the name gives each kind shapes of its own.
+  std::seed_seq name(kind.begin(), kind.end());
+  const auto [make, resultDType] = allKinds().at(kind);
+  return (CaseMaker(resultDType, std::mt19937(name)() + seed).*make)();
+}
+
+} // namespace npuvae::test

@@ -1,0 +1,23 @@
+// Seeded random op lists that every back end must get right.
+#pragma once
+
+#include "ops/bf16.h"
+#include "ops/op_list.h"
+
+namespace npuvae::test {
+
+struct OpCase {
+  ops::OpList list;
+  std::vector<Bf16> input;
+  /// Rounding differences compound along a chain of ops, so only their power is checked.
+  bool isChain = false;
+};
+
+/// Names that suit GoogleTest's parameters, such as "Conv3x3", "SiluToBfp16" and "Attention".
+std::vector<std::string> opCaseKinds();
+
+/// The seed picks the shapes, the attributes and the values. An op with a BFP16 result is
+/// followed by a product that shows it.
+OpCase makeOpCase(const std::string &kind, uint32_t seed);
+
+} // namespace npuvae::test
