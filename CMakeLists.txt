@@ -30,6 +30,7 @@ function(npuvae_library name)
 endfunction()
 
 add_subdirectory(ops)
+add_subdirectory(meta/device)
 add_subdirectory(meta)
 add_subdirectory(npu_kernels)
 add_subdirectory(runtime)

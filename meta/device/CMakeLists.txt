@@ -1,0 +1,3 @@
+npuvae_library(device
+  SOURCES descriptor.cpp overlay.cpp transaction.cpp xdna2.cpp
+  PUBLIC npuvae_ops)

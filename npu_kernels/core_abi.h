@@ -1,0 +1,145 @@
+// What the compiler and the core program agree on. The core program is a small interpreter: each
+// job writes it a script that takes buffers, calls kernels on them and gives them back.
+#pragma once
+
+#include <cstdint>
+
+namespace npuvae::core {
+
+/// Raise it with any change to this file or to what a kernel computes.
+constexpr int kAbiVersion = 1;
+
+// Data memory: the stack and the program's static data, the script, then the job's buffers.
+constexpr int32_t kScriptAddress = 2560;
+constexpr int32_t kScriptBytes = 1536;
+constexpr int32_t kFirstBufferAddress = kScriptAddress + kScriptBytes;
+constexpr int32_t kBufferAlignment = 64;
+
+/// A core works on a plane of 32 channels, a piece of 32 pixels at a time.
+constexpr int32_t kPlaneChannels = 32;
+constexpr int32_t kPiecePixels = 32;
+/// The matrix unit's operand: 8 pixels or outputs, each a block of 8 channels.
+constexpr int32_t kOperandRows = 8;
+constexpr int32_t kBlockChannels = 8;
+constexpr int32_t kBlockBytes = 9;
+constexpr int32_t kOperandBytes = kOperandRows * kBlockBytes;
+constexpr int32_t kPlaneBlocks = kPlaneChannels / kBlockChannels;
+
+/// A piece as BF16 is [pixel][channel].
+constexpr int32_t kPixelBytes = 2 * kPlaneChannels;
+constexpr int32_t kPieceBytes = kPiecePixels * kPixelBytes;
+/// A piece as fp32 sums or as BFP16 is [8 pixels][8 channels] squares, channels changing fastest.
+constexpr int32_t kSumsPieceBytes = 2 * kPieceBytes;
+constexpr int32_t kPackedPieceBytes = kPiecePixels * kPlaneBlocks * kBlockBytes;
+
+constexpr int32_t kBiasBytes = 4 * kPlaneChannels;
+constexpr int32_t kMomentsBytes = 384;
+
+/// y = x * (scaleHigh + scaleLow) + shift. Only BF16 multiplies natively, so the scale is split.
+struct AffineTable {
+  uint16_t scaleHigh[kPlaneChannels];
+  uint16_t scaleLow[kPlaneChannels];
+  float shift[kPlaneChannels];
+};
+
+struct NormWeights {
+  uint16_t gamma[kPlaneChannels];
+  uint16_t beta[kPlaneChannels];
+};
+
+/// A ring of buffers between the core and one DMA channel.
+enum class Fifo : uint8_t { Activations, Weights, Results };
+constexpr int kFifos = 3;
+
+/// Counts the slots that the core may take.
+constexpr int coreLock(Fifo fifo) {
+  return 2 * static_cast<int>(fifo);
+}
+
+/// Counts the slots that the core has given to the DMA.
+constexpr int dmaLock(Fifo fifo) {
+  return coreLock(fifo) + 1;
+}
+
+/// The instruction stream sets this lock to kScriptReady; the core takes that and leaves
+/// kScriptDone when the script ends.
+constexpr int kScriptLock = 2 * kFifos;
+constexpr int kScriptReady = 2;
+constexpr int kScriptDone = 1;
+
+struct Ring {
+  int32_t address;
+  int32_t slotBytes;
+  int32_t slots;
+};
+
+/// The script starts with this; its steps follow.
+struct ScriptHeader {
+  Ring rings[kFifos];
+};
+
+// The kernels and their operands, all 32-bit integers: byte addresses, counts, or a float's bits.
+// kernels.h says what each does.
+#define NPUVAE_CORE_KERNELS(KERNEL)                                                                \
+  KERNEL(Fill, fill, 3)                                                                            \
+  KERNEL(Copy, copy, 3)                                                                            \
+  KERNEL(Upsample, upsample, 2)                                                                    \
+  KERNEL(Visible, visible, 7)                                                                      \
+  KERNEL(Mask, mask, 3)                                                                            \
+  KERNEL(Pack, pack, 3)                                                                            \
+  KERNEL(StartSums, startSums, 3)                                                                  \
+  KERNEL(Multiply, multiply, 11)                                                                   \
+  KERNEL(Narrow, narrow, 2)                                                                        \
+  KERNEL(AddPiece, addPiece, 2)                                                                    \
+  KERNEL(Affine, affine, 2)                                                                        \
+  KERNEL(Clip, clip, 3)                                                                            \
+  KERNEL(Silu, silu, 1)                                                                            \
+  KERNEL(Tanh, tanh, 1)                                                                            \
+  KERNEL(GatherMoments, gatherMoments, 3)                                                          \
+  KERNEL(MergeMoments, mergeMoments, 2)                                                            \
+  KERNEL(PoolGroups, poolGroups, 3)                                                                \
+  KERNEL(NormTable, normTable, 4)                                                                  \
+  KERNEL(RaisePeaks, raisePeaks, 3)                                                                \
+  KERNEL(SpreadPeaks, spreadPeaks, 1)                                                              \
+  KERNEL(Exponentiate, exponentiate, 4)                                                            \
+  KERNEL(AddTotals, addTotals, 2)                                                                  \
+  KERNEL(InvertTotals, invertTotals, 1)                                                            \
+  KERNEL(ScalePixels, scalePixels, 2)
+
+enum class Opcode : uint8_t {
+  /// Ends the script.
+  Halt,
+  /// (fifo): waits for the ring's next slot and yields its address.
+  Take,
+  /// (fifo): hands the oldest taken slot to the DMA.
+  Give,
+  /// (limit, step index): adds 1 to the result register and jumps if it is below the limit.
+  Repeat,
+  /// (value, step index): jumps unless the value is positive.
+  SkipUnlessPositive,
+  // (a, b)
+  Add,
+  Subtract,
+  Times,
+  Divide,
+  Remainder,
+#define NPUVAE_KERNEL_OPCODE(Name, function, operands) Name,
+  NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_OPCODE)
+#undef NPUVAE_KERNEL_OPCODE
+};
+
+constexpr int kRegisters = 64;
+constexpr int kMaxOperands = 12;
+
+/// A step is this word, then one word per operand. Jumps count words from the first step.
+struct StepHeader {
+  Opcode opcode;
+  uint8_t resultRegister : 6;
+  uint8_t : 2;
+  uint16_t operandCount : 4;
+  /// Bit i says that operand i is a register's number rather than a value.
+  uint16_t registerOperands : kMaxOperands;
+};
+static_assert(sizeof(StepHeader) == 4);
+
+} // namespace npuvae::core

@@ -1,0 +1,122 @@
+#include "npu_kernels/core_program.h"
+
+#include "npu_kernels/kernels.h"
+
+#include <aie_api/aie.hpp>
+#include <core_platform.h>
+
+#include <type_traits>
+#include <utility>
+
+namespace npuvae::core {
+namespace {
+
+constexpr int32_t kFirstStepAddress = kScriptAddress + sizeof(ScriptHeader);
+
+template <typename Result, typename... Parameters, size_t... Index>
+int32_t call(Result (*kernel)(Parameters...), const int32_t *operands,
+             std::index_sequence<Index...>) {
+  if constexpr (std::is_void_v<Result>) {
+    kernel(operands[Index]...);
+    return 0;
+  } else {
+    return kernel(operands[Index]...);
+  }
+}
+
+/// Arithmetic wraps, as the core's does.
+int32_t compute(Opcode opcode, const int32_t *operands) {
+  const auto a = static_cast<uint32_t>(operands[0]);
+  const auto b = static_cast<uint32_t>(operands[1]);
+  switch (opcode) {
+  case Opcode::Add:
+    return a + b;
+  case Opcode::Subtract:
+    return a - b;
+  case Opcode::Times:
+    return a * b;
+  case Opcode::Divide:
+  case Opcode::Remainder:
+    platform::require(b != 0, "the script divides by zero");
+    return opcode == Opcode::Divide ? a / b : a % b;
+#define NPUVAE_KERNEL_CASE(Name, function, count)                                                  \
+  case Opcode::Name:                                                                               \
+    return call(kernels::function, operands, std::make_index_sequence<(count)>());
+    NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_CASE)
+#undef NPUVAE_KERNEL_CASE
+  default:
+    platform::require(false, "the script has an unknown opcode");
+    return 0;
+  }
+}
+
+Fifo fifoNumbered(int32_t number) {
+  platform::require(number >= 0 && number < kFifos, "the script names an unknown ring");
+  return static_cast<Fifo>(number);
+}
+
+} // namespace
+
+bool CoreProgram::startScript() {
+  if (!platform::acquire(kScriptLock, kScriptReady))
+    return false;
+  // The mode after reset is floor, which biases every sum.
+  aie::set_rounding(aie::rounding_mode::conv_even);
+  next_ = 0;
+  for (int32_t &slot : nextSlots_)
+    slot = 0;
+  return true;
+}
+
+int32_t CoreProgram::takeSlot(Fifo fifo) {
+  const Ring &ring = platform::scalarAt<ScriptHeader>(kScriptAddress).rings[static_cast<int>(fifo)];
+  int32_t &slot = nextSlots_[static_cast<int>(fifo)];
+  const int32_t address = ring.address + slot * ring.slotBytes;
+  slot = slot + 1 == ring.slots ? 0 : slot + 1;
+  return address;
+}
+
+bool CoreProgram::step() {
+  if (!runsScript())
+    return startScript();
+
+  const int32_t address = kFirstStepAddress + 4 * next_;
+  const auto header = platform::scalarAt<StepHeader>(address);
+  platform::require(header.operandCount <= kMaxOperands, "a step has too many operands");
+  int32_t operands[kMaxOperands] = {};
+  for (int32_t i = 0; i < header.operandCount; ++i) {
+    const int32_t word = platform::scalarAt<int32_t>(address + 4 * (i + 1));
+    operands[i] = (header.registerOperands >> i & 1) != 0 ? registers_[word & (kRegisters - 1)] : word;
+  }
+
+  int32_t &result = registers_[header.resultRegister];
+  int32_t following = next_ + 1 + header.operandCount;
+  switch (header.opcode) {
+  case Opcode::Halt:
+    platform::release(kScriptLock, kScriptDone);
+    following = kNoScript;
+    break;
+  case Opcode::Take:
+    if (!platform::acquire(coreLock(fifoNumbered(operands[0])), 1))
+      return false;
+    result = takeSlot(fifoNumbered(operands[0]));
+    break;
+  case Opcode::Give:
+    platform::release(dmaLock(fifoNumbered(operands[0])), 1);
+    break;
+  case Opcode::Repeat:
+    if (++result < operands[0])
+      following = operands[1];
+    break;
+  case Opcode::SkipUnlessPositive:
+    if (operands[0] <= 0)
+      following = operands[1];
+    break;
+  default:
+    result = compute(header.opcode, operands);
+  }
+  next_ = following;
+  return true;
+}
+
+} // namespace npuvae::core

@@ -1,0 +1,8 @@
+#include "npu_kernels/core_program.h"
+
+/// The entry point that the overlay calls on every core.
+extern "C" void npuvaeCoreMain() {
+  npuvae::core::CoreProgram program;
+  for (;;)
+    program.step();
+}

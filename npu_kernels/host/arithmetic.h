@@ -1,0 +1,136 @@
+// The stand-in's lane-by-lane arithmetic.
+#pragma once
+
+#include "npu_kernels/host/vectors.h"
+
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace aie {
+namespace detail {
+
+template <typename Result, typename A, typename B, unsigned N, typename Operation>
+vector<Result, N> zip(const vector<A, N> &a, const vector<B, N> &b, const Operation &operation) {
+  return vector<Result, N>::generate(
+      [&](unsigned i) { return static_cast<Result>(operation(a.lanes[i], b.lanes[i])); });
+}
+
+template <typename T, unsigned N>
+const vector<T, N> &lanesOf(const vector<T, N> &v) {
+  return v;
+}
+
+template <unsigned N>
+const vector<float, N> &lanesOf(const accum<accfloat, N> &a) {
+  return a.values;
+}
+
+/// BF16 sums go through an accumulator, where their rounding is explicit.
+template <typename T>
+concept AddsInPlace = std::is_same_v<T, float> || std::is_integral_v<T>;
+
+} // namespace detail
+
+template <detail::AddsInPlace T, unsigned N>
+vector<T, N> add(const vector<T, N> &a, const vector<T, N> &b) {
+  return detail::zip<T>(a, b, std::plus());
+}
+
+template <detail::AddsInPlace T, unsigned N>
+vector<T, N> sub(const vector<T, N> &a, const vector<T, N> &b) {
+  return detail::zip<T>(a, b, std::minus());
+}
+
+template <unsigned N, typename Operand>
+accum<accfloat, N> add(const accum<accfloat, N> &a, const Operand &b) {
+  return accum<accfloat, N>(detail::zip<float>(a.values, detail::lanesOf(b), std::plus<float>()));
+}
+
+template <unsigned N, typename Operand>
+accum<accfloat, N> sub(const accum<accfloat, N> &a, const Operand &b) {
+  return accum<accfloat, N>(detail::zip<float>(a.values, detail::lanesOf(b), std::minus<float>()));
+}
+
+template <typename T, unsigned N>
+accum<accfloat, N> mul(const vector<T, N> &a, const vector<T, N> &b) {
+  return accum<accfloat, N>(detail::zip<float>(a, b, std::multiplies<float>()));
+}
+
+template <typename T, unsigned N>
+accum<accfloat, N> negmul(const vector<T, N> &a, const vector<T, N> &b) {
+  return accum<accfloat, N>(detail::zip<float>(a, b, [](float x, float y) { return -x * y; }));
+}
+
+template <typename T, unsigned N>
+accum<accfloat, N> mac(const accum<accfloat, N> &sum, const vector<T, N> &a,
+                       const vector<T, N> &b) {
+  return accum<accfloat, N>(vector<float, N>::generate(
+      [&](unsigned i) { return sum.values.lanes[i] + a.lanes[i] * b.lanes[i]; }));
+}
+
+template <typename T, unsigned N>
+accum<accfloat, N> msc(const accum<accfloat, N> &sum, const vector<T, N> &a,
+                       const vector<T, N> &b) {
+  return accum<accfloat, N>(vector<float, N>::generate(
+      [&](unsigned i) { return sum.values.lanes[i] - a.lanes[i] * b.lanes[i]; }));
+}
+
+template <unsigned N>
+mask<N> lt(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  return {detail::zip<int16_t>(a, b, [](float x, float y) { return x < y ? -1 : 0; })};
+}
+
+template <unsigned N>
+vector<bfloat16, N> max(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  return select(a, b, lt(a, b));
+}
+
+template <unsigned N>
+vector<bfloat16, N> min(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  return select(a, b, lt(b, a));
+}
+
+template <unsigned N>
+vector<int16_t, N> bit_and(int16_t a, const vector<int16_t, N> &b) {
+  return vector<int16_t, N>::generate([&](unsigned i) { return a & b.lanes[i]; });
+}
+
+template <unsigned N>
+vector<int16_t, N> bit_or(const vector<int16_t, N> &a, const vector<int16_t, N> &b) {
+  return detail::zip<int16_t>(a, b, std::bit_or());
+}
+
+template <unsigned N>
+vector<int16_t, N> upshift(const vector<int16_t, N> &v, unsigned shift) {
+  return vector<int16_t, N>::generate([&](unsigned i) { return v.lanes[i] << shift; });
+}
+
+template <unsigned N>
+float reduce_add(const vector<float, N> &v) {
+  return std::accumulate(v.lanes.begin(), v.lanes.end(), 0.0F);
+}
+
+template <unsigned N>
+bfloat16 reduce_max(const vector<bfloat16, N> &v) {
+  return *std::max_element(v.lanes.begin(), v.lanes.end(), std::less<float>());
+}
+
+template <unsigned N>
+vector<float, N> invsqrt(const vector<float, N> &v) {
+  return vector<float, N>::generate([&](unsigned i) { return 1 / std::sqrt(v.lanes[i]); });
+}
+
+inline float add(float a, float b) {
+  return a + b;
+}
+
+inline float inv(float value) {
+  return 1 / value;
+}
+
+inline float to_float(int value) {
+  return static_cast<float>(value);
+}
+
+} // namespace aie

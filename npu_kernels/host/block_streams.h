@@ -1,0 +1,113 @@
+// The stand-in's BFP16 operands: how they are read, written and multiplied.
+#pragma once
+
+#include "npu_kernels/host/matrix_unit.h"
+#include "npu_kernels/host/vectors.h"
+#include "ops/error.h"
+
+namespace aie {
+
+template <typename T, unsigned N>
+struct block_vector {
+  static_assert(std::is_same_v<T, bfp16ebs8> && N == 64);
+
+  npuvae::core::OperandBlocks blocks;
+  /// Decoded once, since most operands are multiplied twice.
+  npuvae::core::DecodedOperand decoded;
+
+  explicit block_vector(const void *bytes) {
+    std::memcpy(&blocks, bytes, sizeof(blocks));
+    npuvae::core::decodeOperand(*static_cast<const npuvae::core::OperandBlocks *>(bytes), decoded);
+  }
+
+  static block_vector encode(const vector<float, N> &values, npuvae::Rounding rounding) {
+    npuvae::core::OperandBlocks encoded;
+    for (size_t row = 0; row < encoded.size(); ++row)
+      encoded[row] =
+          npuvae::Bfp16Block::encode(std::span<const float, 8>(&values.lanes[8 * row], 8), rounding);
+    return block_vector(&encoded);
+  }
+};
+
+/// The core reads operands through a FIFO that is fed 64 bytes per pop, 8 fewer than a pop takes.
+/// Two patterns are reported to work on silicon: any number of pops from the start of a 64-byte
+/// line, and two pops from at most 48 bytes into one. Anything else is refused.
+template <typename T, unsigned N>
+class block_vector_input_buffer_stream {
+public:
+  explicit block_vector_input_buffer_stream(const T *pointer)
+      : core_(npuvae::core::HostCore::current()) {
+    moveTo(core_.addressOf(pointer));
+  }
+
+  block_vector<T, N> pop() { return block_vector<T, N>(advance()); }
+
+  block_vector<T, N> pop_seek_byte(int bytes) {
+    const std::byte *operand = advance();
+    moveTo(address_ + bytes);
+    return block_vector<T, N>(operand);
+  }
+
+  block_vector<T, N> pop_seek(int operands) {
+    return pop_seek_byte(operands * npuvae::core::kOperandBytes);
+  }
+
+  void seek_byte(int bytes) {
+    if (pops_ != 0)
+      throw npuvae::Error("a block stream that has read ahead must seek with its last pop");
+    moveTo(address_ + bytes);
+  }
+
+private:
+  void moveTo(int64_t address) {
+    address_ = address;
+    startInLine_ = address & 63;
+    pops_ = 0;
+  }
+
+  const std::byte *advance() {
+    if (++pops_ > (startInLine_ <= 48 ? 2 : 0) && startInLine_ != 0)
+      throw npuvae::Error("misaligned block stream: pop {} from {} bytes into a 64-byte line "
+                          "reads garbage",
+                          pops_, startInLine_);
+    const std::byte *operand = core_.checkedAccess(address_, npuvae::core::kOperandBytes, 1);
+    address_ += npuvae::core::kOperandBytes;
+    return operand;
+  }
+
+  const npuvae::core::HostCore &core_;
+  int64_t address_ = 0;
+  int startInLine_ = 0;
+  int pops_ = 0;
+};
+
+template <typename T, unsigned N>
+class block_vector_output_buffer_stream {
+public:
+  explicit block_vector_output_buffer_stream(T *pointer)
+      : core_(npuvae::core::HostCore::current()), address_(core_.addressOf(pointer)) {
+    core_.checkedAccess(address_, npuvae::core::kOperandBytes, 64);
+  }
+
+  void push(const block_vector<T, N> &operand) {
+    std::memcpy(core_.checkedAccess(address_, sizeof(operand.blocks), 1), &operand.blocks,
+                sizeof(operand.blocks));
+    address_ += sizeof(operand.blocks);
+  }
+
+private:
+  const npuvae::core::HostCore &core_;
+  int64_t address_;
+};
+
+} // namespace aie
+
+/// sums[i][j] + the dot product of block i of `a` and block j of `b`.
+inline aie::accum<accfloat, 64> mac_8x8_8x8T(const aie::block_vector<bfp16ebs8, 64> &a,
+                                             const aie::block_vector<bfp16ebs8, 64> &b,
+                                             const aie::accum<accfloat, 64> &sums) {
+  aie::accum<accfloat, 64> result;
+  npuvae::core::multiplyAccumulate(a.decoded, b.decoded, sums.values.lanes.data(),
+                                   result.values.lanes.data());
+  return result;
+}

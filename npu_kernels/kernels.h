@@ -1,0 +1,82 @@
+// The kernels that a script can call. Addresses are byte offsets into the core's data memory,
+// aligned to 64 unless said otherwise. A `piece` is 32 BF16 pixels of 32 channels, and is changed
+// in place. `channels` counts the real channels from this plane on, so it may be any integer.
+#pragma once
+
+#include <cstdint>
+
+namespace npuvae::core::kernels {
+
+using Address = int32_t;
+
+// Moving and reshaping: movement.cpp.
+
+/// `bytes` is a multiple of 64.
+void fill(Address to, int32_t bytes, int32_t word);
+void copy(Address to, Address from, int32_t bytes);
+
+/// Doubles a row of 8 pixels into two rows of 16.
+void upsample(Address piece, Address from);
+
+/// A bit for each pixel of a piece that lies inside the image. The piece starts at pixel `first`
+/// of a tile whose corner is at (left, top); the image's last row may be short.
+int32_t visible(int32_t first, int32_t tileWidth, int32_t left, int32_t top, int32_t width,
+                int32_t fullRows, int32_t lastRowWidth);
+
+/// Zeroes what is not a visible pixel's real channel.
+void mask(Address piece, int32_t visiblePixels, int32_t channels);
+
+/// Encodes a piece as BFP16. If `transposed`, its blocks run along the pixels. `to` may be `piece`.
+void pack(Address to, Address piece, int32_t transposed);
+
+// Products: product.cpp.
+
+/// Sets every pixel of `pieces` pieces of sums to the 32 fp32 values at `bias`.
+void startSums(Address sums, int32_t pieces, Address bias);
+
+/// Adds a convolution over `blocks` blocks of input channels to the sums of `rows` rows of `width`
+/// pixels, a multiple of 16. `input` is BFP16 [block][row][pixel], with the given pitches, and any
+/// 16 pixels that it reads start at most 48 bytes into a 64-byte line. `weights` is
+/// [block][tap row][tap column][32 outputs], of which the first `outputs` matter.
+void multiply(Address sums, Address input, Address weights, int32_t rows, int32_t width,
+              int32_t rowBytes, int32_t blocks, int32_t blockBytes, int32_t tapRows,
+              int32_t tapColumns, int32_t outputs);
+
+/// Rounds a piece of sums to BF16. `piece` may be `sums`.
+void narrow(Address piece, Address sums);
+
+// Element by element: elementwise.cpp.
+
+void addPiece(Address piece, Address addend);
+void affine(Address piece, Address table);
+/// The bounds are the bits of BF16 values.
+void clip(Address piece, int32_t lowest, int32_t highest);
+void silu(Address piece);
+void tanh(Address piece);
+
+// GroupNorm: moments.cpp. A plane's moments start as kMomentsBytes of zeros.
+
+/// Adds the visible pixels to the moments, and overwrites the others.
+void gatherMoments(Address moments, Address piece, int32_t visiblePixels);
+void mergeMoments(Address moments, Address more);
+
+/// Turns the moments of consecutive planes into each channel's group mean and variance.
+void poolGroups(Address moments, int32_t channels, int32_t groupChannels);
+
+/// Writes the AffineTable that normalises a pooled plane. `epsilon` is a float's bits.
+void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon);
+
+// Softmax: softmax.cpp. `peaks` is a piece; `totals` is a piece of fp32 [pixel][channel].
+
+/// Raises each peak to the real channel's value, where that is higher.
+void raisePeaks(Address peaks, Address from, int32_t channels);
+/// Sets all of a pixel's peaks to their highest.
+void spreadPeaks(Address peaks);
+/// piece = exp(from - peaks), and 0 beyond the real channels.
+void exponentiate(Address piece, Address from, Address peaks, int32_t channels);
+void addTotals(Address totals, Address piece);
+/// Replaces each pixel's totals by the reciprocal of their sum, for scalePixels.
+void invertTotals(Address totals);
+void scalePixels(Address piece, Address invertedTotals);
+
+} // namespace npuvae::core::kernels
