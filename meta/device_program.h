@@ -25,6 +25,9 @@ struct HostLayout {
            2 * inPlane;
   }
 
+  /// Whether the fields are sane and every element of such an image lies inside the buffer.
+  bool holds(int64_t pixels, int64_t channels) const;
+
   friend bool operator==(const HostLayout &, const HostLayout &) = default;
 };
 

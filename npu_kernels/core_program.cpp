@@ -86,7 +86,8 @@ bool CoreProgram::step() {
   int32_t operands[kMaxOperands] = {};
   for (int32_t i = 0; i < header.operandCount; ++i) {
     const int32_t word = platform::scalarAt<int32_t>(address + 4 * (i + 1));
-    operands[i] = (header.registerOperands >> i & 1) != 0 ? registers_[word & (kRegisters - 1)] : word;
+    operands[i] =
+        (header.registerOperands >> i & 1) != 0 ? registers_[word & (kRegisters - 1)] : word;
   }
 
   int32_t &result = registers_[header.resultRegister];

@@ -50,7 +50,8 @@ void affine(Address piece, Address table) {
 void clip(Address piece, int32_t lowest, int32_t highest) {
   const Bf16s floor = splatBits(lowest);
   const Bf16s ceiling = splatBits(highest);
-  updatePairs(piece, [&](const Bf16s &x, int32_t) { return aie::min(aie::max(x, floor), ceiling); });
+  updatePairs(piece,
+              [&](const Bf16s &x, int32_t) { return aie::min(aie::max(x, floor), ceiling); });
 }
 
 // With e = exp(-|x|), SiLU is x / (1 + e) above zero and x * e / (1 + e) below.
@@ -68,7 +69,8 @@ void tanh(Address piece) {
   updatePairs(piece, [](const Bf16s &x, int32_t) {
     const Bf16s decay = aie::min(magnitude(x), splat(kLargestDecay / 2));
     const PowerOfTwo e = PowerOfTwo::of(inBaseTwo(decay, -2.0F));
-    const Sums numerator = aie::msc(aie::sub(splatSums(1.0F), e.power), e.scaledFraction(), e.slope);
+    const Sums numerator =
+        aie::msc(aie::sub(splatSums(1.0F), e.power), e.scaledFraction(), e.slope);
     const Bf16s high = rounded(numerator);
     const Bf16s low = rounded(aie::sub(numerator, high));
     const Reciprocal reciprocal = Reciprocal::ofOnePlus(e.value());

@@ -150,9 +150,9 @@ void poolGroups(Address moments, int32_t channels, int32_t groupChannels) {
 }
 
 void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon) {
-  const Floats variance = aie::add(
-      load<Floats>(pooled + kVariance),
-      aie::broadcast<int32_t, kPlaneChannels>(epsilon).cast_to<float>());
+  const Floats variance =
+      aie::add(load<Floats>(pooled + kVariance),
+               aie::broadcast<int32_t, kPlaneChannels>(epsilon).cast_to<float>());
   // Nobody has published the accuracy of invsqrt, so a Newton step follows it.
   const Floats guess = aie::invsqrt(variance);
   const Floats excess = times(times(variance, guess), times(guess, all(0.5F)));

@@ -87,7 +87,9 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
 
 void narrow(Address piece, Address sums) {
   for (const Address end = sums + kSumsPieceBytes; sums < end; sums += kGroupBytes) {
-    const auto block = [&](int32_t index) { return rounded(loadSums(sums + index * kSquareBytes)); };
+    const auto block = [&](int32_t index) {
+      return rounded(loadSums(sums + index * kSquareBytes));
+    };
     const auto [lowFront, lowBack] = aie::interleave_zip(block(0), block(1), 8);
     const auto [highFront, highBack] = aie::interleave_zip(block(2), block(3), 8);
     const auto [pair0, pair1] = aie::interleave_zip(lowFront, highFront, 16);

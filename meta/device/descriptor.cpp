@@ -141,13 +141,14 @@ DescriptorWords encode(const Descriptor &descriptor, TileKind kind) {
 Descriptor decode(const DescriptorWords &words, TileKind kind) {
   Descriptor descriptor;
   DescriptorWords unread = words;
-  visitFields(descriptor, kind, [&]<typename T>(const char *, T &member, Coding coding, Bits where) {
-    auto value = static_cast<int64_t>(extract(words, where));
-    flip(unread, where, value);
-    if (coding == Coding::Signed && value >> (where.width - 1) != 0)
-      value -= int64_t{1} << where.width;
-    member = static_cast<T>(coding == Coding::MinusOne ? value + 1 : value);
-  });
+  visitFields(descriptor, kind,
+              [&]<typename T>(const char *, T &member, Coding coding, Bits where) {
+                auto value = static_cast<int64_t>(extract(words, where));
+                flip(unread, where, value);
+                if (coding == Coding::Signed && value >> (where.width - 1) != 0)
+                  value -= int64_t{1} << where.width;
+                member = static_cast<T>(coding == Coding::MinusOne ? value + 1 : value);
+              });
   for (size_t word = 0; word < unread.size(); ++word) {
     const uint32_t unknown = unread[word] & ~(kind == TileKind::Shim ? kShimBusBits[word] : 0);
     if (unknown != 0)

@@ -131,7 +131,8 @@ Instruction TransactionReader::next() {
   case kAwaitToken: {
     const Tile tile{byteOf(word(2), 2), byteOf(word(2), 1)};
     const Direction direction = byteOf(word(2), 0) == 0 ? Direction::S2MM : Direction::MM2S;
-    return sized(AwaitToken{{tile, direction, byteOf(word(3), 3)}, byteOf(word(3), 2)}, word(1), 16);
+    return sized(AwaitToken{{tile, direction, byteOf(word(3), 3)}, byteOf(word(3), 2)}, word(1),
+                 16);
   }
   case kPatchAddress:
     return sized(PatchAddress{word(6), word(8), word(10)}, word(1), 48);

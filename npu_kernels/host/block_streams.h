@@ -23,8 +23,8 @@ struct block_vector {
   static block_vector encode(const vector<float, N> &values, npuvae::Rounding rounding) {
     npuvae::core::OperandBlocks encoded;
     for (size_t row = 0; row < encoded.size(); ++row)
-      encoded[row] =
-          npuvae::Bfp16Block::encode(std::span<const float, 8>(&values.lanes[8 * row], 8), rounding);
+      encoded[row] = npuvae::Bfp16Block::encode(
+          std::span<const float, 8>(&values.lanes[8 * row], 8), rounding);
     return block_vector(&encoded);
   }
 };

@@ -53,10 +53,12 @@ void decodeOperand(const OperandBlocks &blocks, DecodedOperand &decoded) {
   const hn::RebindToSigned<Row> integers;
   const hn::Rebind<int8_t, Row> bytes;
   for (size_t first = 0; first < 8; first += hn::Lanes(floats)) {
-    const auto powers = hn::BitCast(floats, hn::ShiftLeft<23>(hn::Load(integers, exponents + first)));
+    const auto powers =
+        hn::BitCast(floats, hn::ShiftLeft<23>(hn::Load(integers, exponents + first)));
     const auto scales = hn::Mul(powers, hn::Set(floats, 1.0F / 64));
     for (int position = 0; position < 8; ++position) {
-      const auto whole = hn::PromoteTo(integers, hn::LoadU(bytes, mantissas + 8 * position + first));
+      const auto whole =
+          hn::PromoteTo(integers, hn::LoadU(bytes, mantissas + 8 * position + first));
       hn::Store(hn::Mul(hn::ConvertTo(floats, whole), scales), floats,
                 &decoded.values[position][first]);
     }

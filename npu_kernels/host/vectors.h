@@ -198,7 +198,8 @@ vector<bfloat16, N> select(const vector<bfloat16, N> &a, const vector<bfloat16, 
                            const mask<N> &where) {
   return vector<uint16_t, N>::generate([&](unsigned i) {
            return (a.lanes[i].bits & ~where.set.lanes[i]) | (b.lanes[i].bits & where.set.lanes[i]);
-         }).template cast_to<bfloat16>();
+         })
+      .template cast_to<bfloat16>();
 }
 
 } // namespace aie

@@ -10,7 +10,7 @@ namespace npuvae::runtime {
 
 /// Executes the program's instruction bytes on a simulated array, once per image of the batch.
 /// The shapes are [batch, pixels..., channels]. Zero threads means all.
-std::unique_ptr<Backend> makeSimBackend(meta::DeviceProgram program, ops::Shape inputShape,
-                                        ops::Shape outputShape, int threads);
+std::unique_ptr<Backend> makeSimBackend(meta::DeviceProgram program, const ops::Shape &inputShape,
+                                        const ops::Shape &outputShape, int threads);
 
 } // namespace npuvae::runtime

@@ -1,0 +1,147 @@
+#include "runtime/sim/dma_channel.h"
+
+#include "ops/error.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace npuvae::sim {
+
+using namespace device;
+
+void DmaChannel::push(const Task &task) {
+  if (queue_.size() == kQueueDepth)
+    throw Error("queue overflow: {} already holds {} tasks, so the hardware would drop this one",
+                id_.name(), kQueueDepth);
+  DescriptorSet chain;
+  for (int id = task.firstDescriptor;; id = tile_.descriptor(id).next) {
+    if (!id_.reaches(id))
+      throw Error("out of bounds: {} cannot use descriptor {}", id_.name(), id);
+    if (chain.test(id)) {
+      if (id_.tile.kind() == TileKind::Shim)
+        throw Error("bad descriptor: the chain of {} loops, and a shim cannot be reset",
+                    id_.name());
+      break;
+    }
+    chain.set(id);
+    if (!tile_.descriptor(id).hasNext)
+      break;
+  }
+  if (queue_.empty())
+    current_ = task.firstDescriptor;
+  queue_.push_back({task, chain});
+}
+
+void DmaChannel::requireNothingInFlight() const {
+  if (isMoving() && (id_.direction == Direction::MM2S || remaining_ != descriptor().length))
+    throw Error("stranded data: {} still has {} words of descriptor {} to move", id_.name(),
+                remaining_, current_);
+}
+
+void DmaChannel::reset() {
+  requireNothingInFlight();
+  queue_.clear();
+  finishedRuns_ = 0;
+  remaining_ = 0;
+}
+
+uint32_t DmaChannel::status() const {
+  return queue_.empty() ? 0 : kStatusRunningBit | (queue_.size() - 1) << kStatusQueueSizeShift;
+}
+
+DescriptorSet DmaChannel::descriptorsInUse() const {
+  DescriptorSet inUse;
+  for (const QueuedTask &queued : queue_)
+    inUse |= queued.descriptors;
+  return inUse;
+}
+
+std::byte *DmaChannel::locate(const Descriptor &descriptor) const {
+  const auto &iteration = descriptor.iteration;
+  int64_t offset = (descriptor.address + iteration.current * iteration.step) * kWordBytes;
+  std::span<std::byte> memory;
+  const char *place = "its memory";
+  if (id_.tile.kind() != TileKind::Shim) {
+    memory = tile_.memory();
+    offset -= id_.tile.spec().ownMemoryAddress;
+  } else if (const int64_t argument = (offset >> kHostBufferShift) - 1;
+             argument >= 0 && argument < overlay::kArguments) {
+    memory = host_[argument];
+    offset -= deviceAddressOf(argument);
+    place = std::array{"the input", "the output", "the scratch", "the weights"}[argument];
+  } else {
+    place = "no host buffer";
+  }
+  const int64_t end = offset + descriptor.reach() * kWordBytes;
+  if (offset < 0 || end > std::ssize(memory))
+    throw Error("out of bounds: descriptor {} of {} covers bytes {} to {} of {} ({} bytes)",
+                current_, id_.name(), offset, end, place, memory.size());
+  return memory.data() + offset;
+}
+
+bool DmaChannel::prepare() {
+  if (isMoving() || queue_.empty())
+    return isMoving();
+  Descriptor &next = tile_.descriptor(current_);
+  if (next.acquires) {
+    int &lock = tile_.lock(next.acquireLock);
+    if (next.acquireValue < 0 ? lock < -next.acquireValue : lock != next.acquireValue)
+      return false;
+    lock += std::min<int64_t>(next.acquireValue, 0);
+  }
+  start_ = locate(next);
+  remaining_ = next.length;
+  position_ = {};
+  next.iteration.current = (next.iteration.current + 1) % next.iteration.wrap;
+  return true;
+}
+
+void DmaChannel::transfer(std::span<std::byte> stream) {
+  const auto dimensions = descriptor().dimensions;
+  for (int64_t words = std::ssize(stream) / kWordBytes; words > 0;) {
+    int64_t offset = 0;
+    for (size_t d = 0; d < dimensions.size(); ++d)
+      offset += position_[d] * dimensions[d].step;
+    int64_t run = dimensions[0].step == 1 ? words : 1;
+    if (dimensions[0].wrap != 0)
+      run = std::min(run, dimensions[0].wrap - position_[0]);
+
+    std::byte *inMemory = start_ + offset * kWordBytes;
+    if (id_.direction == Direction::MM2S)
+      std::memcpy(stream.data(), inMemory, run * kWordBytes);
+    else
+      std::memcpy(inMemory, stream.data(), run * kWordBytes);
+    stream = stream.subspan(run * kWordBytes);
+    words -= run;
+    remaining_ -= run;
+
+    position_[0] += run;
+    for (size_t d = 0; position_[d] == dimensions[d].wrap; ++position_[++d])
+      position_[d] = 0;
+  }
+  if (remaining_ == 0)
+    finishDescriptor();
+}
+
+void DmaChannel::finishDescriptor() {
+  const Descriptor &finished = descriptor();
+  if (finished.releaseValue != 0) {
+    int &lock = tile_.lock(finished.releaseLock);
+    lock += finished.releaseValue;
+    if (lock < 0 || lock > kMaxLockValue)
+      throw Error("lock overflow: {} takes lock {} to {}", id_.name(), finished.releaseLock, lock);
+  }
+  if (finished.hasNext) {
+    current_ = finished.next;
+    return;
+  }
+  if (++finishedRuns_ == queue_.front().task.runs) {
+    tokens_ += queue_.front().task.issuesToken ? 1 : 0;
+    finishedRuns_ = 0;
+    queue_.pop_front();
+  }
+  if (!queue_.empty())
+    current_ = queue_.front().task.firstDescriptor;
+}
+
+} // namespace npuvae::sim

@@ -1,0 +1,121 @@
+#include "runtime/sim/simulator.h"
+
+#include "ops/error.h"
+#include "runtime/sim/deadlock.h"
+
+#include <algorithm>
+
+namespace npuvae::sim {
+namespace {
+
+using namespace device;
+
+constexpr int64_t kWordsPerMove = 4096;
+
+// The watchdog's limits, far above any real job: shim tasks are finite, so a run that never ends
+// must go on without touching DRAM.
+constexpr int64_t kMaxWordsWithoutDram = int64_t{1} << 27;
+constexpr int64_t kMaxStepsWithoutWaiting = int64_t{1} << 18;
+
+/// The words that can move now. Every channel takes its lock whether or not its peers are ready.
+int64_t prepare(const Stream &stream) {
+  stream.source->prepare();
+  int64_t words = std::min(kWordsPerMove, stream.source->remainingWords());
+  for (DmaChannel *sink : stream.sinks) {
+    sink->prepare();
+    words = std::min(words, sink->remainingWords());
+  }
+  return words;
+}
+
+bool touchesDram(const Stream &stream) {
+  return stream.source->id().tile.kind() == TileKind::Shim ||
+         stream.sinks[0]->id().tile.kind() == TileKind::Shim;
+}
+
+/// Returns whether the core did anything.
+bool runUntilBlocked(Core &core) {
+  const core::HostCore::Scope scope(core.hardware);
+  try {
+    int64_t steps = 0;
+    while (core.program.step())
+      if (++steps == kMaxStepsWithoutWaiting)
+        throw Error("watchdog: the script runs {} steps without waiting for data", steps);
+    return steps > 0;
+  } catch (const Error &error) {
+    throw Error("{} (on {})", error.what(), core.tile.name());
+  }
+}
+
+} // namespace
+
+Simulator::Simulator(const HostBuffers &host, int threads)
+    : array_(host), pool_(threads), inFlight_(kWordsPerMove * kWordBytes) {}
+
+// Each party runs as far ahead as its locks and waits allow, so one that is missing shows.
+void Simulator::run(std::span<const std::byte> stream, const Progress &progress) {
+  Firmware firmware(stream, array_);
+  while (true) {
+    bool advanced = false;
+    while (firmware.step())
+      advanced = true;
+    if (advanced && progress)
+      progress(static_cast<double>(firmware.byteOffset()) / static_cast<double>(stream.size()));
+    if (firmware.finished())
+      return requireRunComplete();
+    while (moveStreams())
+      advanced = true;
+    if (!runCores() && !advanced)
+      throw Error("{}", describeDeadlock(array_, firmware));
+  }
+}
+
+bool Simulator::moveStreams() {
+  bool moved = false;
+  for (const Stream &stream : array_.streams()) {
+    for (int64_t words = prepare(stream); words > 0; words = prepare(stream)) {
+      const auto data = std::span(inFlight_).first(words * kWordBytes);
+      stream.source->transfer(data);
+      for (DmaChannel *sink : stream.sinks)
+        sink->transfer(data);
+      moved = true;
+      wordsSinceDram_ = touchesDram(stream) ? 0 : wordsSinceDram_ + words;
+      if (wordsSinceDram_ > kMaxWordsWithoutDram)
+        throw Error("watchdog: {} keeps sending, but nothing reaches DRAM or leaves it",
+                    stream.source->id().name());
+    }
+  }
+  return moved;
+}
+
+// A core touches only its own tile, so the cores can run side by side while the DMAs stand still.
+bool Simulator::runCores() {
+  const std::span<Core> cores = array_.cores();
+  std::atomic<bool> advanced = false;
+  pool_.forEach(std::ssize(cores), [&](int64_t index, int) {
+    if (runUntilBlocked(cores[index]))
+      advanced = true;
+  });
+  return advanced;
+}
+
+void Simulator::requireRunComplete() {
+  for (int column = 0; column < kColumns; ++column) {
+    for (const DmaChannel &channel : array_.channels({column, kShimRow})) {
+      if (channel.hasTasks())
+        throw Error("unfinished run: the stream ends while {} has a task", channel.id().name());
+      if (channel.tokens() != 0)
+        throw Error("unfinished run: nothing waits for a token from {}", channel.id().name());
+    }
+  }
+  for (const Core &core : array_.cores())
+    if (core.program.runsScript())
+      throw Error("unfinished run: the stream ends while {} runs a script", core.tile.name());
+  for (const Stream &stream : array_.streams()) {
+    stream.source->requireNothingInFlight();
+    for (const DmaChannel *sink : stream.sinks)
+      sink->requireNothingInFlight();
+  }
+}
+
+} // namespace npuvae::sim

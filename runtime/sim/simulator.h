@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/progress.h"
+#include "ops/thread_pool.h"
+#include "runtime/sim/array_state.h"
+
+namespace npuvae::sim {
+
+/// Runs instruction streams on the simulated array. It is given their bytes and the host buffers,
+/// and nothing else. Whatever would hang or corrupt the hardware throws an Error that names the
+/// tile and the cause. Results do not depend on the number of threads.
+class Simulator {
+public:
+  /// The buffers outlive the simulator. Zero threads means one per processor.
+  Simulator(const HostBuffers &host, int threads);
+
+  /// One NPU run. The array keeps its state from the last one, as the real one does.
+  void run(std::span<const std::byte> stream, const Progress &progress = {});
+
+private:
+  bool moveStreams();
+  bool runCores();
+  void requireRunComplete();
+
+  ArrayState array_;
+  ThreadPool pool_;
+  std::vector<std::byte> inFlight_;
+  int64_t wordsSinceDram_ = 0;
+};
+
+} // namespace npuvae::sim
