@@ -41,6 +41,8 @@ struct DeviceProgram {
   int64_t scratchBytes;
   HostLayout input;
   HostLayout output;
+
+  friend bool operator==(const DeviceProgram &, const DeviceProgram &) = default;
 };
 
 } // namespace npuvae::meta

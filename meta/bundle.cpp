@@ -1,0 +1,103 @@
+#include "meta/bundle.h"
+
+#include "meta/error_context.h"
+#include "meta/files.h"
+#include "meta/op_list_meta.h"
+
+#include <algorithm>
+
+namespace npuvae::meta {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char *kWeightsFile = "weights.bin";
+constexpr const char *kStreamFolder = "insts";
+
+/// All numbers have one width, so that name order is run order.
+std::string streamFile(size_t index, size_t count) {
+  const size_t digits = std::max<size_t>(4, std::to_string(count).size());
+  return fmt::format("{}/{:0{}}.bin", kStreamFolder, index, digits);
+}
+
+void keepUsersFiles(const fs::path &previous, const fs::path &next) {
+  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
+                                    kStreamFolder};
+  for (const fs::path &entry : fs::directory_iterator(previous))
+    if (std::ranges::count(kOwnNames, entry.filename().string()) == 0)
+      fs::copy(entry, next / entry.filename(),
+               fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+}
+
+} // namespace
+
+void requireReplaceable(const fs::path &folder) {
+  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)) &&
+      !isBundle(folder))
+    throw Error("{} exists and is not a bundle; choose another place, or remove it yourself",
+                folder.string());
+}
+
+void writeBundle(const fs::path &folder, const BundleContents &contents) {
+  requireReplaceable(folder);
+  Staging staging(folder);
+  Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice};
+  const auto add = [&](const std::string &name, std::span<const std::byte> bytes) {
+    writeFile(staging.path() / name, bytes);
+    manifest.checksums[name] = checksum(bytes);
+  };
+
+  const MetaFiles files = toDdMeta(contents.opList);
+  add(kMetaFile, asBytes(formatDdMeta(files.meta)));
+  add(kConstantsFile, files.constants);
+  if (const auto &device = contents.device) {
+    add(kWeightsFile, device->weights);
+    for (size_t i = 0; i < device->streams.size(); ++i)
+      add(streamFile(i, device->streams.size()), device->streams[i]);
+    manifest.device = DeviceProgram{.overlay = device->overlay,
+                                    .scratchBytes = device->scratchBytes,
+                                    .input = device->input,
+                                    .output = device->output};
+  }
+  writeFile(staging.path() / kManifestFile, asBytes(formatManifest(manifest)));
+  if (fs::exists(folder))
+    keepUsersFiles(folder, staging.path());
+  staging.commit();
+}
+
+Bundle::Bundle(fs::path folder) : folder_(std::move(folder)), manifest_(readManifest(folder_)) {
+  for (const auto &[name, expected] : manifest_.checksums) {
+    const fs::path path = folder_ / name;
+    if (!fs::exists(path))
+      throw Error("{} is missing; copy the bundle again, or compile the model again",
+                  path.string());
+    if (checksum(readFile(path)) != expected)
+      throw Error("{} does not match its checksum, so it is damaged, edited or from another "
+                  "bundle; copy the bundle again, or compile the model again",
+                  path.string());
+  }
+}
+
+ops::OpList Bundle::loadOpList() const {
+  const fs::path path = folder_ / kMetaFile;
+  const DdMeta meta = readDdMeta(path);
+  return within(path.string(), [&] {
+    ops::OpList list = toOpList(meta, folder_);
+    if (list.tensors[list.input].type.shape != interface().input.channelsLastShape() ||
+        list.tensors[list.output].type.shape != interface().output.channelsLastShape())
+      throw Error("its input and output are not those in {}", kManifestFile);
+    return list;
+  });
+}
+
+DeviceProgram Bundle::loadDeviceProgram() const {
+  if (!manifest_.device)
+    throw Error("{} runs on the cpu back end only: {}", folder_.string(), manifest_.whyNoDevice);
+  DeviceProgram program = *manifest_.device;
+  program.weights = readFile(folder_ / kWeightsFile);
+  for (const auto &file : manifest_.checksums)
+    if (fs::path(file.first).parent_path() == kStreamFolder)
+      program.streams.push_back(readFile(folder_ / file.first));
+  return program;
+}
+
+} // namespace npuvae::meta

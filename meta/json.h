@@ -1,0 +1,31 @@
+// Checked access to parsed JSON, with messages for the user. Private to this library.
+#pragma once
+
+#include "ops/error.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace npuvae::meta {
+
+using Json = nlohmann::json;
+
+Json readJsonFile(const std::filesystem::path &path);
+
+/// The text as a JSON string literal.
+std::string quote(const std::string &text);
+
+/// Each of these throws an Error that names the key if it is missing or holds something else.
+const Json &objectAt(const Json &object, const std::string &key);
+const Json &arrayAt(const Json &object, const std::string &key);
+std::string stringAt(const Json &object, const std::string &key);
+std::vector<std::string> stringsAt(const Json &object, const std::string &key);
+/// A count is an integer that is not negative.
+int64_t countAt(const Json &object, const std::string &key);
+std::vector<int64_t> countsAt(const Json &object, const std::string &key);
+
+} // namespace npuvae::meta

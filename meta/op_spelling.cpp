@@ -1,0 +1,147 @@
+#include "meta/op_spelling.h"
+
+#include "ops/error.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace npuvae::meta {
+namespace {
+
+struct OpType {
+  std::string_view name;
+  ops::OpParams params;
+};
+
+constexpr std::string_view kPointwiseConv = "Conv1x1_noqdq";
+constexpr std::string_view kTransposingMatMul = "MatMul_Transpose_noqdq";
+
+/// Where an op has two spellings, the general one comes first.
+constexpr auto kOpTypes = std::to_array<OpType>({
+    {"BF16_to_BFP16", ops::Convert{}},
+    {"IConv_noqdq", ops::Conv{}},
+    {kPointwiseConv, ops::Conv{}},
+    {"GroupNorm_noqdq", ops::GroupNorm{}},
+    {"SILU_noqdq", ops::Silu{}},
+    {"Relu_noqdq", ops::Relu{}},
+    {"Tanh_noqdq", ops::Tanh{}},
+    {"Clip_noqdq", ops::Clip{}},
+    {"Affine_noqdq", ops::Affine{}},
+    {"MatMul_noqdq", ops::MatMul{}},
+    {kTransposingMatMul, ops::MatMul{}},
+    {"ActMatmul_noqdq", ops::ActMatmul{}},
+    {"Softmax_noqdq", ops::Softmax{}},
+    {"NNI_noqdq", ops::Upsample{}},
+    {"ElwAdd_noqdq", ops::Add{}},
+});
+static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams> + 2, "an op lacks a spelling");
+
+Attribute integers(const std::vector<int64_t> &values) {
+  Attribute attribute{"int"};
+  for (const int64_t value : values)
+    attribute.values.push_back(std::to_string(value));
+  return attribute;
+}
+
+/// Widened to double, as AMD's tools print it.
+Attribute real(float value) {
+  return {"float", {fmt::format("{}", double{value})}};
+}
+
+template <typename Number>
+std::optional<std::vector<Number>> parseAll(const std::vector<std::string> &texts) {
+  std::vector<Number> numbers;
+  for (const std::string &text : texts) {
+    const char *end = text.data() + text.size();
+    const auto result = std::from_chars(text.data(), end, numbers.emplace_back());
+    if (result.ec != std::errc() || result.ptr != end)
+      return std::nullopt;
+  }
+  return numbers;
+}
+
+template <typename Number>
+Number numberAt(const OpEntry &entry, const std::string &name) {
+  const auto found = entry.attributes.find(name);
+  if (found == entry.attributes.end())
+    throw Error("the attribute \"{}\" is missing", name);
+  const auto numbers = parseAll<Number>(found->second.values);
+  if (!numbers || numbers->size() != 1)
+    throw Error("the attribute \"{}\" must hold one {}", name,
+                std::is_integral_v<Number> ? "integer" : "number");
+  return numbers->front();
+}
+
+template <typename Number>
+bool sameNumbers(const Attribute &left, const Attribute &right) {
+  const auto numbers = parseAll<Number>(left.values);
+  return numbers && numbers == parseAll<Number>(right.values);
+}
+
+} // namespace
+
+std::string spellDType(ops::DType dtype) {
+  if (dtype == ops::DType::F32)
+    return "float";
+  return dtype == ops::DType::Bf16 ? "bfloat16" : "bfp16ebs8";
+}
+
+ops::DType parseDType(const std::string &spelling) {
+  for (const auto dtype : {ops::DType::F32, ops::DType::Bf16, ops::DType::Bfp16})
+    if (spelling == spellDType(dtype))
+      return dtype;
+  throw Error("the dtype \"{}\" is not supported; use float, bfloat16 or bfp16ebs8", spelling);
+}
+
+std::string spellType(const ops::OpList &list, const ops::Op &op) {
+  if (std::holds_alternative<ops::Conv>(op.params)) {
+    const ops::Shape &weights = list.tensors[op.constants[0]].type.shape;
+    if (weights[1] == 1 && weights[2] == 1)
+      return std::string(kPointwiseConv);
+  }
+  if (std::holds_alternative<ops::MatMul>(op.params) &&
+      list.tensors[op.output].type.dtype == ops::DType::Bfp16Transposed)
+    return std::string(kTransposingMatMul);
+  const auto kind = [](const OpType &type) { return type.params.index(); };
+  return std::string(std::ranges::find(kOpTypes, op.params.index(), kind)->name);
+}
+
+Attributes spellAttributes(const ops::OpList &list, const ops::Op &op) {
+  if (const auto *norm = std::get_if<ops::GroupNorm>(&op.params))
+    return {{"epsilon", real(norm->epsilon)},
+            {"groups", integers({norm->groups})},
+            {"activation", integers({norm->silu ? 1 : 0})},
+            {"channels_last", integers({1})}};
+  if (const auto *clip = std::get_if<ops::Clip>(&op.params))
+    return {{"min", real(clip->min)}, {"max", real(clip->max)}};
+  if (std::holds_alternative<ops::Conv>(op.params) ||
+      std::holds_alternative<ops::MatMul>(op.params))
+    return {{"input_shape", integers(list.tensors[op.inputs[0]].type.shape)}};
+  return {};
+}
+
+ops::OpParams parseOp(const OpEntry &entry) {
+  const auto *type = std::ranges::find(kOpTypes, entry.type, &OpType::name);
+  if (type == kOpTypes.end())
+    throw Error("the op type \"{}\" is not supported", entry.type);
+  if (std::holds_alternative<ops::GroupNorm>(type->params))
+    return ops::GroupNorm{numberAt<int64_t>(entry, "groups"), numberAt<float>(entry, "epsilon"),
+                          numberAt<int64_t>(entry, "activation") == 1};
+  if (std::holds_alternative<ops::Clip>(type->params))
+    return ops::Clip{numberAt<float>(entry, "min"), numberAt<float>(entry, "max")};
+  return type->params;
+}
+
+bool blocksAreTransposed(const OpEntry &entry, Role role) {
+  return entry.type == kTransposingMatMul ||
+         (role == Role::Constant && entry.type == "MatMul_noqdq");
+}
+
+bool sameValue(const Attribute &left, const Attribute &right) {
+  if (left.type != right.type)
+    return false;
+  return left.values == right.values || (left.type == "int" && sameNumbers<int64_t>(left, right)) ||
+         (left.type == "float" && sameNumbers<float>(left, right));
+}
+
+} // namespace npuvae::meta

@@ -1,0 +1,113 @@
+#include "tests/meta/fixtures.h"
+
+namespace npuvae::meta {
+namespace {
+
+namespace fs = std::filesystem;
+using test::throwsError;
+
+class BundleTest : public test::InFolder {
+protected:
+  static BundleContents withStreams(int count) {
+    BundleContents contents = test::smallDecoder();
+    DeviceProgram program{
+        "overlay", {}, Bytes(3, std::byte{7}), 99, {1, 2, 3, 4, 5, 6}, {7, 8, 9, 10, 11, 12}};
+    for (int i = 0; i < count; ++i)
+      program.streams.emplace_back(4, static_cast<std::byte>(i));
+    contents.device = program;
+    return contents;
+  }
+
+  void edit(const std::string &file, const std::string &from, const std::string &to) {
+    std::string text(asText(readFile(bundle / file)));
+    writeFile(bundle / file, asBytes(text.replace(text.find(from), from.size(), to)));
+  }
+
+  auto open() {
+    return [this] { return Bundle(bundle); };
+  }
+
+  ptrdiff_t entriesBeside() { return std::distance(fs::directory_iterator(folder), {}); }
+
+  fs::path bundle = folder / "my décodeur";
+};
+
+TEST(Checksum, IsTheStandardCrc32) {
+  EXPECT_EQ(checksum(asBytes("123456789")), "cbf43926");
+}
+
+TEST_F(BundleTest, GivesBackWhatWasWritten) {
+  const BundleContents contents = withStreams(12);
+  writeBundle(bundle, contents);
+  const Bundle opened(bundle);
+  EXPECT_EQ(opened.interface(), contents.interface);
+  EXPECT_EQ(opened.loadOpList().ops.size(), contents.opList.ops.size());
+  EXPECT_TRUE(opened.loadDeviceProgram() == contents.device);
+}
+
+TEST_F(BundleTest, SaysWhyItHasNoDeviceProgram) {
+  writeBundle(bundle, test::smallDecoder());
+  EXPECT_THAT([&] { Bundle(bundle).loadDeviceProgram(); }, throwsError("only: too wide"));
+}
+
+TEST_F(BundleTest, NamesADamagedOrMissingFile) {
+  for (const char *name : {"meta.json", "meta.bin", "weights.bin", "insts/0001.bin"}) {
+    writeBundle(bundle, withStreams(2));
+    Bytes bytes = readFile(bundle / name);
+    bytes.back() ^= std::byte{1};
+    writeFile(bundle / name, bytes);
+    EXPECT_THAT(open(), throwsError(fmt::format("{} does not match its checksum", name)));
+    fs::remove(bundle / name);
+    EXPECT_THAT(open(), throwsError(fmt::format("{} is missing", name)));
+  }
+}
+
+TEST_F(BundleTest, NoticesAChangedManifest) {
+  writeBundle(bundle, withStreams(1));
+  edit(kManifestFile, "\"scratch_bytes\": 99", "\"scratch_bytes\": 98");
+  EXPECT_THAT(open(), throwsError("manifest.json: it does not match its checksum"));
+}
+
+TEST_F(BundleTest, ANewerFormatSaysSo) {
+  writeBundle(bundle, withStreams(1));
+  edit(kManifestFile, "\"format_version\": 1", "\"format_version\": 2");
+  EXPECT_THAT(open(), throwsError("format version 2"));
+}
+
+TEST_F(BundleTest, ReplacingDropsOldStreamsAndKeepsTheUsersFiles) {
+  writeBundle(bundle, withStreams(3));
+  writeFile(bundle / "pictures/cat.png", asBytes("cat"));
+  writeBundle(bundle / "", withStreams(1));
+  EXPECT_FALSE(fs::exists(bundle / "insts/0001.bin"));
+  EXPECT_EQ(asText(readFile(bundle / "pictures/cat.png")), "cat");
+  EXPECT_EQ(Bundle(bundle).loadDeviceProgram().streams.size(), 1);
+  EXPECT_EQ(entriesBeside(), 1);
+}
+
+TEST_F(BundleTest, NeverReplacesWhatIsNotABundle) {
+  writeFile(bundle / kManifestFile, asBytes(R"({"format": "a web app"})"));
+  for (const fs::path &place : {bundle, bundle / kManifestFile, folder})
+    EXPECT_THAT([&] { writeBundle(place, withStreams(1)); }, throwsError("is not a bundle"));
+  EXPECT_EQ(asText(readFile(bundle / kManifestFile)), R"({"format": "a web app"})");
+}
+
+TEST_F(BundleTest, AnAbandonedStagingLeavesNothing) {
+  {
+    const Staging abandoned(bundle);
+    writeFile(abandoned.path() / "half", asBytes("written"));
+    EXPECT_EQ(entriesBeside(), 1);
+  }
+  EXPECT_EQ(entriesBeside(), 0);
+}
+
+TEST(Port, MovesTheChannelsLast) {
+  const Port port = Port::of({2, 1, 3, 2}, false);
+  EXPECT_THAT(port.shape, testing::ElementsAre(2, 2, 1, 3));
+  EXPECT_THAT(port.channelsLastShape(), testing::ElementsAre(2, 1, 3, 2));
+  std::vector<int64_t> sources(12);
+  port.forEachElement([&](int64_t index, int64_t moved) { sources[moved] = index; });
+  EXPECT_THAT(sources, testing::ElementsAre(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11));
+}
+
+} // namespace
+} // namespace npuvae::meta
