@@ -1,0 +1,3 @@
+npuvae_test(cpu
+  SOURCES cpu_backend_test.cpp
+  LIBRARIES npuvae_cpu npuvae_test_support)

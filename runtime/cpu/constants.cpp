@@ -1,0 +1,64 @@
+#include "runtime/cpu/constants.h"
+
+#include "ops/bfp16.h"
+#include "runtime/cpu/kernels/winograd.h"
+
+namespace npuvae::cpu {
+namespace {
+
+template <typename T>
+Buffer zeros(int64_t count) {
+  const int64_t bytes = count * sizeof(T);
+  return {bytes, std::vector<std::byte>(bytes)};
+}
+
+/// Puts each weight at `indexOf(out, tap, in)`, as BF16. Input channels past the shape's depth
+/// would only meet zeros, and are dropped.
+template <typename IndexOf>
+Buffer scatterWeights(const ops::Tensor &weights, const PackedShape &shape, int64_t taps,
+                      int64_t size, IndexOf indexOf) {
+  Buffer buffer = zeros<Bf16>(size);
+  auto *to = reinterpret_cast<Bf16 *>(buffer.constant.data());
+  const std::span blocks = weights.elements<Bfp16Block>();
+  const int64_t blocksPerRow = std::ssize(blocks) / (shape.columns * taps);
+  for (int64_t row = 0; row < shape.columns * taps; ++row) {
+    const std::vector<float> values = decodeBfp16Rows(
+        blocks.subspan(row * blocksPerRow, blocksPerRow), blocksPerRow * Bfp16Block::kValues);
+    for (int64_t in = 0; in < shape.depth; ++in)
+      to[indexOf(row / taps, row % taps, in)] = Bf16::from(values[in]);
+  }
+  return buffer;
+}
+
+} // namespace
+
+Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> constants) {
+  const int64_t width = padded(list.tensors[constants[0]].type.shape[0]);
+  Buffer buffer = zeros<float>(std::ssize(constants) * width);
+  auto *row = reinterpret_cast<float *>(buffer.constant.data());
+  for (const ops::TensorId id : constants) {
+    const ops::Tensor &constant = list.tensors[id];
+    if (constant.type.dtype == ops::DType::F32)
+      std::ranges::copy(constant.elements<float>(), row);
+    else
+      std::ranges::transform(constant.elements<Bf16>(), row, &Bf16::toFloat);
+    row += width;
+  }
+  return buffer;
+}
+
+Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape) {
+  const int64_t width = padded(shape.depth);
+  return scatterWeights(weights, shape, 1, shape.columns * width,
+                        [=](int64_t out, int64_t, int64_t in) { return out * width + in; });
+}
+
+Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape) {
+  using winograd::kTaps;
+  return scatterWeights(
+      weights, shape, kTaps, shape.size() * kTaps, [=](int64_t out, int64_t tap, int64_t in) {
+        return ((out / kLine * shape.depth + in) * kTaps + tap) * kLine + out % kLine;
+      });
+}
+
+} // namespace npuvae::cpu

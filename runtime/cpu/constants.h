@@ -1,0 +1,17 @@
+// Lays an op list's constants out as the kernels read them.
+#pragma once
+
+#include "runtime/cpu/plan.h"
+
+namespace npuvae::cpu {
+
+/// F32 or BF16 tensors of one value per channel, as one padded fp32 row each.
+Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> constants);
+
+/// The weights of a MatMul or a 1x1 convolution, as a Matrix of [columns, depth].
+Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape);
+
+/// The weights of a 3x3 convolution, for winograd::transformFilters.
+Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape);
+
+} // namespace npuvae::cpu

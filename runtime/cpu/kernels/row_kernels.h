@@ -1,0 +1,30 @@
+// Kernels that treat each row on its own, in place. BF16 rows are padded(channels) apart.
+#pragma once
+
+#include "ops/bf16.h"
+#include "runtime/cpu/kernels/rows.h"
+
+namespace npuvae::cpu {
+
+void loadRows(const Bf16 *from, const Rows &rows);
+/// The rows hold BF16 values.
+void storeRows(const Rows &rows, Bf16 *to);
+void addRows(const Bf16 *addends, const Rows &rows);
+
+/// `factors` is a padded row of scales followed by one of shifts.
+void scaleRows(const float *factors, const Rows &rows);
+void clampRows(float min, float max, const Rows &rows);
+void siluRows(const Rows &rows);
+void tanhRows(const Rows &rows);
+void softmaxRows(const Rows &rows);
+
+void roundRowsToBf16(const Rows &rows);
+/// Replaces BF16 values with what their BFP16 blocks decode to, which are BF16 values again.
+/// A block that reaches 2^111 becomes NaN, as one with an infinity does.
+void roundRowsToBfp16(const Rows &rows);
+
+/// Per channel, sums the rows' differences from the first row into `sums[0]`, and their squares
+/// into `sums[1]`. Differences keep the variance accurate where the mean is far from zero.
+void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums);
+
+} // namespace npuvae::cpu

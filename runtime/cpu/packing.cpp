@@ -1,0 +1,66 @@
+// The jobs that prepare the right operands of products.
+#include "runtime/cpu/jobs.h"
+#include "runtime/cpu/kernels/row_kernels.h"
+#include "runtime/cpu/kernels/winograd.h"
+
+namespace npuvae::cpu {
+namespace {
+
+/// Packs one line of columns over one slab of depth, by way of a row per column.
+void packBlock(const PackStage &stage, const Addresses &addresses, int64_t firstRow,
+               int64_t firstColumn, float *scratch) {
+  const Matrix &matrix = stage.matrix;
+  const PackedShape &shape = stage.result.shape;
+  const int64_t storedDepth = stage.isTransposed ? matrix.rows : matrix.channels;
+  const int64_t storedColumns = stage.isTransposed ? matrix.channels : matrix.rows;
+  const int64_t depthStride = stage.isTransposed ? padded(matrix.channels) : 1;
+  const int64_t columnStride = stage.isTransposed ? 1 : padded(matrix.channels);
+
+  const Bf16 *from = addresses.row(matrix, 0) + firstRow * depthStride;
+  const Rows columns{scratch, kLine, std::min(PackedShape::kSlab, storedDepth - firstRow)};
+  for (int64_t i = 0; i < kLine; ++i) {
+    const int64_t column = firstColumn + i;
+    for (int64_t k = 0; k < columns.channels; ++k)
+      columns[i][k] =
+          column < storedColumns ? from[k * depthStride + column * columnStride].toFloat() : 0;
+  }
+  if (stage.isTransposed)
+    roundRowsToBfp16(columns);
+
+  const int64_t panel = panelWidth();
+  for (int64_t k = 0; k < std::min(PackedShape::kSlab, shape.depth - firstRow); ++k) {
+    float *to =
+        addresses.of<float>(stage.result.buffer) + shape.offset(firstRow + k, firstColumn, panel);
+    for (int64_t i = 0; i < kLine; ++i)
+      to[i] = columns[i][k];
+  }
+}
+
+} // namespace
+
+Job makeJob(const PackStage &stage, const Addresses &addresses, int /*threads*/) {
+  const PackedShape &shape = stage.result.shape;
+  const int64_t lines = ceilDiv(shape.columns, kLine);
+  return {.tasks = ceilDiv(shape.depth, PackedShape::kSlab) * lines,
+          .scratchFloats = kLine * scratchStride(PackedShape::kSlab),
+          .cost = kCostPerValue * shape.size(),
+          .run = [&stage, &addresses, lines](int64_t task, float *scratch) {
+            packBlock(stage, addresses, task / lines * PackedShape::kSlab, task % lines * kLine,
+                      scratch);
+          }};
+}
+
+Job makeJob(const FilterStage &stage, const Addresses &addresses, int /*threads*/) {
+  static constexpr int64_t kChannelsPerTask = 32;
+  const PackedShape &shape = stage.result.shape;
+  return {.tasks = ceilDiv(shape.depth, kChannelsPerTask),
+          .cost = kCostPerValue * winograd::kPoints * shape.size(),
+          .run = [&stage, &addresses, &shape](int64_t task, float *) {
+            const int64_t first = task * kChannelsPerTask;
+            winograd::transformFilters(addresses.of<Bf16>(stage.weights), shape, first,
+                                       std::min(kChannelsPerTask, shape.depth - first),
+                                       addresses.of<float>(stage.result.buffer));
+          }};
+}
+
+} // namespace npuvae::cpu

@@ -1,0 +1,227 @@
+// Fusion by laziness: an op extends the pending stage of its input, and a stage is emitted only
+// when its result has to be in memory.
+#include "ops/op_rules.h"
+#include "runtime/cpu/constants.h"
+#include "runtime/cpu/kernels/winograd.h"
+#include "runtime/cpu/plan.h"
+
+#include <limits>
+#include <map>
+
+namespace npuvae::cpu {
+namespace {
+
+using ops::Op;
+using ops::TensorId;
+
+/// A stage that lacks only the buffer of its result.
+struct Pending {
+  std::variant<RowStage, ConvStage> stage;
+
+  Matrix &result() {
+    return std::visit([](auto &work) -> Matrix & { return work.result; }, stage);
+  }
+
+  Pending then(const Step &step) && {
+    if (auto *conv = std::get_if<ConvStage>(&stage))
+      conv->steps.push_back(step);
+    else
+      std::get<RowStage>(stage).source.steps.push_back(step);
+    return std::move(*this);
+  }
+};
+
+class Planner {
+public:
+  explicit Planner(const ops::OpList &list) : list_(list), readers_(list.tensors.size()) {
+    for (const Op &op : list.ops)
+      for (const TensorId input : op.inputs)
+        ++readers_[input];
+  }
+
+  Plan run() && {
+    const ops::Shape &shape = typeOf(list_.input).shape;
+    plan_.input = allocateMatrix(ops::rowCount(shape) / shape[0], shape.back());
+    stored_[list_.input] = plan_.input;
+    for (const Op &op : list_.ops) {
+      Pending result = std::visit([&](const auto &params) { return lower(params, op); }, op.params);
+      // A transposed result is rounded to blocks when it is packed.
+      if (typeOf(op.output).dtype == ops::DType::Bfp16)
+        result = std::move(result).then(step::RoundToBfp16{});
+      pending_.emplace(op.output, std::move(result));
+      if (readers_[op.output] > 1 || op.output == list_.output)
+        store(op.output);
+    }
+    plan_.output = store(list_.output);
+    return std::move(plan_);
+  }
+
+private:
+  Pending lower(ops::Convert, const Op &op) { return take(op.inputs[0]); }
+
+  Pending lower(ops::Relu, const Op &op) {
+    return take(op.inputs[0]).then(step::Clamp{0, std::numeric_limits<float>::infinity()});
+  }
+
+  Pending lower(ops::Clip clip, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::Clamp{clip.min, clip.max}));
+  }
+
+  Pending lower(ops::Silu, const Op &op) {
+    Pending input = take(op.inputs[0]);
+    if (ops::isSiluAlreadyApplied(list_, op))
+      return input;
+    return rounded(std::move(input).then(step::Silu{}));
+  }
+
+  Pending lower(ops::Tanh, const Op &op) { return rounded(take(op.inputs[0]).then(step::Tanh{})); }
+
+  Pending lower(ops::Softmax, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::Softmax{}));
+  }
+
+  Pending lower(ops::Affine, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::Scale{add(makeChannelRows(list_, op.constants))}));
+  }
+
+  Pending lower(ops::Add, const Op &op) {
+    const size_t extended = pending_.contains(op.inputs[1]) ? 1 : 0;
+    const Matrix addend = store(op.inputs[1 - extended]);
+    return rounded(take(op.inputs[extended]).then(step::Add{addend}));
+  }
+
+  Pending lower(ops::Upsample, const Op &op) {
+    const Matrix small = store(op.inputs[0]);
+    return {RowStage{{small, typeOf(op.output).shape[2]},
+                     {.rows = 4 * small.rows, .channels = small.channels}}};
+  }
+
+  Pending lower(const ops::GroupNorm &norm, const Op &op) {
+    const Matrix input = store(op.inputs[0]);
+    const BufferId factors = allocate<float>(2 * padded(input.channels));
+    plan_.stages.emplace_back(
+        NormStage{input, norm, add(makeChannelRows(list_, op.constants)), factors});
+    Pending normal = take(op.inputs[0]).then(step::Scale{factors});
+    return rounded(norm.silu ? std::move(normal).then(step::Silu{}) : std::move(normal));
+  }
+
+  Pending lower(ops::MatMul, const Op &op) {
+    return weightedProduct(op, typeOf(op.constants[0]).shape[0]);
+  }
+
+  Pending lower(ops::ActMatmul, const Op &op) {
+    const auto &[dtype, shape] = typeOf(op.inputs[1]);
+    const bool isTransposed = dtype == ops::DType::Bfp16Transposed;
+    const Matrix right = store(op.inputs[1]);
+    RowStage left = takeRows(op.inputs[0]);
+    const int64_t depth =
+        std::min(left.result.channels, isTransposed ? right.rows : right.channels);
+    const Packed packed = pack(right, isTransposed, {depth, shape[isTransposed ? 2 : 1]});
+    return product(std::move(left), {packed});
+  }
+
+  Pending lower(ops::Conv, const Op &op) {
+    const ops::Tensor &weights = list_.tensors[op.constants[0]];
+    const ops::Shape &extents = weights.type.shape;
+    if (extents[1] == 1)
+      return weightedProduct(op, extents[3]);
+
+    // Neighbouring tiles read some pixels twice, which is too much work to repeat for a product.
+    if (const RowStage *rows = pendingRows(op.inputs[0]); rows && rows->source.has<step::Product>())
+      store(op.inputs[0]);
+    const RowStage input = takeRows(op.inputs[0]);
+    const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
+    const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
+    plan_.stages.emplace_back(FilterStage{add(makeFilterTaps(weights, shape)), filters});
+    return rounded({ConvStage{.source = input.source,
+                              .width = typeOf(op.output).shape[2],
+                              .filters = filters,
+                              .bias = addBias(op),
+                              .result = {.rows = input.result.rows, .channels = shape.columns}}});
+  }
+
+  /// A BFP16 tensor's extra channels are zero. They are never stored, and products stop short.
+  Pending weightedProduct(const Op &op, int64_t depth) {
+    RowStage left = takeRows(op.inputs[0]);
+    const PackedShape shape{std::min(left.result.channels, depth),
+                            typeOf(op.constants[1]).shape[0]};
+    const Matrix weights{add(makeWeightMatrix(list_.tensors[op.constants[0]], shape)),
+                         shape.columns, shape.depth};
+    return product(std::move(left), {pack(weights, false, shape), addBias(op)});
+  }
+
+  static Pending product(RowStage left, const step::Product &product) {
+    left.result.channels = product.right.shape.columns;
+    return rounded(Pending{std::move(left)}.then(product));
+  }
+
+  static Pending rounded(Pending pending) { return std::move(pending).then(step::RoundToBf16{}); }
+
+  Packed pack(const Matrix &matrix, bool isTransposed, const PackedShape &shape) {
+    const Packed packed{allocate<float>(shape.size()), shape};
+    plan_.stages.emplace_back(PackStage{matrix, isTransposed, packed});
+    return packed;
+  }
+
+  /// The stage that would give the tensor, for its one reader to extend.
+  Pending take(TensorId tensor) {
+    if (auto node = pending_.extract(tensor))
+      return std::move(node.mapped());
+    const Matrix &matrix = stored_.at(tensor);
+    return {RowStage{{matrix}, {.rows = matrix.rows, .channels = matrix.channels}}};
+  }
+
+  /// Like take, but leaves no convolution pending.
+  RowStage takeRows(TensorId tensor) {
+    if (!pendingRows(tensor))
+      store(tensor);
+    return std::get<RowStage>(take(tensor).stage);
+  }
+
+  const RowStage *pendingRows(TensorId tensor) const {
+    const auto found = pending_.find(tensor);
+    return found == pending_.end() ? nullptr : std::get_if<RowStage>(&found->second.stage);
+  }
+
+  Matrix store(TensorId tensor) {
+    if (pending_.contains(tensor)) {
+      Pending pending = take(tensor);
+      Matrix &result = pending.result();
+      stored_[tensor] = result = allocateMatrix(result.rows, result.channels);
+      std::visit([&](auto &stage) { plan_.stages.emplace_back(std::move(stage)); }, pending.stage);
+    }
+    return stored_.at(tensor);
+  }
+
+  BufferId add(Buffer buffer) {
+    plan_.buffers.push_back(std::move(buffer));
+    return plan_.buffers.size() - 1;
+  }
+
+  BufferId addBias(const Op &op) { return add(makeChannelRows(list_, {&op.constants[1], 1})); }
+
+  template <typename T>
+  BufferId allocate(int64_t count) {
+    return add({count * int64_t{sizeof(T)}});
+  }
+
+  Matrix allocateMatrix(int64_t rows, int64_t channels) {
+    return {allocate<Bf16>(rows * padded(channels)), rows, channels};
+  }
+
+  const ops::TensorType &typeOf(TensorId tensor) const { return list_.tensors[tensor].type; }
+
+  const ops::OpList &list_;
+  std::vector<int> readers_;
+  std::map<TensorId, Pending> pending_;
+  std::map<TensorId, Matrix> stored_;
+  Plan plan_;
+};
+
+} // namespace
+
+Plan makePlan(const ops::OpList &list) {
+  return Planner(list).run();
+}
+
+} // namespace npuvae::cpu

@@ -1,0 +1,76 @@
+#include "runtime/cpu/row_steps.h"
+
+#include "ops/overloaded.h"
+#include "runtime/cpu/kernels/row_kernels.h"
+
+#include <utility>
+
+namespace npuvae::cpu {
+namespace {
+
+/// Enough to hide the reading of a right operand from main memory, and few enough that a block of
+/// attention scores stays small.
+constexpr int64_t kRowsPerTask = 16 * kRowGroup;
+
+} // namespace
+
+Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t first, Rows rows,
+                float *spare) {
+  const Overloaded apply{
+      [&](step::Scale scale) { scaleRows(addresses.of<float>(scale.factors), rows); },
+      [&](step::Clamp clamp) { clampRows(clamp.min, clamp.max, rows); },
+      [&](step::Silu) { siluRows(rows); },
+      [&](step::Tanh) { tanhRows(rows); },
+      [&](step::Softmax) { softmaxRows(rows); },
+      [&](const step::Add &add) { addRows(addresses.row(add.addend, first), rows); },
+      [&](step::RoundToBf16) { roundRowsToBf16(rows); },
+      [&](step::RoundToBfp16) { roundRowsToBfp16(rows); },
+      [&](const step::Product &product) {
+        const auto &[right, shape] = product.right;
+        const Rows result{std::exchange(spare, rows.data), rows.count, shape.columns};
+        multiply(rows, addresses.of<float>(right), shape,
+                 product.bias ? addresses.of<float>(*product.bias) : nullptr, result);
+        rows = result;
+      },
+  };
+  for (const Step &step : steps)
+    std::visit(apply, step);
+  return rows;
+}
+
+Rows readSource(const Source &source, const Addresses &addresses, int64_t first, const Rows &rows,
+                float *spare) {
+  if (source.upsampledWidth) {
+    const int64_t width = *source.upsampledWidth;
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const int64_t y = (first + row) / width, x = (first + row) % width;
+      loadRows(addresses.row(source.matrix, y / 2 * (width / 2) + x / 2), rows.slice(row, 1));
+    }
+  } else {
+    loadRows(addresses.row(source.matrix, first), rows);
+  }
+  return applySteps(source.steps, addresses, first, rows, spare);
+}
+
+Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) {
+  int64_t widest = stage.source.matrix.channels, productsPerRow = 0;
+  for (const Step &step : stage.source.steps) {
+    if (const auto *product = std::get_if<step::Product>(&step)) {
+      widest = std::max(widest, product->right.shape.columns);
+      productsPerRow += product->right.shape.size();
+    }
+  }
+  const int64_t half = kRowsPerTask * scratchStride(widest);
+  return {.tasks = ceilDiv(stage.result.rows, kRowsPerTask),
+          .scratchFloats = 2 * half,
+          .cost = stage.result.rows * (productsPerRow + kCostPerValue * widest),
+          .run = [&stage, &addresses, half](int64_t task, float *scratch) {
+            const int64_t first = task * kRowsPerTask;
+            const Rows rows{scratch, std::min(kRowsPerTask, stage.result.rows - first),
+                            stage.source.matrix.channels};
+            storeRows(readSource(stage.source, addresses, first, rows, scratch + half),
+                      addresses.row(stage.result, first));
+          }};
+}
+
+} // namespace npuvae::cpu
