@@ -1,0 +1,99 @@
+#include "runtime/decoder.h"
+
+#include "meta/bundle.h"
+#include "runtime/cpu/cpu_backend.h"
+#include "runtime/sim/sim_backend.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace npuvae::runtime {
+namespace {
+
+constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim", "cpu"};
+
+std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kind, int threads) {
+  if (kind == BackendKind::Cpu)
+    return makeCpuBackend(bundle.loadOpList(), threads);
+  if (kind == BackendKind::Sim)
+    return makeSimBackend(bundle.loadDeviceProgram(), bundle.interface().input.channelsLastShape(),
+                          bundle.interface().output.channelsLastShape(), threads);
+  throw Error("this build has no {} back end; use sim or cpu", nameOf(kind));
+}
+
+void requireSize(std::string_view role, size_t size, const meta::Port &port) {
+  if (size != meta::countElements(port.shape))
+    throw Error("the {} has {} values, but its shape {} needs {}", role, size,
+                fmt::join(port.shape, "x"), meta::countElements(port.shape));
+}
+
+} // namespace
+
+std::string_view nameOf(BackendKind kind) {
+  return kBackendNames.at(static_cast<size_t>(kind));
+}
+
+BackendKind parseBackendKind(std::string_view name) {
+  const auto *found = std::ranges::find(kBackendNames, name);
+  if (found == kBackendNames.end())
+    throw Error("there is no back end \"{}\"; choose from {}", name,
+                fmt::join(kBackendNames, ", "));
+  return static_cast<BackendKind>(found - kBackendNames.begin());
+}
+
+struct Decoder::State {
+  meta::ModelInterface interface;
+  BackendKind kind;
+  std::unique_ptr<Backend> backend;
+  std::vector<Bf16> input;
+  std::vector<Bf16> output;
+};
+
+Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &options)
+    : state_(std::make_unique<State>()) {
+  if (options.threads < 0)
+    throw Error("the number of threads is {}; it must be 0, for all, or more", options.threads);
+  const meta::Bundle opened(bundle);
+  state_->interface = opened.interface();
+  state_->kind = options.backend == BackendKind::Auto ? BackendKind::Cpu : options.backend;
+  state_->backend = makeBackend(opened, state_->kind, options.threads);
+  state_->input.resize(meta::countElements(input().shape));
+  state_->output.resize(meta::countElements(output().shape));
+}
+
+Decoder::Decoder(Decoder &&) noexcept = default;
+Decoder &Decoder::operator=(Decoder &&) noexcept = default;
+Decoder::~Decoder() = default;
+
+BackendKind Decoder::backend() const {
+  return state_->kind;
+}
+
+const meta::Port &Decoder::input() const {
+  return state_->interface.input;
+}
+
+const meta::Port &Decoder::output() const {
+  return state_->interface.output;
+}
+
+void Decoder::decode(std::span<const float> latent, std::span<float> picture,
+                     const Progress &progress) {
+  requireSize("latent", latent.size(), input());
+  requireSize("picture", picture.size(), output());
+  input().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
+    const Bf16 value = state_->input[channelsLastIndex] = Bf16::from(latent[index]);
+    if (!std::isfinite(value.toFloat()))
+      throw Error("value {} of the latent is {}; a latent must be finite in bfloat16", index,
+                  latent[index]);
+  });
+  state_->backend->decode(state_->input, state_->output, progress);
+  output().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
+    picture[index] = state_->output[channelsLastIndex].toFloat();
+  });
+}
+
+} // namespace npuvae::runtime

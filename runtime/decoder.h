@@ -1,0 +1,60 @@
+// The runtime's API: decodes latents with a bundle that `npuvae compile-model` made.
+// A failure is an npuvae::Error.
+#pragma once
+
+#include "meta/model_interface.h"
+#include "ops/error.h"
+#include "ops/progress.h"
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace npuvae::runtime {
+
+enum class BackendKind : uint8_t {
+  /// The NPU where there is one, or else the CPU.
+  Auto,
+  Xrt,
+  Sim,
+  Cpu,
+};
+
+/// "auto", "xrt", "sim" or "cpu".
+std::string_view nameOf(BackendKind kind);
+BackendKind parseBackendKind(std::string_view name);
+
+struct DecoderOptions {
+  /// Any but Auto is used as asked, or is an error.
+  BackendKind backend = BackendKind::Auto;
+  /// Zero means one per processor.
+  int threads = 0;
+};
+
+/// One decoder serves one call at a time; separate decoders are independent.
+class Decoder {
+public:
+  /// Verifies the bundle and loads its weights.
+  explicit Decoder(const std::filesystem::path &bundle, const DecoderOptions &options = {});
+  Decoder(Decoder &&) noexcept;
+  Decoder &operator=(Decoder &&) noexcept;
+  ~Decoder();
+
+  /// Never Auto.
+  BackendKind backend() const;
+
+  /// The ONNX model's own shapes and layouts.
+  const meta::Port &input() const;
+  const meta::Port &output() const;
+
+  /// Both tensors are dense and row-major, with the shapes above. The latent must be finite.
+  void decode(std::span<const float> latent, std::span<float> picture,
+              const Progress &progress = {});
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+} // namespace npuvae::runtime

@@ -1,0 +1,1 @@
+npuvae_test(runtime SOURCES decoder_test.cpp LIBRARIES npuvae_runtime npuvae_test_support)
