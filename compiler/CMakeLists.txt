@@ -45,3 +45,8 @@ function(npuvae_compiler_library name)
 endfunction()
 
 add_subdirectory(dd)
+add_subdirectory(nn)
+add_subdirectory(import)
+add_subdirectory(transforms)
+
+npuvae_compiler_library(compiler SOURCES compile.cpp PRIVATE npuvae_import npuvae_transforms)

@@ -1,5 +1,6 @@
 #include "compiler/support/diagnostics.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <mlir/IR/BuiltinAttributes.h>
 
@@ -14,6 +15,23 @@ std::vector<std::string> nodeNames(mlir::Location location) {
     return mlir::WalkResult::advance();
   });
   return names;
+}
+
+ErrorCollector::ErrorCollector(mlir::MLIRContext *context)
+    : handler_(context, [this](mlir::Diagnostic &diagnostic) {
+        const bool isError = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
+        if (isError)
+          errors_.emplace_back(diagnostic.getLocation(), diagnostic.str());
+        return llvm::success(isError);
+      }) {}
+
+std::vector<std::string> ErrorCollector::withNodeNames() const {
+  std::vector<std::string> lines;
+  for (const auto &[location, message] : errors_) {
+    const std::vector<std::string> names = nodeNames(location);
+    lines.push_back(names.empty() ? message : fmt::format("'{}': {}", names.front(), message));
+  }
+  return lines;
 }
 
 } // namespace npuvae::compiler

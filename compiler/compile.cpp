@@ -1,0 +1,142 @@
+#include "compiler/compile.h"
+
+#include "compiler/dd/op_list_conversion.h"
+#include "compiler/import/picture_size.h"
+#include "compiler/nn/evaluate.h"
+#include "compiler/nn/nn.h"
+#include "compiler/support/diagnostics.h"
+#include "compiler/transforms/passes.h"
+#include "ops/error.h"
+#include "ops/op_rules.h"
+
+#include <fmt/ranges.h>
+
+namespace npuvae::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Constants with more elements than this are left out of dumped IR.
+constexpr int64_t kMaxDumpedElements = 16;
+
+/// Runs a pipeline and gives its errors, if it has any. IR is dumped into a folder named `stage`.
+std::vector<std::string> runPipeline(mlir::ModuleOp module,
+                                     llvm::function_ref<void(mlir::OpPassManager &)> build,
+                                     const CompileOptions &options, std::string_view stage) {
+  mlir::PassManager passes(module.getContext());
+  build(passes);
+  if (options.dumpIrFolder) {
+    const fs::path folder = *options.dumpIrFolder / stage;
+    if (std::error_code failure; !fs::create_directories(folder, failure) && failure)
+      throw Error("cannot make the folder {}: {}", folder.string(), failure.message());
+    auto beforeFirstPass = [isFirst = true](mlir::Pass *, mlir::Operation *) mutable {
+      return std::exchange(isFirst, false);
+    };
+    passes.enableIRPrintingToFileTree(
+        beforeFirstPass, [](mlir::Pass *, mlir::Operation *) { return true; },
+        /*printModuleScope=*/false, /*printAfterOnlyOnChange=*/false,
+        /*printAfterOnlyOnFailure=*/false, folder.string(),
+        mlir::OpPrintingFlags()
+            .elideLargeElementsAttrs(kMaxDumpedElements)
+            .enableDebugInfo()
+            .useLocalScope());
+  }
+  const ErrorCollector errors(module.getContext());
+  if (llvm::succeeded(passes.run(module)))
+    return {};
+  std::vector<std::string> lines = errors.withNodeNames();
+  if (lines.empty())
+    lines.emplace_back("a pass failed and gave no reason");
+  return lines;
+}
+
+[[noreturn]] void throwRefusals(std::string_view verb, const fs::path &model,
+                                const std::vector<std::string> &refusals) {
+  throw Error("cannot {} {}:\n  {}", verb, model.string(), fmt::join(refusals, "\n  "));
+}
+
+mlir::func::FuncOp decoderOf(mlir::ModuleOp module) {
+  return *module.getOps<mlir::func::FuncOp>().begin();
+}
+
+ModelTensor modelTensor(const ops::Tensor &tensor, bool channelsFirst) {
+  if (channelsFirst)
+    return {permuted(tensor.type.shape, kToChannelsFirst), Layout::ChannelsFirst};
+  return {tensor.type.shape, Layout::ChannelsLast};
+}
+
+void checkOptions(const CompileOptions &options) {
+  if (options.pictureSize && options.inputShape)
+    throw Error("give either a picture size or an input shape, not both");
+  if (const auto size = options.pictureSize; size && (size->width <= 0 || size->height <= 0))
+    throw Error("the picture size must be positive, but is {}x{}", size->width, size->height);
+}
+
+/// Everything below the op list. `module` is the same list in the dd dialect.
+CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptions &options) {
+  const mlir::func::FuncOp decoder = decoderOf(module);
+  CompiledModel compiled;
+  compiled.input = modelTensor(list.tensors[list.input], decoder->hasAttr(nn::kChannelsFirstInput));
+  compiled.output =
+      modelTensor(list.tensors[list.output], decoder->hasAttr(nn::kChannelsFirstOutput));
+
+  if (options.inputShape && options.inputShape != compiled.input.shape)
+    throw Error("the model's input has shape {}, not {}",
+                importer::describeShape(compiled.input.shape),
+                importer::describeShape(*options.inputShape));
+  const Shape &picture = list.tensors[list.output].type.shape;
+  if (const auto size = options.pictureSize;
+      size && (picture[2] != size->width || picture[1] != size->height))
+    throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}", picture[2],
+                picture[1], size->width, size->height);
+
+  compiled.opList = std::move(list);
+  compiled.whyNoDeviceProgram = "this build has no compiler for the array";
+  return compiled;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> importOnnx(const fs::path &path, const CompileOptions &options,
+                                             mlir::MLIRContext &context) {
+  const importer::OnnxModel model = importer::readOnnxModel(path);
+  return options.inputShape ? importer::importModel(model, *options.inputShape, context)
+                            : importer::importForPicture(model, options.pictureSize, context);
+}
+
+} // namespace
+
+CompiledModel compileOnnx(const fs::path &model, const CompileOptions &options) {
+  checkOptions(options);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const mlir::OwningOpRef<mlir::ModuleOp> module = importOnnx(model, options, context);
+  const auto refusals = runPipeline(*module, nn::buildFrontEndPipeline, options, "front-end");
+  if (!refusals.empty())
+    throwRefusals("compile", model, refusals);
+  ops::OpList list = dd::exportOpList(*module);
+  ops::validate(list);
+  return finish(std::move(list), *module, options);
+}
+
+CompiledModel compileOpList(ops::OpList list, const CompileOptions &options) {
+  checkOptions(options);
+  ops::validate(list);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const mlir::OwningOpRef<mlir::ModuleOp> module = dd::importOpList(list, context);
+  return finish(std::move(list), *module, options);
+}
+
+FloatTensor evaluateOnnx(const fs::path &model, const FloatTensor &input, int threads,
+                         const Progress &progress) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const mlir::OwningOpRef<mlir::ModuleOp> module =
+      importOnnx(model, {.inputShape = input.shape}, context);
+  if (const ErrorCollector errors(&context); llvm::failed(nn::reportUnsupported(*module)))
+    throwRefusals("evaluate", model, errors.withNodeNames());
+  if (std::ssize(input.values) != elementCount(input.shape))
+    throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
+  ThreadPool pool(threads);
+  const Floats output =
+      nn::evaluate(decoderOf(*module), {input.shape, input.values}, pool, progress);
+  return {output.shape(), output.toVector()};
+}
+
+} // namespace npuvae::compiler

@@ -1,0 +1,177 @@
+// Ops that work element by element.
+#include "compiler/import/node.h"
+
+#include <cmath>
+#include <limits>
+
+namespace npuvae::importer {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+int64_t truncate(double value) {
+  if (!(std::abs(value) < 0x1p63))
+    throw Error("{} has no integer value", value);
+  return static_cast<int64_t>(value);
+}
+
+/// Integer division is undefined for some operands.
+void checkDivision(int64_t dividend, int64_t divisor) {
+  if (divisor == 0 || (divisor == -1 && dividend == std::numeric_limits<int64_t>::min()))
+    throw Error("it divides the integer {} by {}", dividend, divisor);
+}
+
+Tensor negate(Node &node, const Tensor &tensor) {
+  return std::holds_alternative<Integers>(tensor) ? node.mul(tensor, Integers::filled({}, -1))
+                                                  : node.scale(tensor, -1);
+}
+
+Tensor toFloats(const Tensor &tensor) {
+  if (const auto *integers = std::get_if<Integers>(&tensor))
+    return mapElements(*integers, [](int64_t value) { return static_cast<float>(value); });
+  return tensor;
+}
+
+/// All floating-point types are fp32 here, so a cast between them changes nothing.
+Tensor cast(Node &node, const Tensor &tensor, ElementKind kind) {
+  if (kind == ElementKind::Float)
+    return node.reshape(toFloats(tensor), shapeOf(tensor));
+  if (kind == ElementKind::Integer && std::holds_alternative<Integers>(tensor))
+    return tensor;
+  return withKnown(tensor, [&](const auto &array) {
+    return mapElements(array, [&](auto value) -> int64_t {
+      return kind == ElementKind::Boolean ? value != 0 : truncate(value);
+    });
+  });
+}
+
+void importCast(Node &node) {
+  node.dismissAttributes({"saturate"}); // It concerns 8-bit floats.
+  const ElementKind kind = elementKind(node.attribute<int64_t>("to"));
+  node.setOutput(cast(node, node.input(0), kind));
+}
+
+void importCastLike(Node &node) {
+  node.dismissAttributes({"saturate"});
+  const bool toIntegers = std::holds_alternative<Integers>(node.input(1));
+  node.setOutput(cast(node, node.input(0), toIntegers ? ElementKind::Integer : ElementKind::Float));
+}
+
+void importDiv(Node &node) {
+  const Tensor dividend = node.input(0), divisor = node.input(1);
+  if (isActivation(divisor))
+    throw Error("the divisor must be a constant");
+  if (isActivation(dividend)) {
+    const Floats reciprocal = mapElements(node.floatsInput(1), [](float x) { return 1 / x; });
+    return node.setOutput(node.mul(dividend, reciprocal));
+  }
+  node.setOutput(foldElementwise(dividend, divisor, []<typename T>(T left, T right) {
+    if constexpr (std::is_integral_v<T>)
+      checkDivision(left, right);
+    return left / right;
+  }));
+}
+
+void importPow(Node &node) {
+  const Tensor base = node.input(0);
+  const Tensor power = foldElementwise(toFloats(base), toFloats(node.input(1)),
+                                       [](auto x, auto y) { return std::pow(x, y); });
+  const bool isInteger = std::holds_alternative<Integers>(base);
+  node.setOutput(isInteger ? cast(node, power, ElementKind::Integer) : power);
+}
+
+/// For ops that exporters use only to compute sizes and scale factors.
+template <auto Function>
+void importFolded(Node &node) {
+  node.setOutput(withKnown(node.input(0), [](const auto &array) {
+    return mapElements(array, [](auto value) { return Function(static_cast<float>(value)); });
+  }));
+}
+
+void importEqual(Node &node) {
+  const Tensor equal = foldElementwise(node.input(0), node.input(1), std::equal_to());
+  node.setOutput(cast(node, equal, ElementKind::Boolean));
+}
+
+void importWhere(Node &node) {
+  const Integers condition = node.integersInput(0);
+  node.setOutput(withKnown(node.input(1), node.input(2), [&](const auto &yes, const auto &no) {
+    const Shape shape =
+        broadcastShapes(condition.shape(), broadcastShapes(yes.shape(), no.shape()));
+    const auto chosen = yes.broadcast(shape).toVector();
+    auto values = no.broadcast(shape).toVector();
+    condition.broadcast(shape).forEach([&](int64_t index, int64_t holds) {
+      if (holds)
+        values[index] = chosen[index];
+    });
+    return compiler::Array(shape, std::move(values));
+  }));
+}
+
+void importClip(Node &node) {
+  node.setOutput(node.clip(node.input(0), node.hasInput(1) ? node.scalarInput(1) : -kInfinity,
+                           node.hasInput(2) ? node.scalarInput(2) : kInfinity));
+}
+
+/// Min and Max. With an activation they are one half of a Clip.
+template <bool IsMax>
+void importExtremum(Node &node) {
+  if (node.inputCount() == 2 && (isActivation(node.input(0)) || isActivation(node.input(1)))) {
+    const size_t active = isActivation(node.input(0)) ? 0 : 1;
+    const float bound = node.scalarInput(1 - active);
+    const Tensor result =
+        node.clip(node.input(active), IsMax ? bound : -kInfinity, IsMax ? kInfinity : bound);
+    return node.setOutput(
+        node.reshape(result, broadcastShapes(shapeOf(node.input(0)), shapeOf(node.input(1)))));
+  }
+  Tensor result = node.input(0);
+  for (size_t index = 1; index < node.inputCount(); ++index)
+    result = foldElementwise(result, node.input(index), [](auto left, auto right) {
+      return IsMax ? std::max(left, right) : std::min(left, right);
+    });
+  node.setOutput(result);
+}
+
+template <typename Op>
+void importActivation(Node &node) {
+  node.setOutput(node.unary<Op>(node.input(0)));
+}
+
+/// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU this way, with alpha 1.
+void importQuickGelu(Node &node) {
+  const float alpha = node.real("alpha", 1.702F);
+  const Tensor input = node.input(0);
+  node.setOutput(node.mul(input, node.unary<nn::SigmoidOp>(node.scale(input, alpha))));
+}
+
+} // namespace
+
+void addArithmeticImporters(NodeImporters &importers) {
+  importers["Add"] = [](Node &node) { node.setOutput(node.add(node.input(0), node.input(1))); };
+  importers["Mul"] = [](Node &node) { node.setOutput(node.mul(node.input(0), node.input(1))); };
+  importers["Neg"] = [](Node &node) { node.setOutput(negate(node, node.input(0))); };
+  importers["Sub"] = [](Node &node) {
+    node.setOutput(node.add(node.input(0), negate(node, node.input(1))));
+  };
+  importers["Cast"] = importCast;
+  importers["CastLike"] = importCastLike;
+  importers["Clip"] = importClip;
+  importers["Div"] = importDiv;
+  importers["Equal"] = importEqual;
+  importers["Floor"] = importFolded<[](float x) { return std::floor(x); }>;
+  importers["Max"] = importExtremum<true>;
+  importers["Min"] = importExtremum<false>;
+  importers["Pow"] = importPow;
+  importers["Reciprocal"] = importFolded<[](float x) { return 1 / x; }>;
+  importers["Relu"] = importActivation<nn::ReluOp>;
+  importers["Sigmoid"] = importActivation<nn::SigmoidOp>;
+  importers["Sqrt"] = importFolded<[](float x) { return std::sqrt(x); }>;
+  importers["Tanh"] = importActivation<nn::TanhOp>;
+  importers["Where"] = importWhere;
+  importers["com.microsoft.BiasAdd"] = [](Node &node) {
+    node.setOutput(node.add(node.add(node.input(0), node.input(1)), node.input(2)));
+  };
+  importers["com.microsoft.QuickGelu"] = importQuickGelu;
+}
+
+} // namespace npuvae::importer

@@ -1,0 +1,110 @@
+#include "compiler/import/picture_size.h"
+
+#include "compiler/nn/nn.h"
+#include "ops/error.h"
+#include "ops/integer_math.h"
+
+namespace npuvae::importer {
+namespace {
+
+constexpr int64_t kDynamic = OnnxModel::kDynamic;
+
+/// The first guess at how much a decoder enlarges. A wrong one only costs a second import.
+constexpr int64_t kUsualEnlargement = 8;
+
+/// The number of channels that the first convolution takes, or kDynamic if there is no telling.
+int64_t latentChannels(const OnnxModel &model) {
+  const auto conv =
+      llvm::find_if(model.nodes, [](const OnnxNode &node) { return node.type.ends_with("Conv"); });
+  if (conv == model.nodes.end() || conv->inputs.size() < 2 ||
+      !model.initializers.contains(conv->inputs[1]))
+    return kDynamic;
+  const auto *weights = std::get_if<Floats>(&model.initializers.at(conv->inputs[1]));
+  if (!weights || weights->shape().size() != 4)
+    return kDynamic;
+  return weights->shape()[conv->type.ends_with("NhwcConv") ? 3 : 1];
+}
+
+/// The input with its batch and channels fixed, and its height and width perhaps still open.
+class OpenShape {
+public:
+  explicit OpenShape(const OnnxModel &model)
+      : shape_(model.inputShape.value_or(Shape(4, kDynamic))) {
+    if (shape_.size() != 4)
+      throw Error("the model's input '{}' must have four axes, but has shape {}", model.inputName,
+                  describeShape(shape_));
+    const int64_t channels = latentChannels(model);
+    const bool channelsLast = shape_[1] == kDynamic && shape_[3] != kDynamic &&
+                              (channels == kDynamic || channels == shape_[3]);
+    heightAxis_ = channelsLast ? 1 : 2;
+    if (shape_[0] == kDynamic)
+      shape_[0] = 1;
+    if (!channelsLast && shape_[1] == kDynamic)
+      shape_[1] = channels;
+    if (!channelsLast && shape_[1] == kDynamic)
+      throw Error("cannot tell how many channels the model's input '{}' has; give --input-shape",
+                  model.inputName);
+  }
+
+  const Shape &shape() const { return shape_; }
+  bool isOpen() const { return llvm::is_contained(shape_, kDynamic); }
+
+  compiler::PictureSize sizeOf(const Shape &fixed) const {
+    return {fixed[heightAxis_ + 1], fixed[heightAxis_]};
+  }
+
+  Shape fixed(compiler::PictureSize picture, compiler::PictureSize enlargement) const {
+    Shape shape = shape_;
+    if (shape[heightAxis_] == kDynamic)
+      shape[heightAxis_] = ceilDiv(picture.height, enlargement.height);
+    if (shape[heightAxis_ + 1] == kDynamic)
+      shape[heightAxis_ + 1] = ceilDiv(picture.width, enlargement.width);
+    return shape;
+  }
+
+private:
+  Shape shape_;
+  size_t heightAxis_;
+};
+
+/// How much larger than the latent the last image in the function is. Nothing if nodes were
+/// refused, since the function may then stop short of the picture.
+std::optional<compiler::PictureSize> findEnlargement(mlir::ModuleOp module,
+                                                     compiler::PictureSize latent) {
+  std::optional<compiler::PictureSize> enlargement = {{1, 1}};
+  const mlir::WalkResult walk = module.walk([&](mlir::Operation *op) {
+    if (llvm::isa<nn::ConvOp, nn::UpsampleOp>(op)) {
+      const Shape image = nn::shapeOf(op->getResult(0));
+      enlargement = {ceilDiv(image[2], latent.width), ceilDiv(image[1], latent.height)};
+    }
+    return llvm::isa<nn::UnsupportedOp>(op) ? mlir::WalkResult::interrupt()
+                                            : mlir::WalkResult::advance();
+  });
+  return walk.wasInterrupted() ? std::nullopt : enlargement;
+}
+
+} // namespace
+
+mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
+                                                   std::optional<compiler::PictureSize> size,
+                                                   mlir::MLIRContext &context) {
+  const OpenShape input(model);
+  if (!input.isOpen())
+    return importModel(model, input.shape(), context);
+  if (!size)
+    throw Error("the model's input '{}' has the dynamic shape {}; give --size or --input-shape",
+                model.inputName, describeShape(input.shape()));
+
+  const Shape guess = input.fixed(*size, {kUsualEnlargement, kUsualEnlargement});
+  mlir::OwningOpRef<mlir::ModuleOp> module = importModel(model, guess, context);
+  const std::optional<compiler::PictureSize> factor = findEnlargement(*module, input.sizeOf(guess));
+  if (!factor)
+    return module;
+  if (size->width % factor->width != 0 || size->height % factor->height != 0)
+    throw Error("this model makes {}x{} pixels of each latent pixel, so it cannot make {}x{}",
+                factor->width, factor->height, size->width, size->height);
+  const Shape shape = input.fixed(*size, *factor);
+  return shape == guess ? std::move(module) : importModel(model, shape, context);
+}
+
+} // namespace npuvae::importer

@@ -1,0 +1,134 @@
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Nn_Dialect : Dialect {
+  let name = "nn";
+  let cppNamespace = "::npuvae::nn";
+  let summary = "What a decoder computes, in fp32 with static shapes";
+  let description = [{
+    The importer spells every ONNX node with a few primitive ops, so that all the ways in which
+    exporters write one layer come out alike. The passes then build layers from the primitives.
+    An op's location holds the names of the ONNX nodes behind it.
+  }];
+}
+
+def Nn_Tensor : StaticShapeTensorOf<[F32]>;
+def Nn_Vector : RankedTensorOf<[F32], [HasStaticShapePred, HasAnyRankOfPred<[1]>], "static vector">;
+def Nn_Matrix : RankedTensorOf<[F32], [HasStaticShapePred, HasAnyRankOfPred<[2]>], "static matrix">;
+def Nn_Image
+    : RankedTensorOf<[F32], [HasStaticShapePred, HasAnyRankOfPred<[4]>], "static 4D tensor">;
+def Nn_ImageOrTokens
+    : RankedTensorOf<[F32], [HasStaticShapePred, HasAnyRankOfPred<[3, 4]>],
+                     "static 3D or 4D tensor">;
+
+class Nn_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Nn_Dialect, mnemonic, !listconcat(traits, [Pure])> {
+  let results = (outs Nn_Tensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+class Nn_UnaryOp<string mnemonic, string meaning, dag attributes = (ins)>
+    : Nn_Op<mnemonic, [SameOperandsAndResultType]> {
+  let summary = meaning;
+  let arguments = !con((ins Nn_Tensor:$input), attributes);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
+class Nn_BinaryOp<string mnemonic, string meaning> : Nn_Op<mnemonic> {
+  let summary = meaning # ", with NumPy's broadcasting";
+  let arguments = (ins Nn_Tensor:$lhs, Nn_Tensor:$rhs);
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verify() { return verifyBroadcast(*this); }
+  }];
+}
+
+// Primitives: what the importer writes and the fp32 evaluator runs.
+
+def Nn_ConstantOp : Nn_Op<"constant", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "Weights, or whatever the importer has folded";
+  let arguments = (ins ElementsAttr:$value);
+  let assemblyFormat = "$value attr-dict";
+}
+
+def Nn_ReshapeOp : Nn_Op<"reshape"> {
+  let summary = "The same elements in the same row-major order";
+  let arguments = (ins Nn_Tensor:$input);
+}
+
+def Nn_TransposeOp : Nn_Op<"transpose"> {
+  let summary = "Axis i of the result is axis permutation[i] of the input";
+  let arguments = (ins Nn_Tensor:$input, DenseI64ArrayAttr:$permutation);
+}
+
+def Nn_SliceOp : Nn_Op<"slice"> {
+  let summary = "As much of one axis, from `start`, as the result has room for";
+  let arguments = (ins Nn_Tensor:$input, I64Attr:$axis, I64Attr:$start);
+}
+
+def Nn_AddOp : Nn_BinaryOp<"add", "Sum">;
+def Nn_MulOp : Nn_BinaryOp<"mul", "Product">;
+
+def Nn_ReluOp : Nn_UnaryOp<"relu", "max(x, 0)">;
+def Nn_TanhOp : Nn_UnaryOp<"tanh", "Hyperbolic tangent">;
+def Nn_SigmoidOp : Nn_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
+def Nn_ClipOp : Nn_UnaryOp<"clip", "min(max(x, min), max)", (ins F32Attr:$min, F32Attr:$max)>;
+def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
+def Nn_NormalizeOp
+    : Nn_UnaryOp<"normalize", "(x - mean) / sqrt(variance + epsilon) along the last axis",
+                 (ins F32Attr:$epsilon)>;
+
+def Nn_ConvOp : Nn_Op<"conv"> {
+  let summary = "Convolution of a channels-last image, with stride 1 and padding that keeps the size";
+  let description = [{
+    The weights are `[out, in, height, width]`, as ONNX stores them, with a 1x1 or 3x3 kernel.
+  }];
+  let arguments = (ins Nn_Image:$input, Nn_Image:$weights, Nn_Vector:$bias);
+}
+
+def Nn_UpsampleOp : Nn_Op<"upsample"> {
+  let summary = "Repeats each pixel of a channels-last image until it fills the result";
+  let arguments = (ins Nn_Image:$input);
+  let results = (outs Nn_Image:$result);
+}
+
+def Nn_MatMulOp : Nn_Op<"matmul"> {
+  let summary = "Matrix product on the last two axes; the others broadcast";
+  let arguments = (ins Nn_Tensor:$lhs, Nn_Tensor:$rhs, UnitAttr:$transpose_rhs);
+}
+
+def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
+  let summary = "Stands where a node cannot be compiled";
+  let description = [{
+    It lets the later passes look at the rest of the model, so that one error can list every such
+    node. It has a result only if that is known to have the shape and layout of its first input.
+  }];
+  let arguments = (ins Variadic<Nn_Tensor>:$inputs, StrAttr:$reason);
+  let results = (outs Optional<Nn_Tensor>:$result);
+  let assemblyFormat = "$reason $inputs attr-dict `:` functional-type(operands, results)";
+}
+
+// Layers: what the passes make of the primitives. Channels are last.
+
+def Nn_SiluOp : Nn_UnaryOp<"silu", "x * sigmoid(x)">;
+
+class Nn_PerChannelOp<string mnemonic, string meaning, dag attributes = (ins)>
+    : Nn_Op<mnemonic, [AllTypesMatch<["input", "result"]>, AllTypesMatch<["scale", "shift"]>]> {
+  let summary = meaning;
+  let arguments =
+      !con((ins Nn_ImageOrTokens:$input, Nn_Vector:$scale, Nn_Vector:$shift), attributes);
+  let assemblyFormat = "operands attr-dict `:` type($input) `,` type($scale)";
+}
+
+def Nn_AffineOp : Nn_PerChannelOp<"affine", "input * scale + shift, per channel">;
+def Nn_GroupNormOp
+    : Nn_PerChannelOp<"group_norm", "Normalises groups of channels, scales, shifts, then SiLU if set",
+                      (ins I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu)>;
+
+def Nn_LinearOp : Nn_Op<"linear"> {
+  let summary = "A projection of the channels by weights [out, in], plus a bias";
+  let arguments = (ins Nn_ImageOrTokens:$input, Nn_Matrix:$weights, Nn_Vector:$bias);
+}

@@ -1,0 +1,29 @@
+#include "compiler/transforms/passes.h"
+
+#include <mlir/Pass/PassRegistry.h>
+
+namespace npuvae::nn {
+namespace {
+
+#define GEN_PASS_REGISTRATION
+#include "compiler/transforms/passes.pass-decls.inc"
+
+} // namespace
+
+void buildFrontEndPipeline(mlir::OpPassManager &passes) {
+  mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
+  function.addPass(createChannelsLastPass());
+  function.addPass(createRecognizeSiluPass());
+  function.addPass(createScaleQueriesPass());
+  function.addPass(createFusePass());
+  function.addPass(createCheckLowerablePass());
+  function.addPass(createLowerToDdPass());
+}
+
+void registerFrontEndPasses() {
+  registerNnPasses();
+  mlir::PassPipelineRegistration<>("nn-to-dd", "The whole front end after import",
+                                   buildFrontEndPipeline);
+}
+
+} // namespace npuvae::nn

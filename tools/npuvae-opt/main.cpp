@@ -1,0 +1,16 @@
+// mlir-opt for npuvae's dialects and passes.
+#include "compiler/dd/dd.h"
+#include "compiler/nn/nn.h"
+#include "compiler/transforms/passes.h"
+
+#include <mlir/Tools/mlir-opt/MlirOptMain.h>
+#include <mlir/Transforms/Passes.h>
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registry.insert<mlir::func::FuncDialect, npuvae::dd::DdDialect, npuvae::nn::NnDialect>();
+  mlir::registerCanonicalizer();
+  mlir::registerCSE();
+  npuvae::nn::registerFrontEndPasses();
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "npuvae-opt\n", registry));
+}
