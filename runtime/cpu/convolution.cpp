@@ -9,19 +9,36 @@ namespace {
 
 using namespace winograd;
 
+/// The tiles that are read and transformed together. Their pixels fit the second-level cache.
+constexpr int64_t kTilesPerStrip = 4;
+
+/// A task reads every filter once, so wide layers, whose filters outgrow the caches, take more
+/// tiles at a time. The tasks come out nearly equal, and in whole rounds of the threads.
+int64_t chooseTilesPerTask(int64_t tiles, int64_t channels, int threads) {
+  const int64_t wanted = std::clamp(channels / 8, 6 * kRowGroup, 16 * kRowGroup);
+  const int64_t tasks = roundUp(ceilDiv(tiles, wanted), threads);
+  return roundUp(ceilDiv(tiles, tasks), kRowGroup);
+}
+
+int64_t windowWidth(int64_t tiles) {
+  return tiles * kTile + kKernel - 1;
+}
+
+/// An odd number of lines, so that blocks this far apart fall into different cache sets.
+int64_t blockStride(int64_t rows, int64_t channels) {
+  return (rows * scratchStride(channels) / kLine | 1) * kLine;
+}
+
 class Convolution {
 public:
   Convolution(const ConvStage &stage, const Addresses &addresses, int threads)
       : stage_(stage), addresses_(addresses), height_(stage.result.rows / stage.width),
         tilesAcross_(ceilDiv(stage.width, kTile)), tiles_(tilesAcross_ * ceilDiv(height_, kTile)),
         widest_(std::max(stage.source.matrix.channels, stage.result.channels)),
-        repeatsPixels_(stage.source.upsampledWidth && !stage.source.has<step::Add>()) {
-    const int64_t wanted = std::clamp<int64_t>(widest_ / 4, 24, 96);
-    tilesPerTask_ = roundUp(ceilDiv(tiles_, roundUp(ceilDiv(tiles_, wanted), threads)), kRowGroup);
-    tilesPerStrip_ = 4;
-    pointStride_ = (tilesPerTask_ * scratchStride(widest_) / kLine | 1) * kLine;
-    rowStride_ = ((tilesPerStrip_ * kTile + 2) * scratchStride(widest_) / kLine | 1) * kLine;
-  }
+        repeatsPixels_(stage.source.upsampledWidth && !stage.source.has<step::Add>()),
+        tilesPerTask_(chooseTilesPerTask(tiles_, widest_, threads)),
+        pointStride_(blockStride(tilesPerTask_, widest_)),
+        rowStride_(blockStride(windowWidth(kTilesPerStrip), widest_)) {}
 
   Job job() const {
     const double perTile = kPoints * (stage_.filters.shape.size() + kCostPerValue * widest_);
@@ -40,8 +57,8 @@ private:
     const Spectra sums{{slots, count, shape.columns}, pointStride_};
     const Spectra inputs{{slots + pointStride_, count, shape.depth}, pointStride_};
 
-    forEachStrip(first, inputs, [&](int64_t top, int64_t left, const Spectra &tiles) {
-      transformInput(readWindow(top - 1, left - 1, tiles.tiles.count * kTile + 2, scratch), tiles);
+    forEachStrip(first, inputs, [&](int64_t top, int64_t left, const Spectra &part) {
+      transformInput(readWindow(top - 1, left - 1, windowWidth(part.tiles.count), scratch), part);
     });
     const float *filters = addresses_.of<float>(stage_.filters.buffer);
     for (int point = 0; point < kPoints; ++point) {
@@ -51,10 +68,10 @@ private:
         multiply(inputs.point(point), filters + point * filterStride(shape), shape, nullptr,
                  sums.point(point));
     }
-    forEachStrip(first, sums, [&](int64_t top, int64_t left, const Spectra &tiles) {
-      const int64_t width = std::min(tiles.tiles.count * kTile, stage_.width - left);
+    forEachStrip(first, sums, [&](int64_t top, int64_t left, const Spectra &part) {
+      const int64_t width = std::min(part.tiles.count * kTile, stage_.width - left);
       const Strip strip{{scratch, width, shape.columns}, rowStride_};
-      transformOutput(tiles, addresses_.of<float>(stage_.bias), strip);
+      transformOutput(part, addresses_.of<float>(stage_.bias), strip);
       writeStrip(top, left, strip);
     });
   }
@@ -65,7 +82,7 @@ private:
     for (int64_t done = 0; done < spectra.tiles.count;) {
       const int64_t y = (firstTile + done) / tilesAcross_, x = (firstTile + done) % tilesAcross_;
       const int64_t count =
-          std::min({tilesPerStrip_, tilesAcross_ - x, spectra.tiles.count - done});
+          std::min({kTilesPerStrip, tilesAcross_ - x, spectra.tiles.count - done});
       body(y * kTile, x * kTile, Spectra{spectra.tiles.slice(done, count), spectra.pointStride});
       done += count;
     }
@@ -107,7 +124,6 @@ private:
   int64_t widest_;
   bool repeatsPixels_;
   int64_t tilesPerTask_;
-  int64_t tilesPerStrip_;
   int64_t pointStride_;
   int64_t rowStride_;
 };

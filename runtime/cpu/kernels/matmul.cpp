@@ -14,6 +14,8 @@ namespace {
 constexpr int kPanelLines = kLanes == kLine ? 4 : 1;
 constexpr int kPatchRows = kLanes >= 8 ? kRowGroup : kLanes >= 4 ? kRowGroup / 2 : 1;
 
+constexpr int kUnroll = 4;
+
 /// A few rows of one panel of the result, over one slab of depth.
 struct Patch {
   const float *left;
@@ -39,17 +41,28 @@ HWY_INLINE void multiplyFixedPatch(const Patch patch) {
       sums[row][i] =
           patch.start ? load(patch.start + row * patch.startStride + i * kLanes) : splat(0);
 
-  for (int64_t k = 0; k < patch.depth; ++k) {
-    __builtin_prefetch(patch.upcoming + k * patch.upcomingStep, 0, 2);
-    Floats right[kVectors];
+  const float *left = patch.left, *right = patch.right;
+  const auto accumulate = [&](int64_t k) HWY_ATTR {
+    Floats weights[kVectors];
     for (int i = 0; i < kVectors; ++i)
-      right[i] = load(patch.right + (k * kVectors + i) * kLanes);
+      weights[i] = load(right + (k * kVectors + i) * kLanes);
     for (int row = 0; row < RowCount; ++row) {
-      const Floats left = splat(patch.left[row * patch.leftStride + k]);
+      const Floats value = splat(left[row * patch.leftStride + k]);
       for (int i = 0; i < kVectors; ++i)
-        sums[row][i] = hn::MulAdd(left, right[i], sums[row][i]);
+        sums[row][i] = hn::MulAdd(value, weights[i], sums[row][i]);
     }
+  };
+  const float *upcoming = patch.upcoming;
+  for (int64_t round = 0; round < patch.depth / kUnroll; ++round) {
+    for (int line = 0; line < Lines; ++line, upcoming += patch.upcomingStep)
+      prefetch(upcoming);
+    for (int k = 0; k < kUnroll; ++k)
+      accumulate(k);
+    left += kUnroll;
+    right += kUnroll * Lines * kLine;
   }
+  for (int64_t k = 0; k < patch.depth % kUnroll; ++k)
+    accumulate(k);
 
   for (int row = 0; row < RowCount; ++row)
     for (int i = 0; i < kVectors; ++i)
@@ -78,7 +91,7 @@ void multiply(const Rows &left, const float *right, const PackedShape &shape, co
     const int64_t depth = std::min(PackedShape::kSlab, shape.depth - k);
     for (int64_t column = 0; column < shape.columns; column += panelWidth()) {
       const int64_t width = std::min(panelWidth(), padded(shape.columns) - column);
-      const int64_t upcomingStep = std::min(kLine, ceilDiv(width, patches));
+      const int64_t upcomingStep = std::min(kLine, ceilDiv(kUnroll * kLine, patches));
       const float *upcoming = right + depth * width;
       for (int64_t row = 0; row < left.count; row += kPatchRows) {
         float *sums = result[row] + column;
@@ -86,7 +99,7 @@ void multiply(const Rows &left, const float *right, const PackedShape &shape, co
         multiplyPatch({left[row] + k, left.stride, right, depth, start, k > 0 ? result.stride : 0,
                        sums, result.stride, upcoming, upcomingStep},
                       left.count - row, width / kLine);
-        upcoming += depth * upcomingStep;
+        upcoming += depth / kUnroll * (width / kLine) * upcomingStep;
       }
       right += depth * width;
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numbers>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/kernels/row_kernels.cpp"
@@ -19,19 +20,20 @@ namespace {
 
 constexpr int kBlock = Bfp16Block::kValues;
 constexpr int kFractionBits = 23;
+constexpr int kExponentBias = 127;
 
-/// Sets each vector to `function(its address, row, first channel)`.
+/// Sets each vector to `function(vector, its first channel)`.
 template <typename Function>
-HWY_INLINE void setEach(const Rows rows, Function function) {
+HWY_INLINE void mapWithChannel(const Rows rows, Function function) {
   const int64_t width = padded(rows.channels);
   for (int64_t row = 0; row < rows.count; ++row)
     for (int64_t channel = 0; channel < width; channel += kLanes)
-      store(function(rows[row] + channel, row, channel), rows[row] + channel);
+      store(function(load(rows[row] + channel), channel), rows[row] + channel);
 }
 
 template <typename Function>
 HWY_INLINE void mapEach(const Rows &rows, Function function) {
-  setEach(rows, [=](const float *at, int64_t, int64_t) HWY_ATTR { return function(load(at)); });
+  mapWithChannel(rows, [=](Floats x, int64_t) HWY_ATTR { return function(x); });
 }
 
 void fillPadding(const Rows &rows, float value) {
@@ -40,30 +42,38 @@ void fillPadding(const Rows &rows, float value) {
       std::fill(rows[row] + rows.channels, rows[row] + padded(rows.channels), value);
 }
 
-void loadRows(const Bf16 *from, const Rows &rows) {
+/// Calls `body(fp32 address, BF16 address)` for each vector, and meanwhile fetches as many of the
+/// BF16 rows that follow, which a task usually asks for next.
+template <typename Stored, typename Body>
+HWY_INLINE void zipWithStored(const Rows rows, Stored *stored, Body body) {
   const int64_t width = padded(rows.channels);
-  setEach(rows, [=](const float *, int64_t row, int64_t channel)
-                    HWY_ATTR { return load(from + row * width + channel); });
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (int64_t line = 0; line < width; line += kLine, stored += kLine) {
+      prefetch(stored + rows.count * width);
+      for (int lane = 0; lane < kLine; lane += kLanes)
+        body(rows[row] + line + lane, stored + lane);
+    }
+  }
 }
 
-void storeRows(const Rows &view, Bf16 *to) {
-  const Rows rows = view;
-  const int64_t width = padded(rows.channels);
-  for (int64_t row = 0; row < rows.count; ++row)
-    for (int64_t channel = 0; channel < width; channel += kLanes)
-      store(load(rows[row] + channel), to + row * width + channel);
+void loadRows(const Bf16 *from, const Rows &rows) {
+  zipWithStored(rows, from,
+                [](float *at, const Bf16 *stored) HWY_ATTR { store(load(stored), at); });
+}
+
+void storeRows(const Rows &rows, Bf16 *to) {
+  zipWithStored(rows, to, [](const float *at, Bf16 *stored) HWY_ATTR { store(load(at), stored); });
 }
 
 void addRows(const Bf16 *addends, const Rows &rows) {
-  const int64_t width = padded(rows.channels);
-  setEach(rows, [=](const float *at, int64_t row, int64_t channel)
-                    HWY_ATTR { return load(at) + load(addends + row * width + channel); });
+  zipWithStored(rows, addends,
+                [](float *at, const Bf16 *stored) HWY_ATTR { store(load(at) + load(stored), at); });
 }
 
 void scaleRows(const float *factors, const Rows &rows) {
   const float *shifts = factors + padded(rows.channels);
-  setEach(rows, [=](const float *at, int64_t, int64_t channel) HWY_ATTR {
-    return hn::MulAdd(load(at), load(factors + channel), load(shifts + channel));
+  mapWithChannel(rows, [=](Floats x, int64_t channel) HWY_ATTR {
+    return hn::MulAdd(x, load(factors + channel), load(shifts + channel));
   });
 }
 
@@ -75,11 +85,24 @@ void clampRows(float min, float max, const Rows &rows) {
   });
 }
 
+/// Within 2^-19 of e^x, in half the operations of Highway's Exp. It is zero from -88 down,
+/// infinite from 88.4 up, and anything for a NaN.
+HWY_INLINE Floats exponential(Floats x) {
+  constexpr float kBiasAndRound = 0x1.8p23F + kExponentBias;
+  const Floats log2e = splat(std::numbers::log2e_v<float>);
+  x = hn::Min(hn::Max(x, splat(-88)), splat(88.7F));
+  const Floats whole = hn::MulAdd(x, log2e, splat(kBiasAndRound));
+  const Floats f = hn::MulAdd(x, log2e, splat(kBiasAndRound) - whole);
+  // The Chebyshev interpolant of 2^f from -1/2 to 1/2.
+  const Floats high = hn::MulAdd(splat(0.00133908634F), f, splat(0.00967603192F));
+  const Floats middle = hn::MulAdd(splat(0.0555035711F), f, splat(0.240221075F));
+  const Floats low = hn::MulAdd(splat(0.693147188F), f, splat(1.00000008F));
+  return hn::MulAdd(hn::MulAdd(high, f * f, middle), f * f, low) *
+         hn::BitCast(kFloats, hn::ShiftLeft<kFractionBits>(hn::BitCast(kWords, whole)));
+}
+
 void siluRows(const Rows &rows) {
-  constexpr float kLargestExpArgument = 104;
-  mapEach(rows, [](Floats x) HWY_ATTR {
-    return x / (splat(1) + hn::Exp(kFloats, hn::Min(hn::Neg(x), splat(kLargestExpArgument))));
-  });
+  mapEach(rows, [](Floats x) HWY_ATTR { return x / (splat(1) + exponential(hn::Neg(x))); });
 }
 
 void tanhRows(const Rows &rows) {
@@ -98,8 +121,7 @@ void softmaxRows(const Rows &rows) {
 
     Floats sum = splat(0);
     mapEach(row, [&](Floats x) HWY_ATTR {
-      // Highway's Exp turns a NaN into zero.
-      const Floats power = hn::IfThenElse(hn::IsNaN(x - max), x - max, hn::Exp(kFloats, x - max));
+      const Floats power = hn::IfThenElse(hn::IsNaN(x - max), x - max, exponential(x - max));
       sum = sum + power;
       return power;
     });
@@ -118,33 +140,29 @@ void roundRowsToBf16(const Rows &rows) {
   });
 }
 
-/// A word whose exponent field is the least that the value's block can have. The only BF16 values
-/// that round to a mantissa of +128 are the last positive ones of a binade: one more ulp carries.
-HWY_INLINE Words exponentDemand(Floats x) {
-  const Words isPositive =
-      hn::AndNot(hn::ShiftRight<15>(hn::BitCast(kWords, x)), splatWord(1U << 16));
-  return hn::BitCast(kWords, hn::Abs(x)) + isPositive;
+/// A value whose exponent is the least that the block of `x` can have. The only BF16 values that
+/// round to a mantissa of +128 are the last positive ones of a binade, and just those are carried.
+HWY_INLINE Floats exponentDemand(Floats x) {
+  return hn::Max(x * splat(1 + 0x3p-9F), hn::Neg(x));
 }
 
-/// Gives each lane the largest word of its block, or of the vector if that is smaller.
+/// Gives each lane the largest value of its block, or of the vector if that is shorter.
 template <typename Tag>
-HWY_INLINE Words blockMaximum(Tag tag, Words words) {
+HWY_INLINE Floats blockMaximum(Tag tag, Floats x) {
   if constexpr (hn::MaxLanes(Tag()) < kBlock) {
-    return hn::MaxOfLanes(tag, words);
+    return hn::MaxOfLanes(tag, x);
   } else {
-    words = hn::Max(words, hn::Reverse2(tag, words));
-    words = hn::Max(words, hn::Reverse4(tag, words));
-    return hn::Max(words, hn::Reverse8(tag, words));
+    x = hn::Max(x, hn::Reverse2(tag, x));
+    x = hn::Max(x, hn::Reverse4(tag, x));
+    return hn::Max(x, hn::Reverse8(tag, x));
   }
 }
 
 /// Adding and then subtracting 1.5 * 2^23 steps rounds a float to whole steps, to nearest even.
-HWY_INLINE Floats roundingAddend(Words demand) {
-  constexpr uint32_t kRaise = kFractionBits - (Bfp16Block::kBias - 127);
-  const Words exponent =
-      hn::Min(hn::ShiftRight<kFractionBits>(demand) + splatWord(kRaise), splatWord(255));
-  return hn::BitCast(kFloats,
-                     hn::ShiftLeft<kFractionBits>(exponent) | splatWord(1U << (kFractionBits - 1)));
+HWY_INLINE Floats roundingAddend(Floats demand) {
+  constexpr float kStepsPerUnit = 1 << (Bfp16Block::kBias - kExponentBias);
+  const Floats powerOfTwo = hn::And(demand, hn::BitCast(kFloats, splatWord(0x7F800000)));
+  return powerOfTwo * splat(0x1.8p23F / kStepsPerUnit);
 }
 
 void roundRowsToBfp16(const Rows &view) {
@@ -155,13 +173,13 @@ void roundRowsToBfp16(const Rows &view) {
   for (int64_t row = 0; row < rows.count; ++row) {
     for (float *at = rows[row]; at < rows[row] + width; at += kVectors * kLanes) {
       Floats values[kVectors];
-      Words demand = splatWord(0);
+      Floats demand = splat(0);
       for (int i = 0; i < kVectors; ++i) {
         const Floats x = load(at + i * kLanes);
         values[i] = hn::IfThenZeroElse(hn::Abs(x) < splat(std::numeric_limits<float>::min()), x);
         demand = hn::Max(demand, exponentDemand(values[i]));
       }
-      const Floats addend = roundingAddend(blockMaximum(kWords, demand));
+      const Floats addend = roundingAddend(blockMaximum(kFloats, demand));
       for (int i = 0; i < kVectors; ++i)
         store(values[i] + addend - addend, at + i * kLanes);
     }
@@ -174,6 +192,8 @@ void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums) {
     const Floats first = load(from + channel);
     Floats sum = splat(0), squares = splat(0);
     for (int64_t row = 1; row < count; ++row) {
+      // This loop strides through its rows, so it fetches the next call's in order.
+      prefetch(from + count * (width + channel) + row * kLanes);
       const Floats difference = load(from + row * width + channel) - first;
       sum = sum + difference;
       squares = hn::MulAdd(difference, difference, squares);

@@ -9,7 +9,6 @@
 #include "ops/bf16.h"
 #include "runtime/cpu/kernels/rows.h"
 
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -37,6 +36,11 @@ HWY_INLINE Floats load(const float *from) {
 }
 HWY_INLINE void store(Floats values, float *to) {
   hn::Store(values, kFloats, to);
+}
+
+/// Into the second-level cache. The address need not be valid.
+HWY_INLINE void prefetch(const void *address) {
+  __builtin_prefetch(address, 0, 2);
 }
 
 HWY_INLINE Floats load(const Bf16 *from) {
