@@ -21,7 +21,7 @@ std::vector<const TensorEntry *> entriesOf(const Subgraph &graph,
   return entries;
 }
 
-/// What orders ops that could run in either order. The longer branch comes first, so that a change
+/// What orders the operands of an addition. The longer branch comes first, so that a change
 /// to a short cut leaves the trunk where it is.
 struct Rank {
   int64_t negatedDepth = 0;
@@ -92,19 +92,21 @@ DataflowGraph::DataflowGraph(const DdMeta &meta) {
 
 std::vector<size_t> DataflowGraph::canonicalOrder() const {
   const std::vector<Rank> ranks = rank(nodes);
+  const auto rankOf = [&](size_t index) { return std::pair(ranks[index], index); };
   const auto producersOf = [&](const Node &node) {
-    std::multimap<Rank, size_t> producers;
+    std::vector<size_t> producers;
     for (const Source &source : node.inputs)
-      if (const auto index = source.node)
-        producers.emplace(node.isCommutative() ? ranks[*index] : Rank{ranks[*index].negatedDepth},
-                          *index);
+      if (source.node)
+        producers.push_back(*source.node);
+    if (node.isCommutative())
+      std::ranges::sort(producers, {}, rankOf);
     return producers;
   };
 
   // Depth first from the outputs, then from whatever feeds none of them.
   std::vector<size_t> stack(nodes.size());
   std::iota(stack.begin(), stack.end(), 0);
-  std::ranges::sort(stack, std::greater(), [&](size_t i) { return std::pair(ranks[i], i); });
+  std::ranges::sort(stack, std::greater(), rankOf);
   for (size_t i = outputs.size(); i-- > 0;)
     if (const auto node = outputs[i].source.node)
       stack.push_back(*node);
@@ -116,9 +118,8 @@ std::vector<size_t> DataflowGraph::canonicalOrder() const {
     const size_t index = stack.back();
     if (states[index] == State::New) {
       states[index] = State::Open;
-      const auto producers = producersOf(nodes[index]);
-      for (auto producer = producers.rbegin(); producer != producers.rend(); ++producer)
-        stack.push_back(producer->second);
+      const std::vector<size_t> producers = producersOf(nodes[index]);
+      stack.insert(stack.end(), producers.rbegin(), producers.rend());
       continue;
     }
     stack.pop_back();
