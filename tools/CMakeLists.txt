@@ -1,1 +1,2 @@
 add_subdirectory(npuvae-opt)
+add_subdirectory(npuvae)

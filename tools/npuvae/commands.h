@@ -1,0 +1,54 @@
+// Each command's arguments, and the function that carries it out or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace npuvae::tool {
+
+enum class ExitStatus : int { Fine = 0, Differs = 1, Error = 2 };
+
+struct CompileModelArguments {
+  std::string model;
+  std::string bundle;
+  std::optional<std::string> size;
+  std::optional<std::string> inputShape;
+  std::optional<std::string> dumpIrFolder;
+  bool randomWeights = false;
+};
+ExitStatus compileModel(const CompileModelArguments &arguments);
+
+/// What `run` and `check` share.
+struct DecodeArguments {
+  std::string bundle;
+  std::string backend = "auto";
+  int threads = 0;
+  std::string range = "-1..1";
+};
+
+struct RunArguments {
+  DecodeArguments decode;
+  std::string input;
+  std::string output;
+  int repeat = 1;
+  std::optional<std::string> stats;
+};
+ExitStatus run(const RunArguments &arguments);
+
+struct CheckArguments {
+  std::string model;
+  DecodeArguments decode;
+  std::optional<std::string> input;
+  std::optional<double> minPsnr;
+};
+ExitStatus check(const CheckArguments &arguments);
+
+struct DiffArguments {
+  /// Two files or bundles, or what git passes to a diff driver.
+  std::vector<std::string> operands;
+  std::string format = "text";
+};
+ExitStatus diff(const DiffArguments &arguments);
+
+} // namespace npuvae::tool

@@ -1,0 +1,116 @@
+#include "compiler/compile.h"
+#include "meta/bundle.h"
+#include "meta/error_context.h"
+#include "meta/op_list_meta.h"
+#include "tools/npuvae/commands.h"
+#include "tools/npuvae/file_type.h"
+#include "tools/npuvae/log.h"
+
+#include <fmt/ranges.h>
+
+#include <charconv>
+
+namespace npuvae::tool {
+namespace fs = std::filesystem;
+namespace {
+
+/// Positive numbers joined by x or X, as many as in `example`.
+ops::Shape parseExtents(std::string_view option, std::string_view text, std::string_view example) {
+  ops::Shape extents;
+  bool valid = true;
+  for (size_t start = 0; valid && start <= text.size();) {
+    const size_t end = std::min(text.find_first_of("xX", start), text.size());
+    int32_t extent = 0;
+    valid =
+        std::from_chars(text.data() + start, text.data() + end, extent).ptr == text.data() + end &&
+        extent > 0;
+    extents.push_back(extent);
+    start = end + 1;
+  }
+  if (!valid || std::ssize(extents) != std::ranges::count(example, 'x') + 1)
+    throw Error("{} is \"{}\"; it must be positive whole numbers written like {}", option, text,
+                example);
+  return extents;
+}
+
+compiler::CompileOptions optionsFrom(const CompileModelArguments &arguments) {
+  compiler::CompileOptions options;
+  if (arguments.size) {
+    const ops::Shape size = parseExtents("--size", *arguments.size, "768x512");
+    options.pictureSize = {size[0], size[1]};
+  }
+  if (arguments.inputShape)
+    options.inputShape = parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64");
+  options.dumpIrFolder = arguments.dumpIrFolder;
+  return options;
+}
+
+ops::OpList readOpList(const fs::path &path, bool randomWeights) {
+  meta::DdMeta meta = meta::readDdMeta(path);
+  return meta::within(path.string(), [&] {
+    if (randomWeights)
+      return meta::toOpListWithRandomWeights(meta);
+    ops::OpList list = meta::toOpList(meta, path.parent_path());
+    if (const auto stale = meta::refreshChecksums(meta, path.parent_path()); !stale.empty())
+      logWarning(fmt::format("{} constants, the first being {}, are not those that {} was written "
+                             "with; they are edited or damaged",
+                             stale.size(), stale[0], path.string()));
+    return list;
+  });
+}
+
+meta::BundleContents contentsOf(compiler::CompiledModel model) {
+  const auto port = [](const compiler::ModelTensor &tensor) {
+    return meta::Port{tensor.shape, tensor.layout == compiler::Layout::ChannelsLast};
+  };
+  return {{port(model.input), port(model.output)},
+          std::move(model.opList),
+          std::move(model.deviceProgram),
+          std::move(model.whyNoDeviceProgram)};
+}
+
+/// The op list is NHWC whatever the model was. Only a bundle's manifest remembers the model's
+/// layout; without one it is taken to be ONNX's usual NCHW.
+meta::BundleContents compileMeta(const fs::path &path, bool randomWeights,
+                                 compiler::CompileOptions options) {
+  ops::OpList list = readOpList(path, randomWeights);
+  meta::ModelInterface previous{};
+  if (meta::isBundle(path.parent_path()))
+    previous = meta::readManifest(path.parent_path()).interface;
+  const meta::ModelInterface interface{
+      meta::Port::of(list.tensors[list.input].type.shape, previous.input.channelsLast),
+      meta::Port::of(list.tensors[list.output].type.shape, previous.output.channelsLast)};
+  if (options.inputShape && *options.inputShape != interface.input.shape)
+    throw Error("--input-shape is {}, but the op list is fixed at {}",
+                fmt::join(*options.inputShape, "x"), fmt::join(interface.input.shape, "x"));
+  options.inputShape.reset();
+
+  meta::BundleContents contents = contentsOf(compiler::compileOpList(std::move(list), options));
+  contents.interface = interface;
+  return contents;
+}
+
+} // namespace
+
+ExitStatus compileModel(const CompileModelArguments &arguments) {
+  const bool isMeta = hasExtension(arguments.model, ".json");
+  if (arguments.randomWeights && !isMeta)
+    throw Error("--random-weights is for a meta JSON; an ONNX model brings its own weights");
+  const compiler::CompileOptions options = optionsFrom(arguments);
+  meta::requireReplaceable(arguments.bundle);
+
+  logInfo("compiling " + arguments.model);
+  const meta::BundleContents contents =
+      isMeta ? compileMeta(arguments.model, arguments.randomWeights, options)
+             : contentsOf(compiler::compileOnnx(arguments.model, options));
+  if (!contents.device)
+    logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
+  meta::writeBundle(arguments.bundle, contents);
+  fmt::print("{}: {} -> {}, {} ops, {} instruction streams\n", arguments.bundle,
+             fmt::join(contents.interface.input.shape, "x"),
+             fmt::join(contents.interface.output.shape, "x"), contents.opList.ops.size(),
+             contents.device ? contents.device->streams.size() : 0);
+  return ExitStatus::Fine;
+}
+
+} // namespace npuvae::tool

@@ -1,0 +1,48 @@
+#include "meta/diff/diff_report.h"
+#include "meta/op_list_meta.h"
+#include "meta/printable.h"
+#include "ops/error.h"
+#include "tools/npuvae/commands.h"
+
+namespace npuvae::tool {
+namespace fs = std::filesystem;
+namespace {
+
+meta::DdMeta readWithWeights(const fs::path &operand) {
+  const fs::path path = fs::is_directory(operand) ? operand / meta::kMetaFile : operand;
+  meta::DdMeta meta = meta::readDdMeta(path);
+  meta::refreshChecksums(meta, path.parent_path());
+  return meta;
+}
+
+/// git hands over one file at a time, so weights are known by their recorded checksums only.
+meta::DdMeta readFromGit(const std::string &path) {
+  return path == "/dev/null" ? meta::DdMeta() : meta::readDdMeta(path);
+}
+
+void print(const meta::Diff &found, std::string_view format) {
+  fmt::print("{}", format == "json"       ? meta::formatDiffAsJson(found)
+                   : format == "markdown" ? meta::formatDiffAsMarkdown(found)
+                                          : meta::formatDiffAsText(found));
+}
+
+} // namespace
+
+ExitStatus diff(const DiffArguments &arguments) {
+  const std::vector<std::string> &operands = arguments.operands;
+  // git passes: path, then file, hash and mode of each side, then two more for a rename.
+  if (operands.size() == 7 || operands.size() == 9) {
+    if (arguments.format == "text")
+      fmt::print("npuvae diff {}\n", meta::printable(operands[0]));
+    print(meta::diff(readFromGit(operands[1]), readFromGit(operands[4])), arguments.format);
+    // Any other status makes git stop.
+    return ExitStatus::Fine;
+  }
+  if (operands.size() != 2)
+    throw Error("diff takes two meta JSON files or bundles, not {}", operands.size());
+  const meta::Diff found = meta::diff(readWithWeights(operands[0]), readWithWeights(operands[1]));
+  print(found, arguments.format);
+  return found.differences.empty() ? ExitStatus::Fine : ExitStatus::Differs;
+}
+
+} // namespace npuvae::tool

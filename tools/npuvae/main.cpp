@@ -1,0 +1,113 @@
+#include "tools/npuvae/commands.h"
+#include "tools/npuvae/log.h"
+
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+
+namespace npuvae::tool {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr int kMaxRepeats = 1'000'000;
+
+CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
+  CLI::App *command = app.add_subcommand("compile-model", "Compile a decoder into a bundle");
+  command->add_option("model", arguments.model, "MODEL.onnx or META.json")->required();
+  command->add_option("-o,--output", arguments.bundle, "The bundle's folder")->required();
+  CLI::Option *size = command->add_option("--size", arguments.size, "The picture's size, as WxH");
+  command->add_option("--input-shape", arguments.inputShape, "The latent's shape, as 1x4x64x64")
+      ->excludes(size);
+  command->add_flag("--random-weights", arguments.randomWeights,
+                    "Give a meta JSON seeded random weights");
+  command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
+  return command;
+}
+
+void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
+  command.add_option("bundle", arguments.bundle, "The bundle's folder")->required();
+  command.add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
+  command.add_option("--threads", arguments.threads, "0 is one per processor")
+      ->check(CLI::Range(0, kMaxThreads));
+  command.add_option("--range", arguments.range,
+                     "Black and white in the model's output: -1..1 or 0..1");
+}
+
+CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
+  CLI::App *command = app.add_subcommand("run", "Decode a latent");
+  addDecodeOptions(*command, arguments.decode);
+  command->add_option("--input", arguments.input, "The latent, as .npy")->required();
+  command->add_option("-o,--output", arguments.output, "OUT.png or OUT.npy")->required();
+  command->add_option("--repeat", arguments.repeat, "How many times to decode")
+      ->check(CLI::Range(1, kMaxRepeats));
+  command->add_option("--stats", arguments.stats, "A JSON file for the time of each repeat");
+  return command;
+}
+
+CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
+  CLI::App *command = app.add_subcommand("check", "Compare a bundle with its model in fp32");
+  command->add_option("model", arguments.model, "MODEL.onnx")->required();
+  addDecodeOptions(*command, arguments.decode);
+  command->add_option("--input", arguments.input, "The latent, as .npy; seeded noise if absent");
+  command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
+  return command;
+}
+
+void addDiff(CLI::App &app, DiffArguments &arguments) {
+  CLI::App *command = app.add_subcommand("diff", "Compare two op lists by their dataflow");
+  command->add_option("operands", arguments.operands, "Two meta JSON files or bundles")->required();
+  command->add_option("--format", arguments.format)
+      ->check(CLI::IsMember({"text", "json", "markdown"}));
+}
+
+ExitStatus dispatch(int argc, char **argv) {
+  CLI::App app("Compiles ONNX VAE decoders for the AMD Ryzen AI NPU, and runs them", "npuvae");
+  app.option_defaults()->always_capture_default();
+  app.set_version_flag("--version", "npuvae " NPUVAE_VERSION);
+  app.require_subcommand(1);
+  app.fallthrough();
+  std::string logLevel = "info";
+  app.add_option("--log-level", logLevel, "What to print on stderr")
+      ->check(CLI::IsMember({"trace", "debug", "info", "warn", "error", "off"}));
+
+  CompileModelArguments compileArguments;
+  RunArguments runArguments;
+  CheckArguments checkArguments;
+  DiffArguments diffArguments;
+  const CLI::App *compileCommand = addCompileModel(app, compileArguments);
+  const CLI::App *runCommand = addRun(app, runArguments);
+  const CLI::App *checkCommand = addCheck(app, checkArguments);
+  addDiff(app, diffArguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? ExitStatus::Fine : ExitStatus::Error;
+  }
+
+  setLogLevel(logLevel);
+  if (compileCommand->parsed())
+    return compileModel(compileArguments);
+  if (runCommand->parsed())
+    return run(runArguments);
+  if (checkCommand->parsed())
+    return check(checkArguments);
+  return diff(diffArguments);
+}
+
+} // namespace
+} // namespace npuvae::tool
+
+int main(int argc, char **argv) {
+  using namespace npuvae::tool;
+  try {
+    const ExitStatus status = dispatch(argc, argv);
+    if (std::fflush(stdout) == 0)
+      return static_cast<int>(status);
+    logError("cannot write to standard output");
+  } catch (const std::bad_alloc &) {
+    logError("out of memory; try a smaller picture or batch");
+  } catch (const std::exception &error) {
+    logError(error.what());
+  }
+  return static_cast<int>(ExitStatus::Error);
+}
