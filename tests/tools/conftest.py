@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from harness import SAMPLE_MODEL, compile_model, noise, write_tiny_model
+
+
+@pytest.fixture(scope="session")
+def sample_bundle(tmp_path_factory):
+    """Shared between tests, so not to be changed."""
+    return compile_model(SAMPLE_MODEL, tmp_path_factory.mktemp("sample") / "bundle")
+
+
+@pytest.fixture
+def tiny_model(tmp_path):
+    return write_tiny_model(tmp_path / "tiny modèle.onnx")
+
+
+@pytest.fixture
+def tiny_bundle(tiny_model, tmp_path):
+    return compile_model(tiny_model, tmp_path / "tiny décodeur")
+
+
+@pytest.fixture
+def tiny_latent(tmp_path):
+    np.save(tmp_path / "tiny latent.npy", noise(1, 4, 5, 7))
+    return tmp_path / "tiny latent.npy"

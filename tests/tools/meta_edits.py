@@ -1,0 +1,51 @@
+"""Edits of a dd_meta graph, as a person or an exporter would make them."""
+
+import copy
+
+ARGUMENTS = ["in_args", "const_args", "out_args"]
+
+
+def ops_of(graph, op_type):
+    return [op for op in graph["op_list"] if op["type"] == op_type]
+
+
+def renumber(graph):
+    """Names everything by its position, so that an insertion renames all that follows."""
+    names = {}
+    for number, op in enumerate(graph["op_list"]):
+        op["name"] = f"op{number}"
+        for key in ARGUMENTS:
+            op[key] = [names.setdefault(name, f"tensor{len(names)}") for name in op[key]]
+    graph["tensor_map"] = {new: graph["tensor_map"][old] for old, new in names.items()}
+    for buffer in graph["fused_tensors"].values():
+        buffer["packed_tensors"] = [names[name] for name in buffer["packed_tensors"]]
+
+
+def shuffle(graph, random):
+    """Picks another valid run order, and swaps the operands of some additions."""
+    waiting, graph["op_list"] = graph["op_list"], []
+    written = set(graph["fused_tensors"]["in"]["packed_tensors"])
+    while waiting:
+        op = random.choice([op for op in waiting if written.issuperset(op["in_args"])])
+        if op["type"] == "ElwAdd_noqdq":
+            random.shuffle(op["in_args"])
+        waiting.remove(op)
+        written.update(op["out_args"])
+        graph["op_list"].append(op)
+
+
+def insert_after(graph, op, name, op_type):
+    """Puts a new op between `op` and all that read it."""
+    (result,) = op["out_args"]
+    between = f"{name} input"
+    graph["tensor_map"][between] = copy.deepcopy(graph["tensor_map"][result])
+    op["out_args"] = [between]
+    new = {"name": name, "type": op_type, "in_args": [between], "const_args": []}
+    new["out_args"] = [result]
+    graph["op_list"].insert(graph["op_list"].index(op) + 1, new)
+    return new
+
+
+def forget_weights(graph):
+    for tensor in graph["tensor_map"].values():
+        tensor.pop("crc32", None)

@@ -1,0 +1,188 @@
+import copy
+import json
+import shlex
+import shutil
+import subprocess
+from random import Random
+
+import pytest
+
+from harness import NPUVAE, error_of, npuvae, read_json, shared
+from meta_edits import forget_weights, insert_after, ops_of, renumber, shuffle
+
+
+@pytest.fixture(params=["sample", "sample without weights", "amd"])
+def old(request):
+    if request.param == "amd":
+        return next(iter(read_json(shared("reference/sd_vae_decoder.meta.json")).values()))
+    graph = read_json(request.getfixturevalue("sample_bundle") / "meta.json")["decoder"]
+    if request.param != "sample":
+        forget_weights(graph)
+    return graph
+
+
+@pytest.fixture
+def new(old):
+    return copy.deepcopy(old)
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def run(old, new, *options, status=1):
+        (tmp_path / "old.json").write_text(json.dumps(old))
+        (tmp_path / "new.json").write_text(json.dumps({"wrapped": new}))
+        return npuvae("diff", "old.json", "new.json", *options, status=status, cwd=tmp_path).stdout
+
+    return run
+
+
+@pytest.fixture
+def entries(diff):
+    def run(old, new):
+        return summarize(diff(old, new, "--format", "json"))
+
+    return run
+
+
+def summarize(report):
+    return [(entry["kind"], entry["name"]) for entry in json.loads(report)["differences"]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_names_order_and_offsets_are_a_one_line_note(old, new, diff, seed):
+    shuffle(new, Random(seed))
+    renumber(new)
+    for tensor in new["tensor_map"].values():
+        tensor["offset"] += 64
+    (line,) = diff(old, new, status=0).splitlines()
+    assert line.startswith("No differences (names, offsets")
+
+
+def test_numbers_compare_by_value(old, new, diff):
+    ops_of(old, "GroupNorm_noqdq")[0]["attrs"]["epsilon"]["value"] = ["9.999999974752427e-07"]
+    ops_of(new, "GroupNorm_noqdq")[0]["attrs"]["epsilon"]["value"] = ["1e-06"]
+    assert diff(old, new, status=0).startswith("No differences")
+
+
+def test_a_changed_attribute_is_one_entry(old, new, diff):
+    norm = ops_of(new, "GroupNorm_noqdq")[7]
+    norm["attrs"]["activation"]["value"] = ["0"]
+    assert diff(old, new).splitlines()[:-1] == [
+        f"changed op {norm['name']} (GroupNorm_noqdq)",
+        "    attribute activation: int 1 -> int 0",
+    ]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_an_inserted_or_removed_op_is_one_entry(old, new, entries, seed, renamed):
+    random = Random(seed)
+    inserted = insert_after(new, random.choice(new["op_list"]), "extra", "Gelu")
+    shuffle(new, random)
+    if renamed:
+        renumber(old)
+        renumber(new)
+    assert entries(old, new) == [("added", inserted["name"])]
+    assert entries(new, old) == [("removed", inserted["name"])]
+
+
+def test_an_op_inserted_beside_its_twin_goes_by_its_own_name(old, new, entries):
+    insert_after(new, ops_of(new, "SILU_noqdq")[3], "after", "SILU_noqdq")
+    insert_after(new, ops_of(new, "GroupNorm_noqdq")[9], "before", "SILU_noqdq")
+    assert entries(old, new) == [("added", "after"), ("added", "before")]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_each_of_several_edits_is_one_entry(old, new, entries, renamed):
+    rewired = ops_of(new, "ElwAdd_noqdq")[4]
+    short_cut = ops_of(new, "ElwAdd_noqdq")[3]["out_args"][0]
+    position = rewired["in_args"].index(short_cut)
+    rewired["in_args"][position] = ops_of(new, "ElwAdd_noqdq")[2]["out_args"][0]
+    retyped = ops_of(new, "SILU_noqdq")[-4]
+    retyped["type"] = "Gelu"
+    widened = ops_of(new, "SILU_noqdq")[-1]
+    new["tensor_map"][widened["out_args"][0]]["dtype"] = "float"
+    if renamed:
+        renumber(new)
+    assert entries(old, new) == [("changed", op["name"]) for op in (rewired, retyped, widened)]
+
+
+def test_swapping_queries_and_keys_is_a_change(old, new, entries):
+    scores = ops_of(new, "ActMatmul_noqdq")[0]
+    scores["in_args"].reverse()
+    assert entries(old, new) == [("changed", scores["name"])]
+
+
+def test_the_ends_and_the_buffers_are_compared(old, new, entries):
+    (latent,) = new["fused_tensors"]["in"]["packed_tensors"]
+    new["tensor_map"][latent]["shape"][0] = 2
+    (picture,) = new["fused_tensors"]["out"]["packed_tensors"] = new["op_list"][-2]["out_args"]
+    new["fused_tensors"]["scratch"]["buffer_size"] += 1
+    assert entries(old, new) == [("changed", name) for name in (latent, picture, "wrapped/scratch")]
+
+
+def test_names_stay_text(old, new, diff):
+    insert_after(new, new["op_list"][5], "<b>|*x*\x1b[2J\n", "Gelu")
+    assert "added op <b>|*x*\\x1b[2J\\x0a (Gelu)" in diff(old, new)
+    table = diff(old, new, "--format", "markdown")
+    assert r"| added op | \<b\>\|\*x\*\\x1b\[2J\\x0a | Gelu |" in table
+
+
+def test_changed_weights_name_their_op(sample_bundle, tmp_path):
+    bundle = shutil.copytree(sample_bundle, tmp_path / "bundle")
+    assert npuvae("diff", sample_bundle, bundle).stdout == "No differences.\n"
+    graph = read_json(bundle / "meta.json")["decoder"]
+    conv = ops_of(graph, "IConv_noqdq")[5]
+    weights = bytearray((bundle / "meta.bin").read_bytes())
+    weights[graph["tensor_map"][conv["const_args"][0]]["file_offset"] + 1] ^= 1
+    (bundle / "meta.bin").write_bytes(weights)
+    report = npuvae("diff", sample_bundle, bundle, "--format=json", status=1).stdout
+    assert summarize(report) == [("changed", conv["name"])]
+
+
+def test_a_second_subgraph_is_its_ops_and_itself(sample_bundle, tmp_path):
+    meta = read_json(sample_bundle / "meta.json")
+    (tmp_path / "flat.json").write_text(json.dumps(meta["decoder"]))
+    report = npuvae("diff", tmp_path / "flat.json", sample_bundle, "--format=json", status=1).stdout
+    names = [op["name"] for op in meta["post_quant_conv"]["op_list"]] + ["post_quant_conv"]
+    assert summarize(report) == [("added", name) for name in names]
+
+
+def test_a_file_saved_on_windows_is_the_same_file(sample_bundle, tmp_path):
+    text = json.dumps(read_json(sample_bundle / "meta.json"), sort_keys=True, indent=4)
+    text = text.replace('"meta.bin"', r'".cache\\meta.bin"')
+    (tmp_path / "saved.json").write_text(text, "utf-8-sig", newline="\r\n")
+    assert npuvae("diff", sample_bundle, tmp_path / "saved.json").stdout == "No differences.\n"
+
+
+def test_amds_other_op_types_are_read(entries):
+    old = read_json(shared("reference/dd_matmul_flat.meta.json"))
+    new = copy.deepcopy(old)
+    new["tensor_map"]["qdq"]["dtype"] = "int32"
+    assert entries(old, new) == [("changed", "mul1")]
+
+
+def test_errors_exit_with_2(tiny_bundle, tmp_path):
+    assert "absent.json" in error_of("diff", tiny_bundle, tmp_path / "absent.json")
+    assert "takes two" in error_of("diff", tiny_bundle)
+    meta = read_json(tiny_bundle / "meta.json")
+    meta["decoder"]["op_list"].reverse()
+    (tmp_path / "backwards.json").write_text(json.dumps(meta))
+    assert "is read before" in error_of("diff", tiny_bundle, tmp_path / "backwards.json")
+
+
+def test_it_serves_as_a_git_diff_driver(tiny_bundle):
+    def git(*arguments):
+        driver = f"diff.ddmeta.command={shlex.quote(str(NPUVAE))} diff"
+        command = ["git", "-c", driver, *arguments]
+        return subprocess.check_output(command, cwd=tiny_bundle, text=True)
+
+    git("init", "-q")
+    (tiny_bundle / ".gitattributes").write_text("meta.json diff=ddmeta\n")
+    git("add", "meta.json")
+    assert "added op the convolution" in git("diff", "--cached")
+    meta = read_json(tiny_bundle / "meta.json")
+    (conv,) = ops_of(meta["decoder"], "IConv_noqdq")
+    meta["decoder"]["tensor_map"][conv["const_args"][0]]["crc32"] = "00000000"
+    (tiny_bundle / "meta.json").write_text(json.dumps(meta))
+    assert "changed op the convolution (IConv_noqdq)\n    weights" in git("diff")
