@@ -13,8 +13,8 @@ namespace {
 using reference::FloatTensor;
 
 ops::Shape positionOf(int64_t index, ops::Shape shape) {
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent)
-    index /= std::exchange(*extent, index % *extent);
+  for (size_t axis = shape.size(); axis-- > 0;)
+    index /= std::exchange(shape[axis], index % shape[axis]);
   return shape;
 }
 
