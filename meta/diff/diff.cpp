@@ -1,5 +1,6 @@
 #include "meta/diff/diff.h"
 
+#include "meta/diff/edge_matching.h"
 #include "meta/diff/op_matching.h"
 #include "meta/op_spelling.h"
 
@@ -51,39 +52,6 @@ void compareAttributes(Changes &changes, const Attributes &before, const Attribu
   }
 }
 
-/// One graph's edges, followed back through ops that the other graph lacks. That is what keeps an
-/// inserted op from also being a change to each op that reads it.
-class Origins {
-public:
-  /// `sharedIds` gives each matched node a number that its counterpart has too.
-  Origins(const DataflowGraph &graph, std::vector<std::optional<size_t>> sharedIds)
-      : sharedIds_(std::move(sharedIds)), throughUnmatched_(graph.nodes.size()) {
-    for (size_t index = 0; index < graph.nodes.size(); ++index)
-      if (!sharedIds_[index])
-        for (const Source &input : graph.nodes[index].inputs)
-          throughUnmatched_[index].merge(of(input));
-  }
-
-  std::set<Source> of(const Source &source) const {
-    if (!source.node)
-      return {source};
-    if (const auto id = sharedIds_[*source.node])
-      return {Source{id, source.port}};
-    return throughUnmatched_[*source.node];
-  }
-
-private:
-  std::vector<std::optional<size_t>> sharedIds_;
-  std::vector<std::set<Source>> throughUnmatched_;
-};
-
-std::vector<std::optional<size_t>> ownIds(std::vector<std::optional<size_t>> counterparts) {
-  for (size_t index = 0; index < counterparts.size(); ++index)
-    if (counterparts[index])
-      counterparts[index] = index;
-  return counterparts;
-}
-
 std::string describe(const DataflowGraph &graph, const Source &source) {
   if (!source.node)
     return "graph input " + graph.inputs[source.port].name;
@@ -96,7 +64,7 @@ class Comparison {
 public:
   Comparison(const DataflowGraph &before, const DataflowGraph &after, bool trustNames)
       : before_(before), after_(after), matching_(matchOps(before, after, trustNames)),
-        oldOrigins_(before, ownIds(matching_.afterOf)), newOrigins_(after, matching_.beforeOf) {
+        edges_(before, after, matching_) {
     pairSubgraphs();
     compareEnds("input", before.inputs, after.inputs);
     compareOps();
@@ -198,20 +166,13 @@ private:
     differences_.push_back({Kind::Changed, "op", now.op->name, now.op->type, std::move(changes)});
   }
 
-  bool sameEdge(const Source &old, const Source &now) const {
-    const std::set<Source> oldOrigins = oldOrigins_.of(old);
-    const std::set<Source> newOrigins = newOrigins_.of(now);
-    return oldOrigins == newOrigins ||
-           std::ranges::find_first_of(oldOrigins, newOrigins) != oldOrigins.end();
-  }
-
   void compareInputs(Changes &changes, const Node &old, const Node &now) {
     const auto changesTo = [&](const std::vector<Source> &inputs) {
       Changes found;
       for (size_t i = 0; i < std::max(old.inputs.size(), inputs.size()); ++i) {
         const bool inOld = i < old.inputs.size();
         const bool inNew = i < inputs.size();
-        if (!inOld || !inNew || !sameEdge(old.inputs[i], inputs[i]))
+        if (!inOld || !inNew || !edges_.same(old.inputs[i], inputs[i]))
           found.push_back({fmt::format("input {}", i),
                            inOld ? describe(before_, old.inputs[i]) : "",
                            inNew ? describe(after_, inputs[i]) : ""});
@@ -281,7 +242,7 @@ private:
       // An output's type is reported with the op that writes it.
       if (subject == "input")
         compareTensors(changes, "tensor", {old[i].entry}, {now[i].entry});
-      if (!sameEdge(old[i].source, now[i].source))
+      if (!edges_.same(old[i].source, now[i].source))
         changes.push_back(
             {"source", describe(before_, old[i].source), describe(after_, now[i].source)});
       ignoreIf(old[i].name != now[i].name, "names");
@@ -317,8 +278,7 @@ private:
   const DataflowGraph &before_;
   const DataflowGraph &after_;
   Matching matching_;
-  Origins oldOrigins_;
-  Origins newOrigins_;
+  EdgeMatching edges_;
   std::map<const Subgraph *, const Subgraph *> subgraphAfter_;
   std::map<const Subgraph *, const Subgraph *> subgraphBefore_;
   std::vector<Difference> differences_;

@@ -12,7 +12,7 @@ namespace {
 /// The alignment keeps a byte for each pair of ops.
 constexpr size_t kMaxOps = 20000;
 
-/// Hashes of what can show that two ops are the same one.
+/// What can show that two ops are the same one, mostly as hashes.
 struct Traits {
   size_t node;
   size_t type;
@@ -20,6 +20,7 @@ struct Traits {
   size_t tensorTypes;
   /// Zero without known weights.
   size_t weights;
+  bool inMainSubgraph;
 };
 
 Traits traitsOf(const DataflowGraph &graph, size_t index) {
@@ -32,8 +33,12 @@ Traits traitsOf(const DataflowGraph &graph, size_t index) {
       weights += tensor->file ? tensor->file->checksum : "";
     }
   const std::hash<std::string> hash;
-  return {index, hash(node.op->type), hash(node.op->name), hash(tensorTypes),
-          weights.empty() ? 0 : hash(weights)};
+  return {index,
+          hash(node.op->type),
+          hash(node.op->name),
+          hash(tensorTypes),
+          weights.empty() ? 0 : hash(weights),
+          2 * node.subgraph->ops.size() > graph.nodes.size()};
 }
 
 std::vector<Traits> unmatched(const DataflowGraph &graph,
@@ -55,9 +60,10 @@ bool sameWeights(const Traits &before, const Traits &after) {
 int64_t similarity(const Traits &before, const Traits &after) {
   if (before.type != after.type)
     return 0;
-  // All the names together count for less than any one other sign.
   const int signs = 1 + (before.tensorTypes == after.tensorTypes) + sameWeights(before, after);
-  return signs * int64_t{kMaxOps + 1} + (before.name == after.name);
+  const int hints = (before.name == after.name) + (before.inMainSubgraph == after.inMainSubgraph);
+  // The hints of all ops together count for less than one sign, so they only break ties.
+  return signs * int64_t{2 * kMaxOps + 1} + hints;
 }
 
 void pair(Matching &matching, size_t before, size_t after) {

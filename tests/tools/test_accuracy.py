@@ -26,7 +26,7 @@ def test_the_sample_decodes(sample_bundle, tmp_path, backend):
     latent = np.load(SAMPLE_LATENT)
     picture = decode(sample_bundle, latent, tmp_path, "--backend", backend)
     assert picture.dtype == np.float32
-    assert psnr(onnx_runtime(SAMPLE_MODEL, latent), picture) >= 40
+    assert psnr(onnx_runtime(SAMPLE_MODEL, latent), picture) >= 48
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

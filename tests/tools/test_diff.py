@@ -142,6 +142,7 @@ def test_changed_weights_name_their_op(sample_bundle, tmp_path):
 
 def test_a_second_subgraph_is_its_ops_and_itself(sample_bundle, tmp_path):
     meta = read_json(sample_bundle / "meta.json")
+    renumber(meta["decoder"])
     (tmp_path / "flat.json").write_text(json.dumps(meta["decoder"]))
     report = npuvae("diff", tmp_path / "flat.json", sample_bundle, "--format=json", status=1).stdout
     names = [op["name"] for op in meta["post_quant_conv"]["op_list"]] + ["post_quant_conv"]
