@@ -124,7 +124,7 @@ mlir::Value TensorBuilder::value(const Tensor &tensor) {
   if (isActivation(tensor))
     return std::get<mlir::Value>(tensor);
   if (std::get<Floats>(tensor).size() == 0)
-    throw Error("an input has shape {}, with no elements", shapeOf(tensor));
+    throw Error("a tensor has shape {}, with no elements", shapeOf(tensor));
   return nn::createConstant(builder_, location_, std::get<Floats>(tensor));
 }
 

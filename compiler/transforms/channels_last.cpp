@@ -15,13 +15,13 @@ namespace {
 using compiler::elementCount;
 using compiler::kToChannelsLast;
 
-/// Whether the first convolution reads the input just as it is. Most models put channels first.
+/// Whether the first op that needs an image reads the input's axes in their own order.
 bool hasChannelsLastInput(mlir::func::FuncOp function) {
-  auto convs = function.getOps<ConvOp>();
-  if (convs.empty())
+  const auto first = llvm::find_if(function.front(), llvm::IsaPred<ConvOp, UpsampleOp>);
+  if (first == function.front().end())
     return false;
   const mlir::Value input = function.getArgument(0);
-  mlir::Value value = (*convs.begin()).getInput();
+  mlir::Value value = first->getOperand(0);
   if (value.getType() != input.getType())
     return false;
 
