@@ -57,14 +57,25 @@ void importCastLike(Node &node) {
   node.setOutput(cast(node, node.input(0), toIntegers ? ElementKind::Integer : ElementKind::Float));
 }
 
+/// Applies `fold` to a constant, and raises an activation to `exponent`, which does the same.
+Tensor power(Node &node, const Tensor &base, float exponent, float (*fold)(float)) {
+  if (isActivation(base))
+    return node.unary<nn::PowOp>(base, exponent);
+  return mapElements(std::get<Floats>(toFloats(base)), fold);
+}
+
+Tensor reciprocal(Node &node, const Tensor &tensor) {
+  return power(node, tensor, -1, [](float x) { return 1 / x; });
+}
+
+void importSqrt(Node &node) {
+  node.setOutput(power(node, node.input(0), 0.5F, [](float x) { return std::sqrt(x); }));
+}
+
 void importDiv(Node &node) {
   const Tensor dividend = node.input(0), divisor = node.input(1);
-  if (isActivation(divisor))
-    throw Error("the divisor must be a constant");
-  if (isActivation(dividend)) {
-    const Floats reciprocal = mapElements(node.floatsInput(1), [](float x) { return 1 / x; });
-    return node.setOutput(node.mul(dividend, reciprocal));
-  }
+  if (isActivation(dividend) || isActivation(divisor))
+    return node.setOutput(node.mul(dividend, reciprocal(node, divisor)));
   node.setOutput(foldElementwise(dividend, divisor, []<typename T>(T left, T right) {
     if constexpr (std::is_integral_v<T>)
       checkDivision(left, right);
@@ -74,18 +85,16 @@ void importDiv(Node &node) {
 
 void importPow(Node &node) {
   const Tensor base = node.input(0);
-  const Tensor power = foldElementwise(toFloats(base), toFloats(node.input(1)),
-                                       [](auto x, auto y) { return std::pow(x, y); });
+  if (isActivation(base))
+    return node.setOutput(node.unary<nn::PowOp>(base, node.scalarInput(1)));
+  const Tensor result = foldElementwise(toFloats(base), toFloats(node.input(1)),
+                                        [](auto x, auto y) { return std::pow(x, y); });
   const bool isInteger = std::holds_alternative<Integers>(base);
-  node.setOutput(isInteger ? cast(node, power, ElementKind::Integer) : power);
+  node.setOutput(isInteger ? cast(node, result, ElementKind::Integer) : result);
 }
 
-/// For ops that exporters use only to compute sizes and scale factors.
-template <auto Function>
-void importFolded(Node &node) {
-  node.setOutput(withKnown(node.input(0), [](const auto &array) {
-    return mapElements(array, [](auto value) { return Function(static_cast<float>(value)); });
-  }));
+void importFloor(Node &node) {
+  node.setOutput(mapElements(node.floatsInput(0), [](float x) { return std::floor(x); }));
 }
 
 void importEqual(Node &node) {
@@ -158,14 +167,14 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["Clip"] = importClip;
   importers["Div"] = importDiv;
   importers["Equal"] = importEqual;
-  importers["Floor"] = importFolded<[](float x) { return std::floor(x); }>;
+  importers["Floor"] = importFloor;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
   importers["Pow"] = importPow;
-  importers["Reciprocal"] = importFolded<[](float x) { return 1 / x; }>;
+  importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };
   importers["Relu"] = importActivation<nn::ReluOp>;
   importers["Sigmoid"] = importActivation<nn::SigmoidOp>;
-  importers["Sqrt"] = importFolded<[](float x) { return std::sqrt(x); }>;
+  importers["Sqrt"] = importSqrt;
   importers["Tanh"] = importActivation<nn::TanhOp>;
   importers["Where"] = importWhere;
   importers["com.microsoft.BiasAdd"] = [](Node &node) {

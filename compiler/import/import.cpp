@@ -10,20 +10,32 @@ namespace {
 
 /// When one of these is refused, its output is still known to be shaped like its input.
 bool keepsShape(llvm::StringRef type) {
-  static constexpr std::array kTypes = {"Abs",        "BatchNormalization",
-                                        "Cast",       "Ceil",
-                                        "Celu",       "Clip",
-                                        "Cos",        "Elu",
-                                        "Erf",        "Exp",
-                                        "Floor",      "Gelu",
-                                        "HardSwish",  "HardSigmoid",
-                                        "LeakyRelu",  "Log",
-                                        "LogSoftmax", "LayerNormalization",
-                                        "Mish",       "PRelu",
-                                        "Reciprocal", "Round",
-                                        "Selu",       "Sign",
-                                        "Sin",        "Softplus",
-                                        "Softsign",   "Sqrt"};
+  static constexpr std::array kTypes = {"Abs",
+                                        "BatchNormalization",
+                                        "Cast",
+                                        "Ceil",
+                                        "Celu",
+                                        "Clip",
+                                        "Cos",
+                                        "Elu",
+                                        "Erf",
+                                        "Exp",
+                                        "Floor",
+                                        "Gelu",
+                                        "HardSigmoid",
+                                        "HardSwish",
+                                        "LayerNormalization",
+                                        "LeakyRelu",
+                                        "Log",
+                                        "LogSoftmax",
+                                        "Mish",
+                                        "PRelu",
+                                        "Round",
+                                        "Selu",
+                                        "Sign",
+                                        "Sin",
+                                        "Softplus",
+                                        "Softsign"};
   return llvm::is_contained(kTypes, type);
 }
 

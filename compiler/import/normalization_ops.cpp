@@ -58,6 +58,25 @@ void importGroupNormalization(Node &node) {
   node.setOutput(groupNorm(node, input, groups, perChannel ? channelsOf(input) : groups, epsilon));
 }
 
+void importReduceMean(Node &node) {
+  const bool keepsAxes = node.integer("keepdims", 1) != 0;
+  node.requireInteger("noop_with_empty_axes", 0);
+  // The axes became an input in opset 18. None means all.
+  const std::optional<Shape> attribute = node.findAttribute<Shape>("axes");
+  const Tensor input = node.input(0);
+  const int64_t rank = rankOf(input);
+  const std::set<int64_t> axes = resolveAxes(attribute ? *attribute : node.listInput(1), rank);
+  const int64_t first = axes.empty() ? 0 : *axes.begin();
+  if (!axes.empty() && first + std::ssize(axes) != rank)
+    throw Error("it must reduce the last axes, but reduces {} of {}", axes, rank);
+
+  Shape shape = shapeOf(input);
+  std::fill(shape.begin() + first, shape.end(), 1);
+  const Tensor mean = node.create<nn::MeanOp>(shape, node.value(input));
+  shape.resize(keepsAxes ? rank : first);
+  node.setOutput(node.reshape(mean, shape));
+}
+
 /// What ONNX Runtime's GroupNorm and SkipGroupNorm share.
 class FusedGroupNorm {
 public:
@@ -105,6 +124,7 @@ void importSkipGroupNorm(Node &node) {
 void addNormalizationImporters(NodeImporters &importers) {
   importers["GroupNormalization"] = importGroupNormalization;
   importers["InstanceNormalization"] = importInstanceNormalization;
+  importers["ReduceMean"] = importReduceMean;
   importers["com.microsoft.GroupNorm"] = [](Node &node) {
     const FusedGroupNorm norm(node);
     node.setOutput(norm.apply(node.input(0)));

@@ -21,14 +21,6 @@ int64_t resolveBound(int64_t bound, int64_t extent, int64_t lowest, int64_t high
   return std::max(lowest, std::min(bound < 0 ? bound + extent : bound, highest));
 }
 
-std::set<int64_t> resolveAxes(const Shape &axes, int64_t rank) {
-  std::set<int64_t> resolved;
-  for (const int64_t axis : axes)
-    if (!resolved.insert(resolveAxis(axis, rank)).second)
-      throw Error("axes {} name one axis twice", axes);
-  return resolved;
-}
-
 void importConstant(Node &node) {
   if (const auto tensor = node.findAttribute<StoredTensor>("value"))
     node.setOutput(toTensor(*tensor));

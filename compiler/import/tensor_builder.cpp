@@ -42,6 +42,14 @@ int64_t resolveAxis(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+std::set<int64_t> resolveAxes(const Shape &axes, int64_t rank) {
+  std::set<int64_t> resolved;
+  for (const int64_t axis : axes)
+    if (!resolved.insert(resolveAxis(axis, rank)).second)
+      throw Error("axes {} name one axis twice", axes);
+  return resolved;
+}
+
 Shape broadcastShapes(const Shape &left, const Shape &right) {
   const std::optional<Shape> shape = nn::broadcastShape(left, right);
   if (!shape)

@@ -4,6 +4,8 @@
 #include "compiler/nn/nn.h"
 #include "ops/error.h"
 
+#include <set>
+
 namespace npuvae::importer {
 
 /// An ONNX tensor during import: known already, or an activation that depends on the input.
@@ -15,6 +17,7 @@ bool isActivation(const Tensor &tensor);
 
 /// Resolves an axis that may count from the end. Throws if there is no such axis.
 int64_t resolveAxis(int64_t axis, int64_t rank);
+std::set<int64_t> resolveAxes(const Shape &axes, int64_t rank);
 
 Shape broadcastShapes(const Shape &left, const Shape &right);
 

@@ -54,6 +54,15 @@ FloatTensor normalize(FloatTensor rows, float epsilon) {
   return rows;
 }
 
+Floats mean(const Floats &input, const Shape &result) {
+  const int64_t rows = elementCount(result);
+  std::vector<float> means;
+  for (const auto moments :
+       reference::groupMoments({{rows, 1, input.size() / rows}, input.toVector()}, 1))
+    means.push_back(static_cast<float>(moments.mean));
+  return {result, std::move(means)};
+}
+
 Floats upsample(const Floats &image, const Shape &result) {
   const Shape &from = image.shape();
   return image.reshaped({from[0], from[1], 1, from[2], 1, from[3]})
@@ -91,6 +100,11 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
         return toArray(reference::clip(toTensor(in[0]), clip.getMin().convertToFloat(),
                                        clip.getMax().convertToFloat()));
       })
+      .Case([&](PowOp power) {
+        const float exponent = power.getExponent().convertToFloat();
+        return mapElements(in[0], [&](float base) { return std::pow(base, exponent); });
+      })
+      .Case([&](MeanOp) { return mean(in[0], shape); })
       .Case([&](SoftmaxOp) { return mapRows(in[0], lastAxis, pool, reference::softmax); })
       .Case([&](NormalizeOp norm) {
         const float epsilon = norm.getEpsilon().convertToFloat();

@@ -164,6 +164,12 @@ llvm::LogicalResult SliceOp::verify() {
   return verifyResultShape(*this, shape);
 }
 
+llvm::LogicalResult MeanOp::verify() {
+  Shape shape = shapeOf(getInput());
+  std::fill(std::ranges::mismatch(shape, shapeOf(getResult())).in1, shape.end(), 1);
+  return verifyResultShape(*this, shape);
+}
+
 llvm::LogicalResult ConvOp::verify() {
   const Shape weights = shapeOf(getWeights());
   if (weights[2] != weights[3] || (weights[2] != 1 && weights[2] != 3))

@@ -76,10 +76,16 @@ def Nn_ReluOp : Nn_UnaryOp<"relu", "max(x, 0)">;
 def Nn_TanhOp : Nn_UnaryOp<"tanh", "Hyperbolic tangent">;
 def Nn_SigmoidOp : Nn_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Nn_ClipOp : Nn_UnaryOp<"clip", "min(max(x, min), max)", (ins F32Attr:$min, F32Attr:$max)>;
+def Nn_PowOp : Nn_UnaryOp<"pow", "x to the power of a number", (ins F32Attr:$exponent)>;
 def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
 def Nn_NormalizeOp
     : Nn_UnaryOp<"normalize", "(x - mean) / sqrt(variance + epsilon) along the last axis",
                  (ins F32Attr:$epsilon)>;
+
+def Nn_MeanOp : Nn_Op<"mean"> {
+  let summary = "The mean over the last few axes, which have extent 1 in the result";
+  let arguments = (ins Nn_Tensor:$input);
+}
 
 def Nn_ConvOp : Nn_Op<"conv"> {
   let summary = "Convolution of a channels-last image, with stride 1 and padding that keeps the size";

@@ -102,6 +102,10 @@ private:
                                                  : refuse("softmax must run along the channels");
         })
         .Case([&](NormalizeOp op) { return placeNormalize(op); })
+        .Case<MeanOp, PowOp>([&](auto) {
+          return refuse("means, roots and powers of activations, and division by them, are "
+                        "supported only within a group norm");
+        })
         .Case<ConvOp, UpsampleOp>([&](auto) { return placeImageOp(); })
         .Case([&](MatMulOp op) { return placeMatMul(op); })
         .Case([&](mlir::func::ReturnOp) { return placeOutput(); })

@@ -35,7 +35,8 @@ std::string findObstacle(mlir::Operation *op) {
       .Case([](UnsupportedOp refused) { return refused.getReason().str(); })
       .Case([](MulOp) { return "two activations can be multiplied only as x * sigmoid(x)"; })
       .Case([](SliceOp) { return "only the result of a convolution or projection can be sliced"; })
-      .Case<TransposeOp, NormalizeOp>([](auto) { return "nn-channels-last must run first"; })
+      .Case<TransposeOp, NormalizeOp, MeanOp, PowOp>(
+          [](auto) { return "nn-channels-last must run first"; })
       .Case(checkUpsample)
       .Case(checkMatMul)
       .Default(std::string());

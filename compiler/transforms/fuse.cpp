@@ -1,9 +1,7 @@
 // Local rewrites on channels-last layers.
 #include "compiler/nn/nn.h"
 #include "compiler/transforms/passes.h"
-
-#include <mlir/IR/PatternMatch.h>
-#include <mlir/Transforms/GreedyPatternRewriteDriver.h>
+#include "compiler/transforms/patterns.h"
 
 namespace npuvae::nn {
 
@@ -16,15 +14,6 @@ namespace {
 
 using llvm::LogicalResult;
 using mlir::PatternRewriter;
-
-template <typename... Ops>
-LogicalResult applyPatterns(mlir::func::FuncOp function,
-                            LogicalResult (*...rewrites)(Ops, PatternRewriter &)) {
-  mlir::RewritePatternSet patterns(function.getContext());
-  (patterns.add(rewrites), ...);
-  return mlir::applyPatternsGreedily(function, std::move(patterns),
-                                     mlir::GreedyRewriteConfig().setUseTopDownTraversal());
-}
 
 mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *second) {
   return mlir::FusedLoc::get(first->getContext(), {first->getLoc(), second->getLoc()});

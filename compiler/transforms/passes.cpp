@@ -12,6 +12,7 @@ namespace {
 
 void buildFrontEndPipeline(mlir::OpPassManager &passes) {
   mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
+  function.addPass(createRecognizeNormalizePass());
   function.addPass(createChannelsLastPass());
   function.addPass(createRecognizeSiluPass());
   function.addPass(createScaleQueriesPass());

@@ -2,6 +2,14 @@ include "mlir/Pass/PassBase.td"
 
 class Nn_Pass<string name> : Pass<name, "::mlir::func::FuncOp">;
 
+def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
+  let summary = "Turns (x - mean) / sqrt(variance + epsilon) into nn.normalize";
+  let description = [{
+    ONNX Runtime's optimizer spells GroupNormalization out this way. The variance may be the mean
+    squared deviation, or the mean square less the squared mean.
+  }];
+}
+
 def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
   let summary = "Puts every activation's channels last, and removes reshapes and transposes";
   let description = [{

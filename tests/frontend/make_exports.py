@@ -167,6 +167,7 @@ def main() -> None:
     ldm = altered(sd, lambda vae: vae.set_attn_processor(convolutional_attention))
     export("sd_conv_attention", ldm, 17, dynamic=(0, 2, 3))
     optimize_in_session("sd_torchscript_14", "sd_ort_extended")
+    optimize_in_session("sd_dynamo_21_external", "sd_ort_inlined_norms")
     optimize_like_olive("sd_torchscript_14", "sd_ort_transformers")
 
     flux = kl_vae(latent_channels=16, use_post_quant_conv=False, mid_block_add_attention=False)

@@ -27,6 +27,7 @@ SD_SPELLINGS = {
     "sd_baddbmm_13": {"ConstantOfShape"},
     "sd_conv_attention": {"Softmax"},
     "sd_ort_extended": {"FusedMatMul", "QuickGelu"},
+    "sd_ort_inlined_norms": {"ReduceMean", "Gemm"},
     "sd_ort_transformers": {"NhwcConv", "GroupNorm", "SkipGroupNorm"},
 }
 DYNAMIC_SD = [

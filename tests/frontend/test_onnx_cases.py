@@ -23,7 +23,7 @@ IMPORTED_OPS = {
     for name in re.findall(r'importers\["(\w+)"\]', source.read_text())
 }
 
-# Patterns of "case/mode". The first that matches counts.
+# Patterns of "case/mode". The first that matches counts, and None exempts a case.
 REFUSED = {
     "*int8*": "element type U?INT8 is not supported",
     "*int16*": "element type U?INT16 is not supported",
@@ -46,6 +46,12 @@ REFUSED = {
     "split_zero_size_splits/*": "with no elements",
     "constantofshape_int_shape_zero/*": "with no elements",
     "slice_start_out_of_bounds/*": "with no elements",
+    "floor*/activation": "must be a floating-point constant",
+    "pow_bcast_scalar/*": None,
+    "pow*/activation": "must be one number|must be a floating-point constant",
+    "reduce_mean_default_axes_*": None,
+    "reduce_mean_*": "must reduce the last axes",
+    "mvn_expanded/*": "must reduce the last axes",
     "slice_neg_steps/activation": "must have step 1",
     # The case is of opset 11, when the axes were an attribute.
     "unsqueeze_axis_3/*": "input 1 is missing",
@@ -56,7 +62,7 @@ REFUSED = {
     },
     **{
         f"{op}*/activation": "on constants and shapes, but not on activations"
-        for op in ("concat", "expand", "floor", "gather", "pow", "reciprocal", "sqrt")
+        for op in ("concat", "expand", "gather")
     },
 }
 

@@ -71,6 +71,23 @@ def test_group_normalization_scales_groups_then_channels(opset, parameters, tmp_
     assert check_model(model, latent, expected.reshape(SHAPE), tmp_path) == ["GroupNorm"]
 
 
+SPELLED_OUT_NORM = """r = Reshape(x, groups) m = ReduceMean<axes=[2,3,4]>(r) d = Sub(r, m)
+    q = Pow(d, two) v = ReduceMean<axes=[{axes}]>(q) e = Add(epsilon, v) s = Sqrt(e)
+    i = Reciprocal(s) n = Mul(i, d) y = Reshape(n, image)"""
+NORM_CONSTANTS = {"groups": [2, 2, 4, 5, 6], "image": list(SHAPE), "two": 2.0, "epsilon": 0.5}
+
+
+def test_group_norm_spelled_out(tmp_path):
+    body = SPELLED_OUT_NORM.format(axes="-1,-2,-3")
+    assert check(tmp_path, body, **NORM_CONSTANTS) == ["GroupNorm"]
+
+
+def test_a_variance_over_other_axes_is_no_group_norm(tmp_path):
+    model = write_model(tmp_path, SPELLED_OUT_NORM.format(axes="3,4"), SHAPE, **NORM_CONSTANTS)
+    error = error_of("compile-model", model, "-o", tmp_path / "bundle")
+    assert "'m': means, roots and powers" in error
+
+
 def test_skip_group_norm_with_bias_and_sum(tmp_path):
     constants = {"g": (8,), "b": (8,), "bias": (8,), "opset": 21}
     last = "v = Transpose<perm=[0,2,3,1]>(x) t = Tanh(v) "
