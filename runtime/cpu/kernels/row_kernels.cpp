@@ -85,7 +85,7 @@ void clampRows(float min, float max, const Rows &rows) {
   });
 }
 
-/// Within 2^-19 of e^x, in half the operations of Highway's Exp. It is zero from -88 down,
+/// Within 2^-19 of e^x, in fewer operations than Highway's Exp. It is zero from -88 down,
 /// infinite from 88.4 up, and anything for a NaN.
 HWY_INLINE Floats exponential(Floats x) {
   constexpr float kBiasAndRound = 0x1.8p23F + kExponentBias;
