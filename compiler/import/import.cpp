@@ -3,6 +3,7 @@
 #include "compiler/import/node.h"
 
 #include <fmt/ranges.h>
+#include <llvm/ADT/StringExtras.h>
 #include <mlir/Dialect/Func/IR/FuncOps.h>
 
 namespace npuvae::importer {
@@ -10,33 +11,11 @@ namespace {
 
 /// When one of these is refused, its output is still known to be shaped like its input.
 bool keepsShape(llvm::StringRef type) {
-  static constexpr std::array kTypes = {"Abs",
-                                        "BatchNormalization",
-                                        "Cast",
-                                        "Ceil",
-                                        "Celu",
-                                        "Clip",
-                                        "Cos",
-                                        "Elu",
-                                        "Erf",
-                                        "Exp",
-                                        "Floor",
-                                        "Gelu",
-                                        "HardSigmoid",
-                                        "HardSwish",
-                                        "LayerNormalization",
-                                        "LeakyRelu",
-                                        "Log",
-                                        "LogSoftmax",
-                                        "Mish",
-                                        "PRelu",
-                                        "Round",
-                                        "Selu",
-                                        "Sign",
-                                        "Sin",
-                                        "Softplus",
-                                        "Softsign"};
-  return llvm::is_contained(kTypes, type);
+  constexpr llvm::StringLiteral kTypes =
+      "Abs BatchNormalization Cast Ceil Celu Clip Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish "
+      "LayerNormalization LeakyRelu Log LogSoftmax Mish PRelu Round Selu Sign Sin Softplus "
+      "Softsign";
+  return llvm::is_contained(llvm::split(kTypes, ' '), type);
 }
 
 void checkInputShape(const OnnxModel &model, const Shape &shape) {

@@ -78,7 +78,7 @@ public:
 
   /// Any op. Its verifier decides whether the operands fit.
   template <typename Op, typename... Arguments>
-  Tensor create(const Shape &shape, Arguments... arguments) {
+  Tensor create(const Shape &shape, const Arguments &...arguments) {
     return verified(Op::create(builder_, location_, activationType(shape), arguments...));
   }
 

@@ -9,26 +9,30 @@ So ONNX Runtime's result for any of them is the oracle for those that it cannot 
 import copy
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import onnx
 import onnxruntime
 import torch
 from diffusers import AutoencoderKL, AutoencoderTiny
-from diffusers.models.attention_processor import AttnProcessor
+from diffusers.models.attention_processor import Attention, AttnProcessor
 from onnxruntime.transformers.optimizer import optimize_model
 from torch.nn import functional
 
 EXPORTS = Path(__file__).parent / "exports"
 LATENT_SIZE = (5, 7)
 
+Vae: TypeAlias = AutoencoderKL | AutoencoderTiny
+
 
 class Decoder(torch.nn.Module):
-    def __init__(self, vae: torch.nn.Module) -> None:
+    def __init__(self, vae: Vae) -> None:
         super().__init__()
         self.vae = vae
 
     def forward(self, latent: torch.Tensor) -> torch.Tensor:
-        return self.vae.decode(latent).sample
+        picture: torch.Tensor = self.vae.decode(latent).sample
+        return picture
 
 
 class ScaledDecoder(Decoder):
@@ -38,9 +42,7 @@ class ScaledDecoder(Decoder):
         return (super().forward(latent / 0.3611 + 0.1159) / 2 + 0.5).clamp(0, 1)
 
 
-def convolutional_attention(
-    layer: torch.nn.Module, image: torch.Tensor, **_: object
-) -> torch.Tensor:
+def convolutional_attention(layer: Attention, image: torch.Tensor, **_: object) -> torch.Tensor:
     """Attention with channels first and 1x1 convolutions, the style of the original LDM code."""
 
     def project(linear: torch.nn.Linear, source: torch.Tensor) -> torch.Tensor:
@@ -55,7 +57,7 @@ def convolutional_attention(
     return project(layer.to_out[0], mixed.reshape(image.shape)) + image
 
 
-def randomize(vae: torch.nn.Module) -> torch.nn.Module:
+def randomize(vae: Vae) -> Vae:
     """Default norms are all alike and default attention is flat; either would hide mistakes."""
     for name, parameter in vae.named_parameters():
         if "norm" in name:
@@ -68,7 +70,7 @@ def randomize(vae: torch.nn.Module) -> torch.nn.Module:
 
 def kl_vae(
     channels: tuple[int, ...] = (6, 12), layers: int = 1, groups: int = 3, **options: object
-) -> torch.nn.Module:
+) -> Vae:
     return randomize(
         AutoencoderKL(
             down_block_types=("DownEncoderBlock2D",) * len(channels),
@@ -81,7 +83,7 @@ def kl_vae(
     )
 
 
-def altered(vae: torch.nn.Module, change: Callable[[torch.nn.Module], object]) -> Decoder:
+def altered(vae: Vae, change: Callable[[Vae], object]) -> Decoder:
     vae = copy.deepcopy(vae)
     change(vae)
     return Decoder(vae)
