@@ -48,5 +48,11 @@ add_subdirectory(dd)
 add_subdirectory(nn)
 add_subdirectory(import)
 add_subdirectory(transforms)
+add_subdirectory(schedule)
+add_subdirectory(tile)
+add_subdirectory(array)
+add_subdirectory(tile_to_array)
 
-npuvae_compiler_library(compiler SOURCES compile.cpp PRIVATE npuvae_import npuvae_transforms)
+npuvae_compiler_library(device_compiler SOURCES compile_device.cpp PRIVATE npuvae_tile_to_array)
+npuvae_compiler_library(compiler SOURCES compile.cpp
+  PRIVATE npuvae_device_compiler npuvae_import npuvae_transforms)

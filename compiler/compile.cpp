@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include "compiler/compile_device.h"
 #include "compiler/dd/op_list_conversion.h"
 #include "compiler/import/picture_size.h"
 #include "compiler/nn/evaluate.h"
@@ -72,6 +73,20 @@ void checkOptions(const CompileOptions &options) {
     throw Error("the picture size must be positive, but is {}x{}", size->width, size->height);
 }
 
+/// Consumes the module. What stops the array leaves the cpu back end a usable bundle.
+void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
+                     CompiledModel &compiled) {
+  std::vector<std::string> refusals = runPipeline(
+      module, [&](mlir::OpPassManager &passes) { buildDevicePipeline(passes, options.fusion); },
+      options, "array");
+  if (refusals.empty()) {
+    const ErrorCollector errors(module.getContext());
+    compiled.deviceProgram = emitDeviceProgram(module);
+    refusals = errors.withNodeNames();
+  }
+  compiled.whyNoDeviceProgram = fmt::format("{}", fmt::join(refusals, "; "));
+}
+
 /// Everything below the op list. `module` is the same list in the dd dialect.
 CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptions &options) {
   const mlir::func::FuncOp decoder = decoderOf(module);
@@ -91,7 +106,7 @@ CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptio
                 picture[1], size->width, size->height);
 
   compiled.opList = std::move(list);
-  compiled.whyNoDeviceProgram = "this build has no compiler for the array";
+  compileForArray(module, options, compiled);
   return compiled;
 }
 

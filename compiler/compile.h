@@ -18,6 +18,9 @@ struct PictureSize {
   int64_t height;
 };
 
+/// With None, every op of the list is a trip through DRAM. The op list is the same either way.
+enum class Fusion : uint8_t { Full, None };
+
 struct CompileOptions {
   /// At most one of these two fixes the model's dynamic axes. With `pictureSize`, a dynamic batch
   /// is 1. A model with dynamic height or width needs one; any other must agree with it.
@@ -25,6 +28,7 @@ struct CompileOptions {
   std::optional<ops::Shape> inputShape;
   /// A folder, made if need be, that receives the IR after each pass, with constants left out.
   std::optional<std::filesystem::path> dumpIrFolder;
+  Fusion fusion = Fusion::Full;
 };
 
 enum class Layout : uint8_t { ChannelsFirst, ChannelsLast };

@@ -1,6 +1,7 @@
+// The half of the compiler that lies below the op list.
 #pragma once
 
-#include "meta/device_program.h"
+#include "compiler/compile.h"
 
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Pass/PassManager.h>
@@ -14,9 +15,9 @@ void registerDeviceDialects(mlir::DialectRegistry &registry);
 void registerDevicePasses();
 
 /// From the dd dialect to the verified array dialect.
-void buildDevicePipeline(mlir::OpPassManager &passes);
+void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion);
 
 /// Encodes the result of that pipeline.
-meta::DeviceProgram emitDeviceProgram(mlir::ModuleOp module);
+llvm::FailureOr<meta::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module);
 
 } // namespace npuvae::compiler

@@ -10,8 +10,8 @@ namespace npuvae::core {
 constexpr int kAbiVersion = 1;
 
 // Data memory: the stack and the program's static data, the script, then the job's buffers.
-constexpr int32_t kScriptAddress = 2560;
-constexpr int32_t kScriptBytes = 1536;
+constexpr int32_t kScriptAddress = 2304;
+constexpr int32_t kScriptBytes = 1408;
 constexpr int32_t kFirstBufferAddress = kScriptAddress + kScriptBytes;
 constexpr int32_t kBufferAlignment = 64;
 
@@ -104,7 +104,10 @@ struct ScriptHeader {
   KERNEL(Exponentiate, exponentiate, 4)                                                            \
   KERNEL(AddTotals, addTotals, 2)                                                                  \
   KERNEL(InvertTotals, invertTotals, 1)                                                            \
-  KERNEL(ScalePixels, scalePixels, 2)
+  KERNEL(ScalePixels, scalePixels, 2)                                                              \
+  KERNEL(PackByBlock, packByBlock, 2)                                                              \
+  KERNEL(RescaleSums, rescaleSums, 3)                                                              \
+  KERNEL(RescaleTotals, rescaleTotals, 2)
 
 enum class Opcode : uint8_t {
   /// Ends the script.
@@ -131,15 +134,22 @@ enum class Opcode : uint8_t {
 constexpr int kRegisters = 64;
 constexpr int kMaxOperands = 12;
 
-/// A step is this word, then one word per operand. Jumps count words from the first step.
+/// A step is this word, then one word per operand; operands that it leaves out are 0. Jumps count
+/// words from the first step.
 struct StepHeader {
-  Opcode opcode;
-  uint8_t resultRegister : 6;
-  uint8_t : 2;
-  uint16_t operandCount : 4;
-  /// Bit i says that operand i is a register's number rather than a value.
-  uint16_t registerOperands : kMaxOperands;
+  uint32_t bits;
+
+  /// Bit i of `registerOperands` says that operand i is a register's number rather than a value.
+  static constexpr StepHeader of(Opcode opcode, uint32_t resultRegister, uint32_t operandCount,
+                                 uint32_t registerOperands) {
+    return {static_cast<uint32_t>(opcode) | resultRegister % kRegisters << 8 | operandCount << 16 |
+            registerOperands << 20};
+  }
+
+  constexpr Opcode opcode() const { return static_cast<Opcode>(bits & 0xFF); }
+  constexpr uint32_t resultRegister() const { return (bits >> 8) % kRegisters; }
+  constexpr int32_t operandCount() const { return static_cast<int32_t>(bits >> 16 & 0xF); }
+  constexpr bool isRegister(int32_t operand) const { return (bits >> (20 + operand) & 1) != 0; }
 };
-static_assert(sizeof(StepHeader) == 4);
 
 } // namespace npuvae::core

@@ -82,17 +82,16 @@ bool CoreProgram::step() {
 
   const int32_t address = kFirstStepAddress + 4 * next_;
   const auto header = platform::scalarAt<StepHeader>(address);
-  platform::require(header.operandCount <= kMaxOperands, "a step has too many operands");
+  platform::require(header.operandCount() <= kMaxOperands, "a step has too many operands");
   int32_t operands[kMaxOperands] = {};
-  for (int32_t i = 0; i < header.operandCount; ++i) {
+  for (int32_t i = 0; i < header.operandCount(); ++i) {
     const int32_t word = platform::scalarAt<int32_t>(address + 4 * (i + 1));
-    operands[i] =
-        (header.registerOperands >> i & 1) != 0 ? registers_[word & (kRegisters - 1)] : word;
+    operands[i] = header.isRegister(i) ? registers_[word & (kRegisters - 1)] : word;
   }
 
-  int32_t &result = registers_[header.resultRegister];
-  int32_t following = next_ + 1 + header.operandCount;
-  switch (header.opcode) {
+  int32_t &result = registers_[header.resultRegister()];
+  int32_t following = next_ + 1 + header.operandCount();
+  switch (header.opcode()) {
   case Opcode::Halt:
     platform::release(kScriptLock, kScriptDone);
     following = kNoScript;
@@ -114,7 +113,7 @@ bool CoreProgram::step() {
       following = operands[1];
     break;
   default:
-    result = compute(header.opcode, operands);
+    result = compute(header.opcode(), operands);
   }
   next_ = following;
   return true;

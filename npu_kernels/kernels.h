@@ -29,6 +29,9 @@ void mask(Address piece, int32_t visiblePixels, int32_t channels);
 /// Encodes a piece as BFP16. If `transposed`, its blocks run along the pixels. `to` may be `piece`.
 void pack(Address to, Address piece, int32_t transposed);
 
+/// Encodes a piece as [block][pixel], which is the input that multiply takes.
+void packByBlock(Address to, Address piece);
+
 // Products: product.cpp.
 
 /// Sets every pixel of `pieces` pieces of sums to the 32 fp32 values at `bias`.
@@ -78,5 +81,9 @@ void addTotals(Address totals, Address piece);
 /// Replaces each pixel's totals by the reciprocal of their sum, for scalePixels.
 void invertTotals(Address totals);
 void scalePixels(Address piece, Address invertedTotals);
+/// For a running softmax: multiplies each pixel by its factor, which fills that pixel of a piece.
+/// All `pieces` pieces of sums belong to the same pixels.
+void rescaleSums(Address sums, int32_t pieces, Address factors);
+void rescaleTotals(Address totals, Address factors);
 
 } // namespace npuvae::core::kernels

@@ -13,6 +13,12 @@ namespace npuvae::core::kernels {
 constexpr unsigned kLanes = 64;
 constexpr int32_t kPairBytes = 2 * kPixelBytes;
 
+/// A group is 8 pixels of a plane: four squares.
+constexpr int32_t kPieceGroups = kPiecePixels / kOperandRows;
+constexpr int32_t kGroupBytes = kOperandRows * kPixelBytes;
+constexpr int32_t kSumsSquareBytes = 4 * kLanes;
+constexpr int32_t kSumsGroupBytes = kPlaneBlocks * kSumsSquareBytes;
+
 using Pixel = aie::vector<bfloat16, kPlaneChannels>;
 using Floats = aie::vector<float, kPlaneChannels>;
 using Bf16s = aie::vector<bfloat16, kLanes>;
@@ -26,6 +32,17 @@ Vector load(Address address) {
 template <typename Vector>
 void store(Address address, const Vector &value) {
   aie::store_v(platform::pointerTo<typename Vector::value_type>(address), value);
+}
+
+/// One block of channels from each pixel of a BF16 group.
+inline Bf16s loadSquare(Address group, int32_t block) {
+  const auto half = [&](Address pixels) {
+    const auto [low, high] =
+        aie::interleave_unzip(load<Bf16s>(pixels), load<Bf16s>(pixels + kPairBytes), 16);
+    return block < 2 ? low : high;
+  };
+  const auto [even, odd] = aie::interleave_unzip(half(group), half(group + 2 * kPairBytes), 8);
+  return block % 2 == 0 ? even : odd;
 }
 
 inline Sums loadSums(Address address) {

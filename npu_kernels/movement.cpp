@@ -52,7 +52,7 @@ void pack(Address to, Address piece, int32_t transposed) {
     const Sums values(transposed != 0 ? aie::transpose(square, 8, 8) : square);
     out.push(values.to_vector<bfp16ebs8>());
   };
-  for (const Address end = piece + kPieceBytes; piece < end; piece += 4 * kPairBytes) {
+  for (const Address end = piece + kPieceBytes; piece < end; piece += kGroupBytes) {
     const auto pair = [&](int32_t index) { return load<Bf16s>(piece + index * kPairBytes); };
     const auto [lowFront, highFront] = aie::interleave_unzip(pair(0), pair(1), 16);
     const auto [lowBack, highBack] = aie::interleave_unzip(pair(2), pair(3), 16);
@@ -63,6 +63,13 @@ void pack(Address to, Address piece, int32_t transposed) {
     push(block2);
     push(block3);
   }
+}
+
+void packByBlock(Address to, Address piece) {
+  aie::block_vector_output_buffer_stream<bfp16ebs8, kLanes> out(platform::pointerTo<bfp16ebs8>(to));
+  for (int32_t block = 0; block < kPlaneBlocks; ++block)
+    for (int32_t group = 0; group < kPieceGroups; ++group)
+      out.push(Sums(loadSquare(piece + group * kGroupBytes, block)).to_vector<bfp16ebs8>());
 }
 
 } // namespace npuvae::core::kernels

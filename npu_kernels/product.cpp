@@ -3,10 +3,6 @@
 namespace npuvae::core::kernels {
 namespace {
 
-/// The fp32 sums of 8 pixels by 8 channels, and of 8 pixels by a whole plane.
-constexpr int32_t kSquareBytes = 4 * kLanes;
-constexpr int32_t kGroupBytes = kPlaneBlocks * kSquareBytes;
-
 using OperandStream = aie::block_vector_input_buffer_stream<bfp16ebs8, kLanes>;
 
 OperandStream openAt(Address address) {
@@ -25,9 +21,9 @@ struct Reduction {
   /// 16 pixels by 16 outputs: the four accumulators that can stay in registers.
   void addTo(Address sums, Address input, Address weights) const {
     Sums sums00 = loadSums(sums);
-    Sums sums01 = loadSums(sums + kSquareBytes);
-    Sums sums10 = loadSums(sums + kGroupBytes);
-    Sums sums11 = loadSums(sums + kGroupBytes + kSquareBytes);
+    Sums sums01 = loadSums(sums + kSumsSquareBytes);
+    Sums sums10 = loadSums(sums + kSumsGroupBytes);
+    Sums sums11 = loadSums(sums + kSumsGroupBytes + kSumsSquareBytes);
 
     const int32_t toNextColumn = kBlockBytes - 2 * kOperandBytes;
     const int32_t toNextRow = toNextColumn + rowBytes - tapColumns * kBlockBytes;
@@ -55,9 +51,9 @@ struct Reduction {
     }
 
     storeSums(sums, sums00);
-    storeSums(sums + kSquareBytes, sums01);
-    storeSums(sums + kGroupBytes, sums10);
-    storeSums(sums + kGroupBytes + kSquareBytes, sums11);
+    storeSums(sums + kSumsSquareBytes, sums01);
+    storeSums(sums + kSumsGroupBytes, sums10);
+    storeSums(sums + kSumsGroupBytes + kSumsSquareBytes, sums11);
   }
 };
 
@@ -67,8 +63,8 @@ void startSums(Address sums, int32_t pieces, Address bias) {
   for (int32_t block = 0; block < kPlaneBlocks; ++block) {
     const auto square = load<aie::vector<float, kBlockChannels>>(bias + block * 4 * kBlockChannels)
                             .grow_replicate<kLanes>();
-    for (int32_t group = 0; group < pieces * (kPiecePixels / kOperandRows); ++group)
-      store(sums + group * kGroupBytes + block * kSquareBytes, square);
+    for (int32_t group = 0; group < pieces * kPieceGroups; ++group)
+      store(sums + group * kSumsGroupBytes + block * kSumsSquareBytes, square);
   }
 }
 
@@ -79,16 +75,16 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
   const int32_t outputBlocks = outputs > 2 * kBlockChannels ? kPlaneBlocks : 2;
   platform::require(width > 0, "a tile's width must be positive");
   for (int32_t row = 0; row < rows; ++row)
-    for (int32_t x = 0; x < width; x += 2 * kOperandRows, sums += 2 * kGroupBytes)
+    for (int32_t x = 0; x < width; x += 2 * kOperandRows, sums += 2 * kSumsGroupBytes)
       for (int32_t block = 0; block < outputBlocks; block += 2)
-        reduction.addTo(sums + block * kSquareBytes, input + row * rowBytes + x * kBlockBytes,
+        reduction.addTo(sums + block * kSumsSquareBytes, input + row * rowBytes + x * kBlockBytes,
                         weights + block * kOperandBytes);
 }
 
 void narrow(Address piece, Address sums) {
-  for (const Address end = sums + kSumsPieceBytes; sums < end; sums += kGroupBytes) {
+  for (const Address end = sums + kSumsPieceBytes; sums < end; sums += kSumsGroupBytes) {
     const auto block = [&](int32_t index) {
-      return rounded(loadSums(sums + index * kSquareBytes));
+      return rounded(loadSums(sums + index * kSumsSquareBytes));
     };
     const auto [lowFront, lowBack] = aie::interleave_zip(block(0), block(1), 8);
     const auto [highFront, highBack] = aie::interleave_zip(block(2), block(3), 8);
@@ -98,7 +94,7 @@ void narrow(Address piece, Address sums) {
     store(piece + kPairBytes, pair1);
     store(piece + 2 * kPairBytes, pair2);
     store(piece + 3 * kPairBytes, pair3);
-    piece += 4 * kPairBytes;
+    piece += kGroupBytes;
   }
 }
 

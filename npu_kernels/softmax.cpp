@@ -1,6 +1,16 @@
 #include "npu_kernels/exponential.h"
 
 namespace npuvae::core::kernels {
+namespace {
+
+/// Keeps 16 bits of the sums, which is all that two BF16 products can.
+void rescale(Address address, const Bf16s &factors) {
+  const Sums sums = loadSums(address);
+  const Bf16s high = rounded(sums);
+  storeSums(address, aie::mac(aie::mul(high, factors), rounded(aie::sub(sums, high)), factors));
+}
+
+} // namespace
 
 void raisePeaks(Address peaks, Address from, int32_t channels) {
   const auto real = realLanes(channels);
@@ -50,6 +60,20 @@ void scalePixels(Address piece, Address invertedTotals) {
     const Address pair = invertedTotals + 2 * offset;
     return rounded(aie::mac(aie::mul(x, load<Bf16s>(pair)), x, load<Bf16s>(pair + kPairBytes)));
   });
+}
+
+void rescaleSums(Address sums, int32_t pieces, Address factors) {
+  for (int32_t group = 0; group < kPieceGroups; ++group, sums += kSumsGroupBytes) {
+    const Bf16s square = loadSquare(factors + group * kGroupBytes, 0);
+    for (int32_t piece = 0; piece < pieces; ++piece)
+      for (int32_t block = 0; block < kPlaneBlocks; ++block)
+        rescale(sums + piece * kSumsPieceBytes + block * kSumsSquareBytes, square);
+  }
+}
+
+void rescaleTotals(Address totals, Address factors) {
+  for (int32_t offset = 0; offset < kPieceBytes; offset += kPairBytes)
+    rescale(totals + 2 * offset, load<Bf16s>(factors + offset));
 }
 
 } // namespace npuvae::core::kernels

@@ -18,6 +18,8 @@ struct Port {
   int number;
 
   device::Channel on(device::Tile tile) const { return {tile, direction, number}; }
+
+  friend bool operator==(const Port &, const Port &) = default;
 };
 
 /// The ports that data passes on its way from DRAM to the cores, or back.

@@ -125,7 +125,7 @@ struct OpBounder {
             [&](ops::Conv) { return sumOfProducts(); },
             [&](ops::MatMul) { return sumOfProducts(); },
             [&](ops::ActMatmul) { return sumOfProducts(); },
-            [&](ops::Affine) { return sumOfProducts(); },
+            [&](ops::Affine) { return sumOfProducts(tolerance.scaleError); },
             [&](const ops::GroupNorm &norm) { return groupNorm(norm); },
             [&](ops::Silu) {
               return ops::isSiluAlreadyApplied(list, op) ? operands[0] : silu(operands[0]);
@@ -164,9 +164,10 @@ struct OpBounder {
     return widened(siluOver(input), tolerance.siluUlps, tolerance.underflow);
   }
 
-  Bounds sumOfProducts() const {
+  Bounds sumOfProducts(float factorError = 0) const {
     const Bounds &left = operands[0], &right = operands[1];
-    const FloatTensor leftError = reference::add(radius(left), magnitude(left, tolerance.sumError));
+    const FloatTensor leftError =
+        reference::add(radius(left), magnitude(left, tolerance.sumError + factorError));
     const FloatTensor error =
         op.constants.empty()
             ? reference::add(compute({leftError, magnitude(right)}),
@@ -185,15 +186,16 @@ struct OpBounder {
     for (int64_t i = 0; i < std::ssize(terms.values); ++i) {
       const auto [mean, variance] =
           moments[i / perImage * norm.groups + i % input.channels() / width];
-      terms.values[i] = static_cast<float>(1 + (std::abs(terms.values[i]) + std::abs(mean)) /
-                                                   std::sqrt(variance + norm.epsilon));
+      const double x = input.values[i], deviation = std::sqrt(variance + norm.epsilon);
+      terms.values[i] =
+          static_cast<float>(tolerance.sumError * (1 + (std::abs(x) + std::abs(mean)) / deviation) +
+                             tolerance.scaleError * std::abs(x - mean) / deviation);
     }
     const Bounds &gamma = operands[1], &beta = operands[2];
-    const Bounds normal =
-        widened(around(reference::groupNorm(input, gamma.low, beta.low, norm.groups, norm.epsilon),
-                       reference::affine(terms, magnitude(gamma, tolerance.sumError),
-                                         magnitude(beta, tolerance.sumError))),
-                tolerance.groupNormUlps, 0);
+    const Bounds normal = widened(
+        around(reference::groupNorm(input, gamma.low, beta.low, norm.groups, norm.epsilon),
+               reference::affine(terms, magnitude(gamma), magnitude(beta, tolerance.sumError))),
+        tolerance.groupNormUlps, 0);
     return norm.silu ? silu(normal) : normal;
   }
 };

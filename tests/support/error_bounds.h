@@ -11,6 +11,8 @@ namespace npuvae::test {
 struct Tolerance {
   /// For a sum of products, as a fraction of the sum of their magnitudes.
   float sumError = 0x1p-20F;
+  /// The relative error of the scale that Affine or GroupNorm multiplies by.
+  float scaleError = 0;
   float siluUlps = 0;
   float tanhUlps = 0;
   float softmaxUlps = 0;

@@ -1,0 +1,47 @@
+#include "compiler/compile_device.h"
+
+#include "compiler/array/emit.h"
+#include "compiler/array/passes.h"
+#include "compiler/tile/passes.h"
+#include "compiler/tile_to_array/passes.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/Transforms/Passes.h>
+
+namespace npuvae::compiler {
+
+void registerDeviceDialects(mlir::DialectRegistry &registry) {
+  registry.insert<array::ArrayDialect, tile::TileDialect, mlir::arith::ArithDialect,
+                  mlir::scf::SCFDialect>();
+}
+
+void registerDevicePasses() {
+  tile::registerTilePasses();
+  lowering::registerLoweringPasses();
+  array::registerArrayPasses();
+  mlir::PassPipelineRegistration<>(
+      "dd-to-array", "Fuses, tiles and lowers the op list to a verified array.program",
+      [](mlir::OpPassManager &passes) { buildDevicePipeline(passes, Fusion::Full); });
+}
+
+void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion) {
+  mlir::OpPassManager &functionPasses = passes.nest<mlir::func::FuncOp>();
+  functionPasses.addPass(tile::createConvertDdToTile());
+  if (fusion == Fusion::Full)
+    functionPasses.addPass(tile::createFuse());
+  functionPasses.addPass(tile::createChooseTilings());
+
+  passes.addPass(lowering::createConvertTileToArray());
+  // A core interprets its script, so every step that leaves a loop saves it time.
+  passes.addPass(mlir::createLoopInvariantCodeMotionPass());
+  passes.addPass(mlir::createCSEPass());
+  passes.addPass(array::createPlaceBuffers());
+  passes.addPass(array::createVerifyLimits());
+}
+
+llvm::FailureOr<meta::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module) {
+  return array::emit(*module.getOps<array::ProgramOp>().begin());
+}
+
+} // namespace npuvae::compiler

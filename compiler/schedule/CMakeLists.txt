@@ -1,0 +1,4 @@
+# Plain arithmetic on shapes and hardware limits, with no IR, so that a search can afford it.
+npuvae_library(schedule
+  SOURCES cost.cpp grid.cpp memtile_plan.cpp pattern.cpp search.cpp sweep_plan.cpp sweep_routing.cpp
+  PUBLIC npuvae_device)

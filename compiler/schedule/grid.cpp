@@ -1,0 +1,40 @@
+#include "compiler/schedule/grid.h"
+
+#include <algorithm>
+
+namespace npuvae::schedule {
+
+void GridLayout::cover(const Window &window, int64_t tilesDown, int64_t tilesAcross) {
+  margin_ = std::max(margin_, window.margin);
+  columns_ = std::max(columns_,
+                      (tilesAcross - 1) * window.columnsPerTile + window.columns - window.margin);
+  cover((tilesDown - 1) * window.rowsPerTile + window.rows * window.rowPhases - window.margin,
+        window.planes * (window.rereads ? 1 : window.turns));
+}
+
+void GridLayout::cover(int64_t rows, int64_t planes) {
+  rows_ = std::max(rows_, rows);
+  planes_ = std::max(planes_, planes);
+}
+
+int64_t GridLayout::planeBytes() const {
+  // Runs that lie a multiple of 4 KB apart are reported to be slow. A row of one piece has long
+  // runs anyway, and padding it would cost too much.
+  constexpr int64_t kSlowStride = 4096;
+  const int64_t unit = format_ == Format::Bf16 ? 1 : kQuadPixels;
+  const int64_t pitch = roundUp(margin_ + columns_, unit);
+  const bool slow = pitch > core::kPiecePixels && pitch * pixelBytes() * planes_ % kSlowStride == 0;
+  return (pitch + (slow ? unit : 0)) * pixelBytes();
+}
+
+Pattern GridLayout::oneTurn(const Window &window) const {
+  return {contiguous(window.columns * pixelBytes()),
+          every(window.rowPhases * rowBytes(), window.rows), every(planeBytes(), window.planes)};
+}
+
+Pattern GridLayout::acrossTurns(const Window &window) const {
+  return {every(window.rereads ? 0 : window.planes * planeBytes(), window.turns),
+          every(rowBytes(), window.rowPhases), every(0, window.sweeps)};
+}
+
+} // namespace npuvae::schedule

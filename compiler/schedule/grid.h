@@ -1,0 +1,92 @@
+// Activations in DRAM. A grid is stored as [row][plane][pixel][32 channels], so that what one core
+// computes for a row of its tile is one long run.
+#pragma once
+
+#include "compiler/schedule/pattern.h"
+#include "npu_kernels/core_abi.h"
+#include "ops/integer_math.h"
+
+namespace npuvae::schedule {
+
+/// One image, or tokens laid out in rows of one piece. Only the last row may be short.
+struct Extent {
+  int64_t pixels;
+  int64_t width;
+  int64_t channels;
+
+  int64_t rows() const { return ceilDiv(pixels, width); }
+  int64_t planes() const { return ceilDiv(channels, core::kPlaneChannels); }
+
+  friend auto operator<=>(const Extent &, const Extent &) = default;
+};
+
+/// A DMA moves words, and four 9-byte blocks are the fewest that fill whole words.
+constexpr int64_t kQuadPixels = 4;
+constexpr int64_t kQuadBytes = kQuadPixels * core::kBlockBytes;
+
+enum class Format : uint8_t {
+  /// Whatever lies outside the extent, in pixels or channels, is junk.
+  Bf16,
+  /// A plane's row is [quad][block][4 pixels]. The planes and pieces that the extent touches, and
+  /// the border, are zero outside it.
+  Bfp16,
+  /// Tokens whose blocks run along the pixels: a piece is [8 pixels][32 channels] blocks.
+  Bfp16Transposed,
+};
+
+constexpr int64_t pixelBytes(Format format) {
+  return format == Format::Bf16 ? core::kPixelBytes : core::kPlaneBlocks * core::kBlockBytes;
+}
+
+/// The part of a grid that one tile touches. It moves on from tile to tile.
+struct Window {
+  /// How far above and left of its tile the window starts.
+  int64_t margin = 0;
+  int64_t rows;
+  int64_t columns;
+  int64_t rowsPerTile;
+  int64_t columnsPerTile;
+  /// The window takes `planes` planes in each turn, and the next ones in the next turn, unless it
+  /// `rereads` the same.
+  int64_t planes;
+  int64_t turns = 1;
+  bool rereads = false;
+  /// With 2, the window takes all its turns on the even rows and then again on the odd ones.
+  int64_t rowPhases = 1;
+  /// How often all of that happens.
+  int64_t sweeps = 1;
+
+  int64_t pixelsMoved() const { return rows * columns * planes * turns * rowPhases * sweeps; }
+};
+
+/// Grows to hold whatever is read or written, so that no tile needs descriptors of its own.
+class GridLayout {
+public:
+  GridLayout(const Extent &extent, Format format)
+      : format_(format), rows_(extent.rows()), columns_(extent.width), planes_(extent.planes()) {}
+
+  void cover(const Window &window, int64_t tilesDown, int64_t tilesAcross);
+  void cover(int64_t rows, int64_t planes);
+
+  int64_t planeBytes() const;
+  int64_t rowBytes() const { return planes_ * planeBytes(); }
+  int64_t bytes() const { return (margin_ + rows_) * rowBytes(); }
+  int64_t pixelBytes() const { return schedule::pixelBytes(format_); }
+
+  /// Of the pixel that lies `margin` above and left of the grid's first.
+  int64_t cornerOffset(int64_t margin) const {
+    return (margin_ - margin) * (rowBytes() + pixelBytes());
+  }
+
+  Pattern oneTurn(const Window &window) const;
+  Pattern acrossTurns(const Window &window) const;
+
+private:
+  Format format_;
+  int64_t margin_ = 0;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t planes_;
+};
+
+} // namespace npuvae::schedule

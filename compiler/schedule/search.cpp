@@ -1,0 +1,71 @@
+#include "compiler/schedule/search.h"
+
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/sweep_routing.h"
+
+#include <algorithm>
+
+namespace npuvae::schedule {
+namespace {
+
+// Beyond these a tile overflows a descriptor's wrap or some memory, whatever the sweep.
+constexpr int64_t kMaxWidth = 60;
+constexpr int64_t kMaxCorePixels = 512;
+constexpr int64_t kMaxChunkBlocks = 48;
+
+std::vector<int64_t> chunkBlockChoices(const Sweep &sweep) {
+  if (!sweep.isProduct())
+    return {0};
+  std::vector<int64_t> divisors;
+  const int64_t blocks = summedBlocks(sweep, sweep.terms[0]);
+  for (int64_t divisor = 1; divisor <= std::min(blocks, kMaxChunkBlocks); ++divisor)
+    if (blocks % divisor == 0)
+      divisors.push_back(divisor);
+  return divisors;
+}
+
+/// A shim task has one iteration counter and one run count for all of a tile's turns.
+bool fitsOneShimTask(const SweepPlan &plan) {
+  return std::ranges::all_of(plan.fetches, [&](const Window &window) {
+    if (window.rereads)
+      return window.turns <= device::kMaxRuns;
+    return !plan.fetchesAlternate || window.turns <= device::kMaxIterations;
+  });
+}
+
+std::optional<TilingChoice> search(const Sweep &sweep) {
+  std::multimap<double, Tiling> byCycles;
+  const auto consider = [&](const Tiling &tiling) {
+    if (const std::optional<SweepPlan> plan = planSweep(sweep, tiling);
+        plan && fitsOneShimTask(*plan))
+      byCycles.emplace(estimateCycles(*plan), tiling);
+  };
+  const std::vector<int64_t> blockChoices = chunkBlockChoices(sweep);
+  for (int64_t planes = device::kCoreRows; planes >= 1; planes /= 2)
+    for (int64_t width = kQuadPixels; width <= kMaxWidth; width += kQuadPixels)
+      for (int64_t rows = 1; rows * width <= kMaxCorePixels; ++rows)
+        for (const int64_t blocks : blockChoices) {
+          if (rows * width % core::kPiecePixels != 0)
+            continue;
+          consider({rows, width, planes, blocks, false});
+          if (sweep.isProduct())
+            consider({rows, width, planes, blocks, true});
+        }
+
+  // Routing is the slow check, so it is made from the cheapest on.
+  for (const auto &[cycles, tiling] : byCycles)
+    if (const auto plan = planSweep(sweep, tiling); plan && routeSweep(*plan))
+      return TilingChoice{tiling, cycles};
+  return std::nullopt;
+}
+
+} // namespace
+
+const std::optional<TilingChoice> &TilingSearch::best(const Sweep &sweep) {
+  const auto [answer, isNew] = answers_.try_emplace(sweep);
+  if (isNew)
+    answer->second = search(sweep);
+  return answer->second;
+}
+
+} // namespace npuvae::schedule

@@ -1,0 +1,91 @@
+// A sweep is one job of the array: it computes a grid tile by tile. This is all that scheduling
+// needs to know about one, and the choices that it makes.
+#pragma once
+
+#include "compiler/schedule/grid.h"
+
+namespace npuvae::schedule {
+
+enum class Source : uint8_t {
+  Load,
+  Upsample,
+  Softmax,
+  /// A sum of convolutions with constant weights.
+  Convolve,
+  /// Tokens times other tokens, which travel as weights.
+  Multiply,
+  /// softmax(queries * keys) * values, with a running softmax.
+  Attend,
+};
+
+/// What happens to each piece between its source and its store.
+struct Steps {
+  /// Grids that are added, each of which is one more fetch.
+  int64_t addends = 0;
+  /// At most one step takes a table from the weight stream.
+  bool usesTable = false;
+  int64_t cheapSteps = 0;
+  int64_t exponentials = 0;
+
+  friend auto operator<=>(const Steps &, const Steps &) = default;
+};
+
+/// One BFP16 input of a product.
+struct Term {
+  /// The channels that are summed over.
+  int64_t depth;
+  /// Per side. A convolution with the upsampling folded in has 2.
+  int64_t taps = 1;
+  /// The zero border of the input.
+  int64_t halo = 0;
+  /// If set, the input is BF16 in DRAM, and the cores apply these steps and encode it on chip.
+  std::optional<Steps> staged;
+
+  int64_t weightBytesPerBlock() const {
+    return taps * taps * core::kPlaneChannels * core::kBlockBytes;
+  }
+
+  friend auto operator<=>(const Term &, const Term &) = default;
+};
+
+struct Sweep {
+  Source source;
+  /// Of the result, or of its even pixels if `doubles`.
+  Extent extent;
+  /// Only the first may have a halo. Attend's one term is the queries.
+  std::vector<Term> terms;
+  /// Four convolutions give the four pixels of each 2x2 square of the result.
+  bool doubles = false;
+  /// Multiply's other tokens are Bfp16Transposed.
+  bool transposedWeights = false;
+  int64_t keys = 0;
+
+  Steps steps;
+  std::optional<Format> store;
+  /// Zeros that are stored around the result.
+  int64_t border = 0;
+  bool gathersMoments = false;
+
+  bool isProduct() const { return !terms.empty(); }
+
+  friend auto operator<=>(const Sweep &, const Sweep &) = default;
+};
+
+/// A column computes one tile at a time, `planes` planes per pass. Its four cores share out those
+/// planes, and where there are fewer than four, also the tile's rows.
+struct Tiling {
+  /// Of one core.
+  int64_t rows;
+  int64_t width;
+  int64_t planes;
+  /// Blocks of the first term's input channels that a core holds at once.
+  int64_t blocks = 0;
+  /// Whether BFP16 inputs stay in the memtile for all passes, rather than being fetched for each.
+  bool resident = false;
+
+  int64_t parts() const { return device::kCoreRows / planes; }
+  int64_t tileRows() const { return rows * parts(); }
+  int64_t pieces() const { return rows * width / core::kPiecePixels; }
+};
+
+} // namespace npuvae::schedule

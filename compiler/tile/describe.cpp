@@ -1,0 +1,98 @@
+#include "compiler/tile/describe.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace npuvae::tile {
+namespace {
+
+using schedule::Source;
+
+void describeTerms(ConvolveOp convolve, schedule::Sweep &sweep) {
+  sweep.source = Source::Convolve;
+  for (const auto [input, weights] : llvm::zip(convolve.getInputs(), convolve.getWeights())) {
+    const WeightShape shape = WeightShape::of(weights);
+    schedule::Term &term = sweep.terms.emplace_back(
+        schedule::Term{shape.depth, shape.taps, gridTypeOf(input).getBorder()});
+    if (SweepOp staging = stagingOf(input))
+      term.staged = describeSteps(staging);
+    sweep.doubles |= shape.phases > 1;
+  }
+  if (sweep.doubles) {
+    sweep.extent.pixels /= 4;
+    sweep.extent.width /= 2;
+  }
+}
+
+} // namespace
+
+schedule::Steps describeSteps(SweepOp sweep) {
+  schedule::Steps steps;
+  for (mlir::Operation &step : sweep.steps()) {
+    steps.usesTable |= llvm::isa<AffineOp>(step);
+    if (llvm::isa<AddOp>(step))
+      ++steps.addends;
+    else if (llvm::isa<SiluOp, TanhOp>(step))
+      ++steps.exponentials;
+    else
+      ++steps.cheapSteps;
+  }
+  return steps;
+}
+
+schedule::Sweep describe(SweepOp sweep) {
+  schedule::Sweep result{.steps = describeSteps(sweep),
+                         .gathersMoments = static_cast<bool>(sweep.moments())};
+  if (sweep.grid()) {
+    const GridType grid = sweep.grid().getType();
+    result.extent = grid.extent();
+    result.store = static_cast<schedule::Format>(grid.getFormat());
+    result.border = grid.getBorder();
+  } else {
+    result.extent = sweep.moments().getType().extent();
+  }
+  llvm::TypeSwitch<mlir::Operation *>(sweep.source())
+      .Case([&](LoadOp) { result.source = Source::Load; })
+      .Case([&](UpsampleOp) { result.source = Source::Upsample; })
+      .Case([&](SoftmaxOp) { result.source = Source::Softmax; })
+      .Case([&](ConvolveOp convolve) { describeTerms(convolve, result); })
+      .Case([&](MultiplyOp multiply) {
+        const GridType other = gridTypeOf(multiply.getOther());
+        result.source = Source::Multiply;
+        result.transposedWeights = other.getFormat() == Format::Bfp16Transposed;
+        result.terms = {{result.transposedWeights ? other.getPixels() : other.getChannels()}};
+      })
+      .Case([&](AttendOp attend) {
+        const GridType keys = attend.getKeys().getType();
+        result.source = Source::Attend;
+        result.terms = {{keys.getChannels()}};
+        result.keys = keys.getPixels();
+      });
+  return result;
+}
+
+llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep) {
+  llvm::SmallVector<mlir::Value> grids;
+  if (auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source())) {
+    for (const mlir::Value input : convolve.getInputs()) {
+      SweepOp staging = stagingOf(input);
+      grids.push_back(staging ? staging.source()->getOperand(0) : input);
+    }
+  } else {
+    grids.push_back(sweep.source()->getOperand(0));
+  }
+  for (AddOp add : sweep.getOps<AddOp>())
+    grids.push_back(add.getAddend());
+  return grids;
+}
+
+schedule::Tiling toTiling(TilingAttr attribute) {
+  return {attribute.getRows(), attribute.getWidth(), attribute.getPlanes(), attribute.getBlocks(),
+          attribute.getResident()};
+}
+
+TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context) {
+  return TilingAttr::get(context, tiling.rows, tiling.width, tiling.planes, tiling.blocks,
+                         tiling.resident);
+}
+
+} // namespace npuvae::tile
