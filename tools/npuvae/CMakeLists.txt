@@ -1,5 +1,6 @@
 add_executable(npuvae
-  check.cpp compile_model.cpp decoding.cpp diff.cpp log.cpp main.cpp npy.cpp picture.cpp run.cpp)
+  check.cpp compile_model.cpp decoding.cpp diff.cpp html.cpp log.cpp main.cpp npy.cpp picture.cpp
+  run.cpp)
 target_link_libraries(npuvae PRIVATE
   npuvae_compiler npuvae_diff npuvae_runtime CLI11::CLI11 PNG::PNG spdlog::spdlog)
 target_compile_definitions(npuvae PRIVATE NPUVAE_VERSION="${PROJECT_VERSION}")
