@@ -1,3 +1,5 @@
+npuvae_library(host_image SOURCES host_image.cpp PUBLIC npuvae_device)
+
 add_subdirectory(cpu)
 add_subdirectory(sim)
 
