@@ -3,6 +3,7 @@
 #include "meta/bundle.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/sim/sim_backend.h"
+#include "runtime/status_error.h"
 
 #include <fmt/ranges.h>
 
@@ -13,11 +14,14 @@
 namespace npuvae::runtime {
 namespace {
 
+constexpr int kMaxThreads = 1024;
+/// Literals, since the C API hands them out as C strings.
 constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim", "cpu"};
 
 std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kind, int threads) {
   if (kind == BackendKind::Cpu)
-    return makeCpuBackend(bundle.loadOpList(), threads);
+    return makeCpuBackend(failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); }),
+                          threads);
   if (kind == BackendKind::Sim)
     return makeSimBackend(bundle.loadDeviceProgram(), bundle.interface().input.channelsLastShape(),
                           bundle.interface().output.channelsLastShape(), threads);
@@ -26,8 +30,8 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
 
 void requireSize(std::string_view role, size_t size, const meta::Port &port) {
   if (size != meta::countElements(port.shape))
-    throw Error("the {} has {} values, but its shape {} needs {}", role, size,
-                fmt::join(port.shape, "x"), meta::countElements(port.shape));
+    throw StatusError(NPUVAE_INVALID_ARGUMENT, "the {} has {} values, but its shape {} needs {}",
+                      role, size, fmt::join(port.shape, "x"), meta::countElements(port.shape));
 }
 
 } // namespace
@@ -39,8 +43,8 @@ std::string_view nameOf(BackendKind kind) {
 BackendKind parseBackendKind(std::string_view name) {
   const auto *found = std::ranges::find(kBackendNames, name);
   if (found == kBackendNames.end())
-    throw Error("there is no back end \"{}\"; choose from {}", name,
-                fmt::join(kBackendNames, ", "));
+    throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no back end \"{}\"; choose from {}", name,
+                      fmt::join(kBackendNames, ", "));
   return static_cast<BackendKind>(found - kBackendNames.begin());
 }
 
@@ -54,12 +58,15 @@ struct Decoder::State {
 
 Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &options)
     : state_(std::make_unique<State>()) {
-  if (options.threads < 0)
-    throw Error("the number of threads is {}; it must be 0, for all, or more", options.threads);
-  const meta::Bundle opened(bundle);
+  if (options.threads < 0 || options.threads > kMaxThreads)
+    throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                      "the number of threads is {}; it must be from 0, for all, to {}",
+                      options.threads, kMaxThreads);
+  const auto opened = failingAs(NPUVAE_BAD_BUNDLE, [&] { return meta::Bundle(bundle); });
   state_->interface = opened.interface();
   state_->kind = options.backend == BackendKind::Auto ? BackendKind::Cpu : options.backend;
-  state_->backend = makeBackend(opened, state_->kind, options.threads);
+  state_->backend = failingAs(NPUVAE_BACKEND_UNAVAILABLE,
+                              [&] { return makeBackend(opened, state_->kind, options.threads); });
   state_->input.resize(meta::countElements(input().shape));
   state_->output.resize(meta::countElements(output().shape));
 }
@@ -87,10 +94,14 @@ void Decoder::decode(std::span<const float> latent, std::span<float> picture,
   input().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
     const Bf16 value = state_->input[channelsLastIndex] = Bf16::from(latent[index]);
     if (!std::isfinite(value.toFloat()))
-      throw Error("value {} of the latent is {}; a latent must be finite in bfloat16", index,
-                  latent[index]);
+      throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                        "value {} of the latent is {}; a latent must be finite in bfloat16", index,
+                        latent[index]);
   });
-  state_->backend->decode(state_->input, state_->output, progress);
+  if (progress)
+    progress(0);
+  failingAs(NPUVAE_BACKEND_FAILED,
+            [&] { state_->backend->decode(state_->input, state_->output, progress); });
   output().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
     picture[index] = state_->output[channelsLastIndex].toFloat();
   });

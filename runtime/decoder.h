@@ -1,5 +1,5 @@
-// The runtime's API: decodes latents with a bundle that `npuvae compile-model` made.
-// A failure is an npuvae::Error.
+// The decoder behind the public APIs in runtime/include, which the tools also use directly.
+// A failure is a StatusError.
 #pragma once
 
 #include "meta/model_interface.h"
@@ -49,6 +49,7 @@ public:
   const meta::Port &output() const;
 
   /// Both tensors are dense and row-major, with the shapes above. The latent must be finite.
+  /// An exception from `progress` abandons the decode and leaves the decoder usable.
   void decode(std::span<const float> latent, std::span<float> picture,
               const Progress &progress = {});
 

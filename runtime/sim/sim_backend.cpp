@@ -16,7 +16,7 @@ public:
       : program_(std::move(program)), batch_(inputShape.front()), threads_(threads),
         inputImage_(program_.input, inputShape), outputImage_(program_.output, outputShape),
         input_(program_.input.bufferBytes), output_(program_.output.bufferBytes),
-        scratch_(program_.scratchBytes) {}
+        scratch_(program_.scratchBytes), simulator_(makeSimulator()) {}
 
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
@@ -26,7 +26,8 @@ public:
       allBytes += static_cast<double>(batch_ * stream.size());
     double doneBytes = 0;
 
-    sim::Simulator simulator({input_, output_, scratch_, program_.weights}, threads_);
+    // A decode that ends early leaves the array in the middle of a run, so it is not kept.
+    auto simulator = simulator_ ? std::move(simulator_) : makeSimulator();
     for (int64_t image = 0; image < batch_; ++image) {
       inputImage_.scatter(input, image, input_);
       // Stale results must not hide a read of something that this decode has not written.
@@ -35,7 +36,7 @@ public:
       for (size_t run = 0; run < streams.size(); ++run) {
         const auto bytes = static_cast<double>(streams[run].size());
         try {
-          simulator.run(streams[run], [&](double fraction) {
+          simulator->run(streams[run], [&](double fraction) {
             if (progress)
               progress((doneBytes + fraction * bytes) / allBytes);
           });
@@ -46,9 +47,15 @@ public:
       }
       outputImage_.gather(output_, output, image);
     }
+    simulator_ = std::move(simulator);
   }
 
 private:
+  std::unique_ptr<sim::Simulator> makeSimulator() {
+    return std::make_unique<sim::Simulator>(
+        sim::HostBuffers{input_, output_, scratch_, program_.weights}, threads_);
+  }
+
   meta::DeviceProgram program_;
   int64_t batch_;
   int threads_;
@@ -57,6 +64,7 @@ private:
   std::vector<std::byte> input_;
   std::vector<std::byte> output_;
   std::vector<std::byte> scratch_;
+  std::unique_ptr<sim::Simulator> simulator_;
 };
 
 } // namespace
