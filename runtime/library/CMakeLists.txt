@@ -4,8 +4,8 @@ add_library(npuvae::npuvae ALIAS libnpuvae)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The ABI only grows, so the soname does not follow the release number.
 set_target_properties(libnpuvae PROPERTIES
-  OUTPUT_NAME npuvae EXPORT_NAME npuvae SOVERSION 1 VERSION 1.${PROJECT_VERSION}
-  LINK_DEPENDS ${exports})
+  OUTPUT_NAME npuvae EXPORT_NAME npuvae SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 target_sources(libnpuvae INTERFACE FILE_SET HEADERS BASE_DIRS ../include
   FILES ../include/npuvae/npuvae.h ../include/npuvae/npuvae.hpp)
 target_link_libraries(libnpuvae PRIVATE npuvae_runtime)
