@@ -1,7 +1,5 @@
 // Every op, compiled to instruction streams and simulated, against the plain references.
-#include "compiler/compile.h"
-#include "runtime/sim/sim_backend.h"
-#include "tests/support/backend_check.h"
+#include "tests/array/simulated.h"
 
 namespace npuvae {
 namespace {
@@ -15,25 +13,21 @@ constexpr uint32_t kSeeds = 6;
 constexpr test::Tolerance kKernelErrors{
     .scaleError = 0x1p-16F, .siluUlps = 2, .tanhUlps = 2, .softmaxUlps = 2, .groupNormUlps = 0.5F};
 
-test::BackendFactory simulatorWith(Fusion fusion) {
-  return [fusion](const ops::OpList &list) {
-    compiler::CompiledModel compiled = compiler::compileOpList(list, {.fusion = fusion});
-    if (!compiled.deviceProgram)
-      throw std::runtime_error(compiled.whyNoDeviceProgram);
-    return runtime::makeSimBackend(std::move(*compiled.deviceProgram), compiled.input.shape,
-                                   compiled.output.shape, 2);
-  };
-}
-
 class SimulatedOp : public testing::TestWithParam<std::string> {
 protected:
   static void expectRightResults(Fusion fusion) {
     for (uint32_t seed = 0; seed < kSeeds; ++seed) {
       SCOPED_TRACE("seed " + std::to_string(seed));
       test::OpCase opCase = test::makeOpCase(GetParam(), seed);
-      // Folding rounds the weights again, which counts as one more op's rounding.
-      opCase.isChain |= fusion == Fusion::Full && GetParam().starts_with("UpsampleThenConv");
-      EXPECT_TRUE(test::matchesReference(simulatorWith(fusion), opCase, kKernelErrors));
+      const test::BackendFactory simulator = test::simulatorWith(fusion);
+      if (fusion == Fusion::Full && GetParam().starts_with("UpsampleThenConv")) {
+        // Folding rounds the weights again. That is about as large as this short chain's only
+        // other BFP16 rounding, of its input, and the reference does not have it.
+        opCase.isChain = true;
+        EXPECT_TRUE(test::matchesReference(simulator, opCase, kKernelErrors, 2));
+      } else {
+        EXPECT_TRUE(test::matchesReference(simulator, opCase, kKernelErrors));
+      }
     }
   }
 };

@@ -33,24 +33,42 @@ std::string findOutliers(const FloatTensor &actual, const Bounds &bounds) {
              : fmt::format("{} of {} values are wrong:{}", count, actual.values.size(), shown);
 }
 
-/// Two runs that round independently differ by about 2^-8 of a tensor's size per op: less where
-/// it is BF16, more where it is BFP16.
-double allowedNoise(const ops::OpList &list, const Tolerance &tolerance) {
-  const float ulps = std::max(
-      {tolerance.siluUlps, tolerance.tanhUlps, tolerance.softmaxUlps, tolerance.groupNormUlps});
-  return 0x1p-8 * std::sqrt(std::ssize(list.ops) + ulps * ulps);
+/// What the list would compute if no op rounded its result.
+FloatTensor interpretUnrounded(const OpCase &opCase, ThreadPool &pool) {
+  const ops::OpList &list = opCase.list;
+  std::vector<FloatTensor> values(list.tensors.size());
+  values[list.input] = reference::widen(list.tensors[list.input].type.shape, opCase.input);
+  for (const ops::Op &op : list.ops) {
+    std::vector<FloatTensor> operands;
+    operands.reserve(op.inputs.size() + op.constants.size());
+    for (const ops::TensorId id : op.inputs)
+      operands.push_back(values[id]);
+    for (const ops::TensorId id : op.constants)
+      operands.push_back(reference::decodeConstant(list.tensors[id]));
+    values[op.output] =
+        reference::padToShape(reference::computeOp(list, op, std::move(operands), pool),
+                              list.tensors[op.output].type.shape);
+  }
+  return values[list.output];
 }
 
-std::string findExcessNoise(const FloatTensor &actual, const FloatTensor &expected,
-                            double allowed) {
+double relativeRmsError(const FloatTensor &actual, const FloatTensor &exact) {
   double signal = 0, noise = 0;
   for (size_t i = 0; i < actual.values.size(); ++i) {
-    signal += std::pow(expected.values[i], 2);
-    noise += std::pow(actual.values[i] - expected.values[i], 2);
+    signal += std::pow(exact.values[i], 2);
+    noise += std::pow(actual.values[i] - exact.values[i], 2);
   }
-  if (noise <= allowed * allowed * signal)
+  return std::sqrt(noise / signal);
+}
+
+std::string findExcessNoise(const FloatTensor &actual, const OpCase &opCase, double margin,
+                            ThreadPool &pool) {
+  const FloatTensor exact = interpretUnrounded(opCase, pool);
+  const FloatTensor rounded = reference::interpret(opCase.list, opCase.input, pool);
+  const double error = relativeRmsError(actual, exact), noise = relativeRmsError(rounded, exact);
+  if (error <= margin * noise)
     return "";
-  return fmt::format("the relative RMS error is {}, above {}", std::sqrt(noise / signal), allowed);
+  return fmt::format("the relative RMS error is {}, but the reference's is {}", error, noise);
 }
 
 } // namespace
@@ -63,14 +81,13 @@ std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase) {
 }
 
 testing::AssertionResult matchesReference(const BackendFactory &makeBackend, const OpCase &opCase,
-                                          const Tolerance &tolerance) {
+                                          const Tolerance &tolerance, double noiseMargin) {
   const ops::OpList &list = opCase.list;
   const FloatTensor actual =
       reference::widen(list.tensors[list.output].type.shape, decode(*makeBackend(list), opCase));
   ThreadPool pool(1);
   const std::string fault =
-      opCase.isChain ? findExcessNoise(actual, reference::interpret(list, opCase.input, pool),
-                                       allowedNoise(list, tolerance))
+      opCase.isChain ? findExcessNoise(actual, opCase, noiseMargin, pool)
                      : findOutliers(actual, boundOutput(list, opCase.input, tolerance, pool));
   if (fault.empty())
     return testing::AssertionSuccess();

@@ -16,9 +16,11 @@ using BackendFactory = std::function<std::unique_ptr<runtime::Backend>(const ops
 std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase);
 
 /// Holds a back end to the reference interpreter. Each value of a single op must lie within the
-/// bounds that `tolerance` and the number formats give. For a chain, the difference may have the
-/// power of one independent rounding error per op.
+/// bounds that `tolerance` and the number formats give. How much a chain magnifies its roundings
+/// depends on its weights, so that is measured: the back end's RMS distance from the unrounded
+/// result may be `noiseMargin` times the reference's own.
 testing::AssertionResult matchesReference(const BackendFactory &makeBackend, const OpCase &opCase,
-                                          const Tolerance &tolerance = {});
+                                          const Tolerance &tolerance = {},
+                                          double noiseMargin = 1.5);
 
 } // namespace npuvae::test
