@@ -53,6 +53,7 @@ Simulator::Simulator(const HostBuffers &host, int threads)
     : array_(host), pool_(threads), inFlight_(kWordsPerMove * kWordBytes) {}
 
 // Each party runs as far ahead as its locks and waits allow, so one that is missing shows.
+// Readers go before writers: a lock that promises data too early then delivers what is not there.
 void Simulator::run(std::span<const std::byte> stream, const Progress &progress) {
   Firmware firmware(stream, array_);
   while (true) {
@@ -63,16 +64,19 @@ void Simulator::run(std::span<const std::byte> stream, const Progress &progress)
       progress(static_cast<double>(firmware.byteOffset()) / static_cast<double>(stream.size()));
     if (firmware.finished())
       return requireRunComplete();
+    advanced |= runCores();
     while (moveStreams())
       advanced = true;
-    if (!runCores() && !advanced)
+    if (!advanced)
       throw Error("{}", describeDeadlock(array_, firmware));
   }
 }
 
 bool Simulator::moveStreams() {
   bool moved = false;
-  for (const Stream &stream : array_.streams()) {
+  const std::span<const Stream> writersFirst = array_.streams();
+  for (auto next = writersFirst.rbegin(); next != writersFirst.rend(); ++next) {
+    const Stream &stream = *next;
     for (int64_t words = prepare(stream); words > 0; words = prepare(stream)) {
       const auto data = std::span(inFlight_).first(words * kWordBytes);
       stream.source->transfer(data);

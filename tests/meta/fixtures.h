@@ -2,8 +2,8 @@
 
 #include "meta/bundle.h"
 #include "meta/files.h"
-#include "ops/error.h"
 #include "tests/support/op_list_builder.h"
+#include "tests/support/throws_error.h"
 
 #include <gmock/gmock.h>
 
@@ -17,10 +17,6 @@ protected:
   meta::Staging staging{std::filesystem::path(testing::TempDir()) / "npuvae-test"};
   std::filesystem::path folder = staging.path();
 };
-
-inline auto throwsError(const std::string &part) {
-  return testing::ThrowsMessage<Error>(testing::HasSubstr(part));
-}
 
 /// The Stable Diffusion architecture in small, from 1x3x5x4 to 1x6x10x3, for the cpu only.
 inline meta::BundleContents smallDecoder(uint32_t seed = 1) {

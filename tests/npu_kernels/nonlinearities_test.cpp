@@ -1,0 +1,76 @@
+// The polynomial kernels against the C library in double precision, for every BF16 input.
+#include "tests/npu_kernels/core_test.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace npuvae::test {
+namespace {
+
+constexpr double kClaimedUlps = 2;
+/// Results this small may be flushed to zero, or stop decaying.
+constexpr double kNegligible = 0x1p-100;
+
+class Nonlinearity : public CoreTest {
+protected:
+  /// `kernel` changes the piece in buffer 0. An ulp is BF16's, at the exact result.
+  void expectAccurateUpTo(float highestInput, const std::function<void()> &kernel,
+                          const std::function<double(double)> &exact) {
+    roundToNearestEven();
+    double worstUlps = 0;
+    float worstInput = 0;
+    for (int first = 0; first < 1 << 16; first += kPieceValues) {
+      Piece inputs{};
+      inputs.fill(Bf16::from(std::min(highestInput, 0.0F)));
+      for (int i = 0; i < kPieceValues; ++i)
+        if (const Bf16 x{static_cast<uint16_t>(first + i)};
+            std::isfinite(x.toFloat()) && x.toFloat() <= highestInput)
+          inputs[i] = x;
+      write(buffer(0), inputs);
+      kernel();
+      const auto results = read<Piece>(buffer(0));
+      for (int i = 0; i < kPieceValues; ++i) {
+        const double expected = exact(inputs[i].toFloat());
+        const double error = std::abs(results[i].toFloat() - expected);
+        ASSERT_FALSE(std::isnan(error)) << "at " << inputs[i].toFloat();
+        if (error <= kNegligible)
+          continue;
+        const double ulps = error / std::exp2(std::logb(expected) - 7);
+        if (ulps > worstUlps) {
+          worstUlps = ulps;
+          worstInput = inputs[i].toFloat();
+        }
+      }
+    }
+    EXPECT_LE(worstUlps, kClaimedUlps) << "at " << worstInput;
+    RecordProperty("worst_ulps", std::to_string(worstUlps));
+  }
+};
+
+TEST_F(Nonlinearity, SiluIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::silu(buffer(0)); },
+      [](double x) { return x / (1 + std::exp(-x)); });
+}
+
+TEST_F(Nonlinearity, TanhIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::tanh(buffer(0)); }, [](double x) { return std::tanh(x); });
+}
+
+// Unless the peak is 0, the difference from it has more bits than BF16 holds.
+TEST_F(Nonlinearity, ExpIsWithinTwoUlpsBelowAnyPeak) {
+  for (const float peak : {0.0F, 0.30078125F, 21.625F, -100.5F}) {
+    SCOPED_TRACE(peak);
+    Piece peaks{};
+    peaks.fill(Bf16::from(peak));
+    write(buffer(1), peaks);
+    expectAccurateUpTo(
+        peak, [] { core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32); },
+        [=](double x) { return std::exp(x - peak); });
+  }
+}
+
+} // namespace
+} // namespace npuvae::test
