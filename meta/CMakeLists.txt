@@ -1,6 +1,6 @@
 npuvae_library(meta
-  SOURCES bundle.cpp dd_meta_reader.cpp dd_meta_writer.cpp files.cpp json.cpp manifest.cpp
-          model_interface.cpp op_list_reader.cpp op_list_writer.cpp op_spelling.cpp
+  SOURCES bundle.cpp dd_meta_reader.cpp dd_meta_writer.cpp files.cpp json.cpp layer_map.cpp
+          manifest.cpp model_interface.cpp op_list_reader.cpp op_list_writer.cpp op_spelling.cpp
           random_weights.cpp scratch_plan.cpp
   PUBLIC npuvae_ops
   PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -11,6 +11,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr const char *kWeightsFile = "weights.bin";
+constexpr const char *kLayersFile = "layers.json";
 constexpr const char *kStreamFolder = "insts";
 
 /// All numbers have one width, so that name order is run order.
@@ -20,8 +21,8 @@ std::string streamFile(size_t index, size_t count) {
 }
 
 void keepUsersFiles(const fs::path &previous, const fs::path &next) {
-  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
-                                    kStreamFolder};
+  constexpr std::array kOwnNames = {kManifestFile, kMetaFile,   kConstantsFile,
+                                    kWeightsFile,  kLayersFile, kStreamFolder};
   for (const fs::path &entry : fs::directory_iterator(previous))
     if (std::ranges::count(kOwnNames, entry.filename().string()) == 0)
       fs::copy(entry, next / entry.filename(),
@@ -51,6 +52,7 @@ void writeBundle(const fs::path &folder, const BundleContents &contents) {
   add(kConstantsFile, files.constants);
   if (const auto &device = contents.device) {
     add(kWeightsFile, device->weights);
+    add(kLayersFile, asBytes(formatLayerMap(device->layerMap)));
     for (size_t i = 0; i < device->streams.size(); ++i)
       add(streamFile(i, device->streams.size()), device->streams[i]);
     manifest.device = DeviceProgram{.overlay = device->overlay,
@@ -94,6 +96,7 @@ DeviceProgram Bundle::loadDeviceProgram() const {
     throw Error("{} runs on the cpu back end only: {}", folder_.string(), manifest_.whyNoDevice);
   DeviceProgram program = *manifest_.device;
   program.weights = readFile(folder_ / kWeightsFile);
+  program.layerMap = readLayerMap(folder_ / kLayersFile);
   for (const auto &file : manifest_.checksums)
     if (fs::path(file.first).parent_path() == kStreamFolder)
       program.streams.push_back(readFile(folder_ / file.first));

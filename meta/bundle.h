@@ -35,6 +35,10 @@ public:
 
   ops::OpList loadOpList() const;
 
+  /// The limit of the NPU that the model passes, if the bundle has no device program.
+  std::optional<std::string> whyNoDevice() const {
+    return manifest_.device ? std::nullopt : std::optional(manifest_.whyNoDevice);
+  }
   /// Throws, with the compiler's reason, if the bundle has none.
   DeviceProgram loadDeviceProgram() const;
 

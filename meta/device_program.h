@@ -1,6 +1,8 @@
 // What the NPU is given to decode one image. It holds no op list.
 #pragma once
 
+#include "meta/layer_map.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -41,6 +43,8 @@ struct DeviceProgram {
   int64_t scratchBytes;
   HostLayout input;
   HostLayout output;
+  /// For people alone: the streams run the same without it.
+  LayerMap layerMap;
 
   friend bool operator==(const DeviceProgram &, const DeviceProgram &) = default;
 };

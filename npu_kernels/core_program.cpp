@@ -24,8 +24,17 @@ int32_t call(Result (*kernel)(Parameters...), const int32_t *operands,
   }
 }
 
-/// Arithmetic wraps, as the core's does.
-int32_t compute(Opcode opcode, const int32_t *operands) {
+Fifo fifoNumbered(int32_t number) {
+  platform::require(number >= 0 && number < kFifos, "the script names an unknown ring");
+  return static_cast<Fifo>(number);
+}
+
+} // namespace
+
+// Arithmetic wraps, as the core's does.
+int32_t compute(const Step &step) {
+  const Opcode opcode = step.header.opcode();
+  const int32_t *operands = step.operands;
   const auto a = static_cast<uint32_t>(operands[0]);
   const auto b = static_cast<uint32_t>(operands[1]);
   switch (opcode) {
@@ -50,13 +59,6 @@ int32_t compute(Opcode opcode, const int32_t *operands) {
   }
 }
 
-Fifo fifoNumbered(int32_t number) {
-  platform::require(number >= 0 && number < kFifos, "the script names an unknown ring");
-  return static_cast<Fifo>(number);
-}
-
-} // namespace
-
 bool CoreProgram::startScript() {
   if (!platform::acquire(kScriptLock, kScriptReady))
     return false;
@@ -76,19 +78,19 @@ int32_t CoreProgram::takeSlot(Fifo fifo) {
   return address;
 }
 
-bool CoreProgram::step() {
-  if (!runsScript())
-    return startScript();
-
+Step CoreProgram::peek() const {
   const int32_t address = kFirstStepAddress + 4 * next_;
-  const auto header = platform::scalarAt<StepHeader>(address);
-  platform::require(header.operandCount() <= kMaxOperands, "a step has too many operands");
-  int32_t operands[kMaxOperands] = {};
-  for (int32_t i = 0; i < header.operandCount(); ++i) {
+  Step step{platform::scalarAt<StepHeader>(address), {}};
+  platform::require(step.header.operandCount() <= kMaxOperands, "a step has too many operands");
+  for (int32_t i = 0; i < step.header.operandCount(); ++i) {
     const int32_t word = platform::scalarAt<int32_t>(address + 4 * (i + 1));
-    operands[i] = header.isRegister(i) ? registers_[word & (kRegisters - 1)] : word;
+    step.operands[i] = step.header.isRegister(i) ? registers_[word & (kRegisters - 1)] : word;
   }
+  return step;
+}
 
+bool CoreProgram::execute(const Step &step) {
+  const auto &[header, operands] = step;
   int32_t &result = registers_[header.resultRegister()];
   int32_t following = next_ + 1 + header.operandCount();
   switch (header.opcode()) {
@@ -113,7 +115,7 @@ bool CoreProgram::step() {
       following = operands[1];
     break;
   default:
-    result = compute(header.opcode(), operands);
+    result = compute(step);
   }
   next_ = following;
   return true;

@@ -48,27 +48,35 @@ def Array_ProgramOp : Array_Op<"program", [IsolatedFromAbove, NoTerminator, Sing
 def Array_BufferOp : Array_Op<"buffer", [HasParent<"ProgramOp">]> {
   let summary = "Bytes of a host buffer, at an offset that --array-place-buffers chooses";
   let description = [{
-    A range of the weights holds `data`, followed by zeros.
+    A range of the weights holds `data`, followed by zeros. `shape` and `format` say for people
+    what tensor it holds.
 
     ```mlir
     %x = array.buffer scratch bytes 65536 at 4096
     ```
   }];
   let arguments = (ins Array_Argument:$argument, I64Attr:$bytes, OptionalAttr<I64Attr>:$offset,
-                       OptionalAttr<AnyAttr>:$data);
+                       OptionalAttr<AnyAttr>:$data, OptionalAttr<DenseI64ArrayAttr>:$shape,
+                       OptionalAttr<StrAttr>:$format);
   let results = (outs Array_BufferType:$result);
   let assemblyFormat = "$argument `bytes` $bytes (`at` $offset^)? attr-dict";
   let hasVerifier = 1;
 }
 
-def Array_JobOp : Array_Op<"job", [HasParent<"ProgramOp">, NoTerminator, SingleBlock]> {
+def Array_JobOp : Array_Op<"job",
+    [AttrSizedOperandSegments, HasParent<"ProgramOp">, NoTerminator, SingleBlock]> {
   let summary = "Work that starts and ends with the array idle, so that a run may end after it";
   let description = [{
-    `cycles` is the cost model's estimate, and `tactic` says for people how the work is tiled.
+    `cycles` is the cost model's estimate. The rest is for people, and becomes a `meta::Layer`.
   }];
-  let arguments = (ins I64Attr:$cycles, DefaultValuedStrAttr<StrAttr, "">:$tactic);
+  let arguments = (ins Variadic<Array_BufferType>:$reads, Variadic<Array_BufferType>:$writes,
+                       I64Attr:$cycles, DefaultValuedStrAttr<StrAttr, "">:$kind,
+                       DefaultValuedStrAttr<StrAttr, "">:$tactic,
+                       DefaultValuedAttr<I64Attr, "0">:$macs);
   let regions = (region SizedRegion<1>:$bodyRegion);
-  let assemblyFormat = "`cycles` $cycles attr-dict-with-keyword $bodyRegion";
+  let assemblyFormat = [{
+    (`reads` $reads^)? (`writes` $writes^)? `cycles` $cycles attr-dict-with-keyword $bodyRegion
+  }];
 }
 
 class Array_TileOp<string mnemonic, dag more, string format, list<Trait> traits = []>

@@ -1,5 +1,6 @@
 #include "compiler/array/emit.h"
 
+#include "compiler/array/layer_map_builder.h"
 #include "compiler/array/script_assembler.h"
 #include "compiler/support/diagnostics.h"
 #include "meta/device/overlay.h"
@@ -36,6 +37,7 @@ public:
     if (failed(walk(*program.getBody())))
       return llvm::failure();
     endRun();
+    result_.layerMap = layers_.take();
     return std::move(result_);
   }
 
@@ -64,6 +66,7 @@ private:
     if (runCycles_ > 0 && runCycles_ + cycles > kMaxRunCycles)
       endRun();
     runCycles_ += cycles;
+    layers_.add(job, std::ssize(result_.streams), stream_.sizeInBytes());
     if (failed(walk(*job.getBody())))
       return llvm::failure();
     if (finishedBytes_ + stream_.sizeInBytes() > device::kInstructionHeapBytes)
@@ -131,6 +134,7 @@ private:
   }
 
   Walker walker_;
+  LayerMapBuilder layers_;
   meta::DeviceProgram result_{};
   device::TransactionWriter stream_;
   int64_t finishedBytes_ = 0;

@@ -31,7 +31,7 @@ void place(ProgramOp program) {
     }
     meta::Lifetime lifetime{bytes, jobNumbers.size(), 0};
     for (mlir::Operation *user : buffer->getUsers()) {
-      const int64_t job = jobNumbers.lookup(user->getParentOfType<JobOp>());
+      const int64_t job = jobNumbers.lookup(program.getBody()->findAncestorOpInBlock(*user));
       lifetime.first = std::min(lifetime.first, job);
       lifetime.last = std::max(lifetime.last, job);
     }

@@ -10,6 +10,9 @@ namespace {
 using namespace core;
 using namespace timing;
 
+/// A stride between rows that is as bad as any.
+constexpr int64_t kFarApart = 4097;
+
 // Cycles per piece, with the script's steps around each kernel, rounded from the cycle model.
 constexpr double kMovePiece = 200;
 constexpr double kCheapStep = 130;
@@ -78,8 +81,7 @@ private:
   static void addTraffic(const Window &window, Format format, double &bytes, double &asRuns) {
     const auto moved = static_cast<double>(window.pixelsMoved() * pixelBytes(format));
     bytes += moved;
-    asRuns += moved * std::max(1.0, kShortRunBytes /
-                                        static_cast<double>(window.columns * pixelBytes(format)));
+    asRuns += moved * portLoad(window.columns * pixelBytes(format), kFarApart);
   }
 
   double multiply(int64_t taps) const {

@@ -48,12 +48,7 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
             });
     if (!job)
       return llvm::failure();
-    builder.setLoc(op.getLoc());
-    auto jobOp = array::JobOp::create(builder, static_cast<int64_t>(job->cycles), job->tactic);
-    builder.fill(jobOp.getBodyRegion(), [&] {
-      for (const Phase &phase : job->phases)
-        buildPhase(builder, phase);
-    });
+    buildJobOp(builder, &op, *job, storage);
   }
   function.erase();
   return llvm::success();

@@ -31,4 +31,7 @@ llvm::FailureOr<Job> lowerNormTable(tile::NormTableOp norm, const schedule::Swee
 
 llvm::FailureOr<Job> lowerRegrid(tile::RegridOp regrid, Storage &storage);
 
+/// Builds the array.job for a tile op, with all that `inspect` says about it.
+void buildJobOp(IndexBuilder &builder, mlir::Operation *op, const Job &job, const Storage &storage);
+
 } // namespace npuvae::lowering

@@ -6,6 +6,20 @@ namespace npuvae::lowering {
 
 using array::Argument;
 
+namespace {
+
+void label(array::BufferOp buffer, mlir::Value value) {
+  buffer->setLoc(value.getLoc());
+  if (auto grid = llvm::dyn_cast<tile::GridType>(value.getType())) {
+    buffer.setShape({{grid.extent().rows(), grid.getWidth(), grid.getChannels()}});
+    buffer.setFormat(stringifyFormat(grid.getFormat()));
+  } else {
+    buffer.setFormat(llvm::isa<tile::MomentsType>(value.getType()) ? "moments" : "table");
+  }
+}
+
+} // namespace
+
 schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
   const tile::GridType type = tile::gridTypeOf(grid);
   return layouts_
@@ -29,7 +43,7 @@ array::BufferOp Storage::declare(Argument argument, int64_t bytes) {
     builder.setInsertionPointAfter(lastDeclared_);
   lastDeclared_ =
       array::BufferOp::create(builder, program_.getLoc(), builder.getType<array::BufferType>(),
-                              argument, bytes, nullptr, nullptr);
+                              argument, bytes, nullptr, nullptr, nullptr, nullptr);
   return lastDeclared_;
 }
 
@@ -46,10 +60,15 @@ mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
       buffer = declare(value == input_ ? Argument::Input : Argument::Output, bytes);
     else
       buffer = declare(Argument::Scratch, bytes);
-    buffer->setLoc(value.getLoc());
+    label(buffer, value);
   }
   buffer.setBytes(std::max<int64_t>(buffer.getBytes(), bytes));
   return buffer;
+}
+
+mlir::Value Storage::findBuffer(mlir::Value value) const {
+  array::BufferOp buffer = buffers_.lookup(value);
+  return buffer ? buffer.getResult() : nullptr;
 }
 
 mlir::Value Storage::constant(const Bytes &data, int64_t bytes) {

@@ -24,6 +24,8 @@ public:
   mlir::Value bufferOf(mlir::Value grid);
   /// Of a table or of moments. The buffer grows to `bytes` if it is smaller.
   mlir::Value bufferOf(mlir::Value value, int64_t bytes);
+  /// Null for a constant, or for what never reaches DRAM.
+  mlir::Value findBuffer(mlir::Value value) const;
   /// Zeros follow the data, up to `bytes`.
   mlir::Value constant(const Bytes &data, int64_t bytes = 0);
 

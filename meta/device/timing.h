@@ -1,9 +1,10 @@
 // Every hardware constant of the cycle model and of the compiler's cost model, with its source.
-// All are other people's reports from silicon, or readings of AMD's manuals.
+// They are other people's reports from silicon, readings of AMD's manuals, or marked as assumed.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 
 namespace npuvae::timing {
 
@@ -30,9 +31,23 @@ constexpr double kShimBytesPerCycle = fromGigabytesPerSecond(13.8);
 constexpr double kDramOneWayBytesPerCycle = fromGigabytesPerSecond(57);
 constexpr double kDramBothWaysBytesPerCycle = fromGigabytesPerSecond(76);
 
-/// Runs 4 KB apart reach 15 GB/s at 256 bytes and 31 GB/s at 512 (artlite): each run then takes
-/// the port for as long as this many bytes would at the full rate.
-constexpr double kShortRunBytes = 256.0 * 57 / 15;
+/// Assumed: a DMA's switch to its next descriptor and lock, and a shim's first access to DRAM.
+constexpr double kDescriptorCycles = 20;
+constexpr double kDramLatencyCycles = fromMicroseconds(0.5);
+
+/// How many bytes' worth of the port's time each byte takes, in runs that lie `stride` apart.
+/// Runs 4 KB apart reach 15 GB/s up to 256 bytes and 31 GB/s at 512 (artlite), as if DRAM were
+/// dealt out to four banks 256 bytes at a time. Nearer runs are slow only as far as their stride
+/// keeps them from some of those banks. Assumed: a ragged run pays for one more line of 64 bytes.
+constexpr double portLoad(int64_t run, int64_t stride) {
+  constexpr int64_t kLine = 64;
+  constexpr int64_t kBank = 256;
+  constexpr int64_t kAllBanks = 4 * kBank;
+  const int64_t touched = run % kLine == 0 && stride % kLine == 0 ? run : run + kLine;
+  const int64_t period = stride >= 4096 ? kAllBanks : std::gcd(stride, kAllBanks);
+  return std::max(static_cast<double>(touched) / static_cast<double>(run),
+                  static_cast<double>(period) / static_cast<double>(std::max(run, kBank)));
+}
 
 // The firmware, per instruction (artlite). Long block writes cost 1.5 us per KiB.
 constexpr double kWriteCycles = fromMicroseconds(0.08);
@@ -43,9 +58,37 @@ constexpr double kBlockWriteCyclesPerByte = fromMicroseconds(1.5) / 1024;
 /// Starting one run takes 80 to 90 us (Xilinx/mlir-air, kernel registry).
 constexpr double kDispatchCycles = fromMicroseconds(90);
 
+// A core issues two loads, a store, a move, a scalar and a vector operation in each cycle
+// (AMD AM027). The vector operation is a matrix product or 32 to 64 BF16 lanes (artlite); 32 are
+// counted. With what is assumed below, our SiLU takes about the 0.8 cycles per element that
+// artlite reports for its own.
+constexpr double kLoadCycles = 0.5;
+/// Assumed: the share of the less busy units' work that the compiler fails to overlap.
+constexpr double kUnpackedShare = 0.25;
+/// Assumed: a block stream's seek refills its FIFO, and the kernel works out the distance.
+constexpr int64_t kLoadsPerSeek = 2;
+constexpr double kSeekCycles = 3;
+/// Assumed: filling and draining the pipeline of the loop that reads a block stream.
+constexpr double kStreamOpeningCycles = 12;
+/// An emulated fp32 product takes about 20 cycles for 16 bits (artlite), and twice that for all.
+constexpr double kFloatMultiplyCycles = 40;
+/// Assumed: five dependent shuffles and sums, and a call of the scalar float library.
+constexpr double kReductionCycles = 20;
+constexpr double kScalarFloatCycles = 30;
+
+// Assumed, by reading the core program: a kernel's call with its pipeline's filling, one step of
+// a script and each of its operands, a division, and the scalar kernel `visible`.
+constexpr double kKernelCallCycles = 30;
+constexpr double kStepCycles = 20;
+constexpr double kOperandCycles = 4;
+constexpr double kDivideCycles = 40;
+constexpr double kVisibleCycles = 150;
+
+constexpr int64_t kMacsPerProduct = 512;
+
 /// Cycles per 8x8x8 product at which 32 cores together reach a given TFLOP/s.
 constexpr double cyclesPerProductAt(double teraflops) {
-  return 32 * 2 * 512 * kCyclesPerSecond / (teraflops * 1e12);
+  return 32 * 2 * kMacsPerProduct * kCyclesPerSecond / (teraflops * 1e12);
 }
 
 /// The best tuned BF16 x BFP16 GEMM from the open compiler (arXiv 2511.16041), and the best 3x3

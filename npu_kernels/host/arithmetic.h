@@ -10,6 +10,19 @@
 namespace aie {
 namespace detail {
 
+/// Counts one operation on vectors: integers go through the move unit, and fp32 products are
+/// emulated.
+template <typename T, unsigned N>
+void countSum() {
+  (std::is_integral_v<T> ? work().moves : work().arithmetic) += kRegistersFor<bfloat16, N>;
+}
+
+template <typename T, unsigned N>
+void countProduct() {
+  (std::is_same_v<T, float> ? work().floatMultiplies : work().arithmetic) +=
+      kRegistersFor<bfloat16, N>;
+}
+
 template <typename Result, typename A, typename B, unsigned N, typename Operation>
 vector<Result, N> zip(const vector<A, N> &a, const vector<B, N> &b, const Operation &operation) {
   return vector<Result, N>::generate(
@@ -18,6 +31,7 @@ vector<Result, N> zip(const vector<A, N> &a, const vector<B, N> &b, const Operat
 
 template <typename T, unsigned N>
 const vector<T, N> &lanesOf(const vector<T, N> &v) {
+  work().moves += kRegistersFor<T, N>;
   return v;
 }
 
@@ -34,37 +48,44 @@ concept AddsInPlace = std::is_same_v<T, float> || std::is_integral_v<T>;
 
 template <detail::AddsInPlace T, unsigned N>
 vector<T, N> add(const vector<T, N> &a, const vector<T, N> &b) {
+  detail::countSum<T, N>();
   return detail::zip<T>(a, b, std::plus());
 }
 
 template <detail::AddsInPlace T, unsigned N>
 vector<T, N> sub(const vector<T, N> &a, const vector<T, N> &b) {
+  detail::countSum<T, N>();
   return detail::zip<T>(a, b, std::minus());
 }
 
 template <unsigned N, typename Operand>
 accum<accfloat, N> add(const accum<accfloat, N> &a, const Operand &b) {
+  detail::countSum<float, N>();
   return accum<accfloat, N>(detail::zip<float>(a.values, detail::lanesOf(b), std::plus<float>()));
 }
 
 template <unsigned N, typename Operand>
 accum<accfloat, N> sub(const accum<accfloat, N> &a, const Operand &b) {
+  detail::countSum<float, N>();
   return accum<accfloat, N>(detail::zip<float>(a.values, detail::lanesOf(b), std::minus<float>()));
 }
 
 template <typename T, unsigned N>
 accum<accfloat, N> mul(const vector<T, N> &a, const vector<T, N> &b) {
+  detail::countProduct<T, N>();
   return accum<accfloat, N>(detail::zip<float>(a, b, std::multiplies<float>()));
 }
 
 template <typename T, unsigned N>
 accum<accfloat, N> negmul(const vector<T, N> &a, const vector<T, N> &b) {
+  detail::countProduct<T, N>();
   return accum<accfloat, N>(detail::zip<float>(a, b, [](float x, float y) { return -x * y; }));
 }
 
 template <typename T, unsigned N>
 accum<accfloat, N> mac(const accum<accfloat, N> &sum, const vector<T, N> &a,
                        const vector<T, N> &b) {
+  detail::countProduct<T, N>();
   return accum<accfloat, N>(vector<float, N>::generate(
       [&](unsigned i) { return sum.values.lanes[i] + a.lanes[i] * b.lanes[i]; }));
 }
@@ -72,12 +93,14 @@ accum<accfloat, N> mac(const accum<accfloat, N> &sum, const vector<T, N> &a,
 template <typename T, unsigned N>
 accum<accfloat, N> msc(const accum<accfloat, N> &sum, const vector<T, N> &a,
                        const vector<T, N> &b) {
+  detail::countProduct<T, N>();
   return accum<accfloat, N>(vector<float, N>::generate(
       [&](unsigned i) { return sum.values.lanes[i] - a.lanes[i] * b.lanes[i]; }));
 }
 
 template <unsigned N>
 mask<N> lt(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  detail::countSum<int16_t, N>();
   return {detail::zip<int16_t>(a, b, [](float x, float y) { return x < y ? -1 : 0; })};
 }
 
@@ -93,43 +116,53 @@ vector<bfloat16, N> min(const vector<bfloat16, N> &a, const vector<bfloat16, N> 
 
 template <unsigned N>
 vector<int16_t, N> bit_and(int16_t a, const vector<int16_t, N> &b) {
+  detail::countSum<int16_t, N>();
   return vector<int16_t, N>::generate([&](unsigned i) { return a & b.lanes[i]; });
 }
 
 template <unsigned N>
 vector<int16_t, N> bit_or(const vector<int16_t, N> &a, const vector<int16_t, N> &b) {
+  detail::countSum<int16_t, N>();
   return detail::zip<int16_t>(a, b, std::bit_or());
 }
 
 template <unsigned N>
 vector<int16_t, N> upshift(const vector<int16_t, N> &v, unsigned shift) {
+  // A shift passes through an accumulator and back.
+  detail::work().moves += 2 * detail::kRegistersFor<int16_t, N>;
   return vector<int16_t, N>::generate([&](unsigned i) { return v.lanes[i] << shift; });
 }
 
 template <unsigned N>
 float reduce_add(const vector<float, N> &v) {
+  ++detail::work().reductions;
   return std::accumulate(v.lanes.begin(), v.lanes.end(), 0.0F);
 }
 
 template <unsigned N>
 bfloat16 reduce_max(const vector<bfloat16, N> &v) {
+  ++detail::work().reductions;
   return *std::max_element(v.lanes.begin(), v.lanes.end(), std::less<float>());
 }
 
 template <unsigned N>
 vector<float, N> invsqrt(const vector<float, N> &v) {
+  detail::work().scalarFloats += N;
   return vector<float, N>::generate([&](unsigned i) { return 1 / std::sqrt(v.lanes[i]); });
 }
 
 inline float add(float a, float b) {
+  ++detail::work().scalarFloats;
   return a + b;
 }
 
 inline float inv(float value) {
+  ++detail::work().scalarFloats;
   return 1 / value;
 }
 
 inline float to_float(int value) {
+  ++detail::work().scalarFloats;
   return static_cast<float>(value);
 }
 

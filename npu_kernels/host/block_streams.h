@@ -37,6 +37,7 @@ class block_vector_input_buffer_stream {
 public:
   explicit block_vector_input_buffer_stream(const T *pointer)
       : core_(npuvae::core::HostCore::current()) {
+    ++core_.work.streamsOpened;
     moveTo(core_.addressOf(pointer));
   }
 
@@ -44,6 +45,7 @@ public:
 
   block_vector<T, N> pop_seek_byte(int bytes) {
     const std::byte *operand = advance();
+    ++core_.work.seeks;
     moveTo(address_ + bytes);
     return block_vector<T, N>(operand);
   }
@@ -71,11 +73,12 @@ private:
                           "reads garbage",
                           pops_, startInLine_);
     const std::byte *operand = core_.checkedAccess(address_, npuvae::core::kOperandBytes, 1);
+    ++core_.work.loads;
     address_ += npuvae::core::kOperandBytes;
     return operand;
   }
 
-  const npuvae::core::HostCore &core_;
+  npuvae::core::HostCore &core_;
   int64_t address_ = 0;
   int startInLine_ = 0;
   int pops_ = 0;
@@ -92,11 +95,12 @@ public:
   void push(const block_vector<T, N> &operand) {
     std::memcpy(core_.checkedAccess(address_, sizeof(operand.blocks), 1), &operand.blocks,
                 sizeof(operand.blocks));
+    core_.work.stores += 2;
     address_ += sizeof(operand.blocks);
   }
 
 private:
-  const npuvae::core::HostCore &core_;
+  npuvae::core::HostCore &core_;
   int64_t address_;
 };
 
@@ -106,6 +110,7 @@ private:
 inline aie::accum<accfloat, 64> mac_8x8_8x8T(const aie::block_vector<bfp16ebs8, 64> &a,
                                              const aie::block_vector<bfp16ebs8, 64> &b,
                                              const aie::accum<accfloat, 64> &sums) {
+  ++aie::detail::work().products;
   aie::accum<accfloat, 64> result;
   npuvae::core::multiplyAccumulate(a.decoded, b.decoded, sums.values.lanes.data(),
                                    result.values.lanes.data());

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "npu_kernels/core_abi.h"
+#include "npu_kernels/host/work.h"
 #include "ops/bfp16.h"
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 namespace npuvae::core {
 
@@ -19,10 +21,13 @@ public:
   /// Makes a core the one that this thread's kernels run on.
   class Scope {
   public:
-    explicit Scope(HostCore &core) { current_ = &core; }
-    ~Scope() { current_ = nullptr; }
+    explicit Scope(HostCore &core) : outer_(std::exchange(current_, &core)) {}
+    ~Scope() { current_ = outer_; }
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
+
+  private:
+    HostCore *outer_;
   };
 
   static HostCore &current() { return *current_; }
@@ -51,6 +56,7 @@ public:
   int awaitedLock() const { return awaitedLock_; }
 
   Rounding rounding = Rounding::Floor;
+  Work work;
 
 private:
   /// Below lie the stack and static data, which the host keeps elsewhere.

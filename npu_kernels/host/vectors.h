@@ -30,6 +30,18 @@ inline void set_rounding(rounding_mode mode) {
   npuvae::core::HostCore::current().rounding = static_cast<npuvae::Rounding>(mode);
 }
 
+namespace detail {
+
+inline npuvae::core::Work &work() {
+  return npuvae::core::HostCore::current().work;
+}
+
+/// The 512-bit registers that hold N lanes of T.
+template <typename T, unsigned N>
+constexpr int64_t kRegistersFor = (sizeof(T) * N + 63) / 64;
+
+} // namespace detail
+
 template <typename T, unsigned N>
 struct vector {
   using value_type = T;
@@ -58,6 +70,7 @@ struct vector {
 
   template <unsigned M>
   vector<T, M> grow_replicate() const {
+    detail::work().moves += detail::kRegistersFor<T, M>;
     vector<T, M> result;
     for (unsigned first = 0; first < M; first += N)
       std::copy(lanes.begin(), lanes.end(), &result.lanes[first]);
@@ -100,11 +113,16 @@ struct accum {
 
   template <typename T>
   explicit accum(const vector<T, N> &from)
-      : values(vector<float, N>::generate([&](unsigned i) -> float { return from.lanes[i]; })) {}
+      : values(vector<float, N>::generate([&](unsigned i) -> float { return from.lanes[i]; })) {
+    if constexpr (std::is_same_v<T, bfloat16>)
+      detail::work().moves += detail::kRegistersFor<T, N>;
+  }
 
   /// Narrows in the core's current rounding mode.
   template <typename T>
   auto to_vector() const {
+    if constexpr (!std::is_same_v<T, float>)
+      detail::work().moves += detail::kRegistersFor<bfloat16, N>;
     if constexpr (std::is_same_v<T, float>)
       return values;
     else if constexpr (std::is_same_v<T, bfloat16>)
@@ -139,6 +157,7 @@ std::byte *vectorAt(const void *pointer) {
 
 template <unsigned N, typename T>
 vector<T, N> load_v(const T *pointer) {
+  detail::work().loads += detail::kRegistersFor<T, N>;
   vector<T, N> result;
   std::memcpy(&result, detail::vectorAt<vector<T, N>>(pointer), sizeof(result));
   return result;
@@ -146,11 +165,14 @@ vector<T, N> load_v(const T *pointer) {
 
 template <typename T, unsigned N>
 void store_v(T *pointer, const vector<T, N> &value) {
+  detail::work().stores += detail::kRegistersFor<T, N>;
   std::memcpy(detail::vectorAt<vector<T, N>>(pointer), &value, sizeof(value));
 }
 
 template <typename T, unsigned N>
 vector<T, N> broadcast(T value) {
+  // There are too few registers to keep a loop's constants, so each use fetches them.
+  detail::work().loads += detail::kRegistersFor<T, N>;
   return vector<T, N>::generate([&](unsigned) { return value; });
 }
 
@@ -170,6 +192,7 @@ vector<T, 2 * N> concat(const vector<T, N> &low, const vector<T, N> &high) {
 /// Chunks of `a` and `b` in turn.
 template <typename T, unsigned N>
 auto interleave_zip(const vector<T, N> &a, const vector<T, N> &b, unsigned chunk) {
+  detail::work().moves += 2 * detail::kRegistersFor<T, N>;
   std::array<vector<T, N>, 2> halves;
   for (unsigned to = 0; to < 2 * N; to += chunk)
     std::copy_n(&(to / chunk % 2 == 0 ? a : b).lanes[to / chunk / 2 * chunk], chunk,
@@ -180,6 +203,7 @@ auto interleave_zip(const vector<T, N> &a, const vector<T, N> &b, unsigned chunk
 /// The even chunks of `a` then `b`, and the odd ones.
 template <typename T, unsigned N>
 auto interleave_unzip(const vector<T, N> &a, const vector<T, N> &b, unsigned chunk) {
+  detail::work().moves += 2 * detail::kRegistersFor<T, N>;
   std::array<vector<T, N>, 2> parts;
   for (unsigned from = 0; from < 2 * N; from += chunk)
     std::copy_n(&(from < N ? a : b).lanes[from % N], chunk,
@@ -189,6 +213,7 @@ auto interleave_unzip(const vector<T, N> &a, const vector<T, N> &b, unsigned chu
 
 template <typename T, unsigned N>
 vector<T, N> transpose(const vector<T, N> &v, unsigned rows, unsigned columns) {
+  detail::work().moves += 2 * detail::kRegistersFor<T, N>;
   return vector<T, N>::generate([&](unsigned i) { return v.lanes[i % rows * columns + i / rows]; });
 }
 
@@ -196,6 +221,7 @@ vector<T, N> transpose(const vector<T, N> &v, unsigned rows, unsigned columns) {
 template <unsigned N>
 vector<bfloat16, N> select(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b,
                            const mask<N> &where) {
+  detail::work().moves += detail::kRegistersFor<bfloat16, N>;
   return vector<uint16_t, N>::generate([&](unsigned i) {
            return (a.lanes[i].bits & ~where.set.lanes[i]) | (b.lanes[i].bits & where.set.lanes[i]);
          })

@@ -8,7 +8,15 @@ namespace npuvae::sim {
 
 using namespace device;
 
-ArrayState::ArrayState(const HostBuffers &host) : host_(host) {
+const DmaChannel *Stream::shimEnd() const {
+  for (const DmaChannel *end : {source, sinks[0]})
+    if (end->id().tile.kind() == TileKind::Shim)
+      return end;
+  return nullptr;
+}
+
+ArrayState::ArrayState(const MappedBuffers &host, std::span<const overlay::Route> routes)
+    : host_(host) {
   for (int column = 0; column < kColumns; ++column)
     for (int row = 0; row < kRows; ++row)
       tiles_.emplace_back(Tile{column, row});
@@ -23,7 +31,7 @@ ArrayState::ArrayState(const HostBuffers &host) : host_(host) {
       cores_.push_back({tile, core::HostCore(state.memory(), state.locks()), {}});
   }
 
-  for (const overlay::Route &route : overlay::routes()) {
+  for (const overlay::Route &route : routes) {
     Stream &stream = streams_.emplace_back(Stream{&channel(route.source), {}});
     for (const Channel &sink : route.sinks)
       stream.sinks.push_back(&channel(sink));
@@ -53,6 +61,25 @@ const Stream *ArrayState::streamOf(const DmaChannel &channel) const {
     return stream.source == &channel || std::ranges::count(stream.sinks, &channel) != 0;
   });
   return found == streams_.end() ? nullptr : &*found;
+}
+
+void ArrayState::requireRunComplete() {
+  for (int column = 0; column < kColumns; ++column) {
+    for (const DmaChannel &channel : channels({column, kShimRow})) {
+      if (channel.hasTasks())
+        throw Error("unfinished run: the stream ends while {} has a task", channel.id().name());
+      if (channel.tokens() != 0)
+        throw Error("unfinished run: nothing waits for a token from {}", channel.id().name());
+    }
+  }
+  for (const Core &core : cores())
+    if (core.program.runsScript())
+      throw Error("unfinished run: the stream ends while {} runs a script", core.tile.name());
+  for (const Stream &stream : streams()) {
+    stream.source->requireNothingInFlight();
+    for (const DmaChannel *sink : stream.sinks)
+      sink->requireNothingInFlight();
+  }
 }
 
 } // namespace npuvae::sim

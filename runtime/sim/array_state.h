@@ -15,12 +15,15 @@ struct Core {
 struct Stream {
   DmaChannel *source;
   std::vector<DmaChannel *> sinks;
+
+  /// Null if the stream stays on the array.
+  const DmaChannel *shimEnd() const;
 };
 
-/// Everything on the array, wired as the overlay says and in the state that loading it leaves.
+/// Everything on the array, wired by these routes and in the state that loading an overlay leaves.
 class ArrayState {
 public:
-  explicit ArrayState(const HostBuffers &host);
+  ArrayState(const MappedBuffers &host, std::span<const overlay::Route> routes);
   ArrayState(const ArrayState &) = delete;
   ArrayState &operator=(const ArrayState &) = delete;
 
@@ -36,10 +39,13 @@ public:
   /// Null if the overlay routes nothing there.
   const Stream *streamOf(const DmaChannel &channel) const;
 
+  /// Throws if a run that ended now would leave work behind.
+  void requireRunComplete();
+
 private:
   static int indexOf(device::Tile tile);
 
-  HostBuffers host_;
+  MappedBuffers host_;
   std::vector<TileState> tiles_;
   std::vector<std::vector<DmaChannel>> channels_;
   std::vector<Core> cores_;

@@ -56,13 +56,13 @@ DescriptorSet DmaChannel::descriptorsInUse() const {
   return inUse;
 }
 
-std::byte *DmaChannel::locate(const Descriptor &descriptor) const {
+void DmaChannel::locate(const Descriptor &descriptor) {
   const auto &iteration = descriptor.iteration;
   int64_t offset = (descriptor.address + iteration.current * iteration.step) * kWordBytes;
-  std::span<std::byte> memory;
+  MappedBuffer memory{};
   const char *place = "its memory";
   if (id_.tile.kind() != TileKind::Shim) {
-    memory = tile_.memory();
+    memory = {std::ssize(tile_.memory()), tile_.memory().data()};
     offset -= id_.tile.spec().ownMemoryAddress;
   } else if (const int64_t argument = (offset >> kHostBufferShift) - 1;
              argument >= 0 && argument < overlay::kArguments) {
@@ -73,10 +73,11 @@ std::byte *DmaChannel::locate(const Descriptor &descriptor) const {
     place = "no host buffer";
   }
   const int64_t end = offset + descriptor.reach() * kWordBytes;
-  if (offset < 0 || end > std::ssize(memory))
+  if (offset < 0 || end > memory.bytes)
     throw Error("out of bounds: descriptor {} of {} covers bytes {} to {} of {} ({} bytes)",
-                current_, id_.name(), offset, end, place, memory.size());
-  return memory.data() + offset;
+                current_, id_.name(), offset, end, place, memory.bytes);
+  memory_ = memory.data;
+  firstByte_ = offset;
 }
 
 bool DmaChannel::prepare() {
@@ -89,7 +90,7 @@ bool DmaChannel::prepare() {
       return false;
     lock += std::min<int64_t>(next.acquireValue, 0);
   }
-  start_ = locate(next);
+  locate(next);
   remaining_ = next.length;
   position_ = {};
   next.iteration.current = (next.iteration.current + 1) % next.iteration.wrap;
@@ -98,7 +99,8 @@ bool DmaChannel::prepare() {
 
 void DmaChannel::transfer(std::span<std::byte> stream) {
   const auto dimensions = descriptor().dimensions;
-  for (int64_t words = std::ssize(stream) / kWordBytes; words > 0;) {
+  const int64_t allWords = std::ssize(stream) / kWordBytes;
+  for (int64_t words = allWords; words > 0;) {
     int64_t offset = 0;
     for (size_t d = 0; d < dimensions.size(); ++d)
       offset += position_[d] * dimensions[d].step;
@@ -106,19 +108,23 @@ void DmaChannel::transfer(std::span<std::byte> stream) {
     if (dimensions[0].wrap != 0)
       run = std::min(run, dimensions[0].wrap - position_[0]);
 
-    std::byte *inMemory = start_ + offset * kWordBytes;
+    std::byte *inMemory = memory_ + firstByte_ + offset * kWordBytes;
     if (id_.direction == Direction::MM2S)
       std::memcpy(stream.data(), inMemory, run * kWordBytes);
     else
       std::memcpy(inMemory, stream.data(), run * kWordBytes);
     stream = stream.subspan(run * kWordBytes);
     words -= run;
-    remaining_ -= run;
 
     position_[0] += run;
     for (size_t d = 0; position_[d] == dimensions[d].wrap; ++position_[++d])
       position_[d] = 0;
   }
+  pass(allWords);
+}
+
+void DmaChannel::pass(int64_t words) {
+  remaining_ -= words;
   if (remaining_ == 0)
     finishDescriptor();
 }

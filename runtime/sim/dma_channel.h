@@ -10,7 +10,7 @@ namespace npuvae::sim {
 /// between memory and the stream, and release a lock.
 class DmaChannel {
 public:
-  DmaChannel(device::Channel id, TileState &tile, const HostBuffers &host)
+  DmaChannel(device::Channel id, TileState &tile, const MappedBuffers &host)
       : id_(id), tile_(tile), host_(host) {}
 
   device::Channel id() const { return id_; }
@@ -39,6 +39,8 @@ public:
 
   /// Moves whole words, at most remainingWords(), to or from `stream` as the direction says.
   void transfer(std::span<std::byte> stream);
+  /// Counts words as moved, and leaves memory alone.
+  void pass(int64_t words);
 
 private:
   struct QueuedTask {
@@ -46,19 +48,20 @@ private:
     DescriptorSet descriptors;
   };
 
-  std::byte *locate(const device::Descriptor &descriptor) const;
+  void locate(const device::Descriptor &descriptor);
   void finishDescriptor();
 
   device::Channel id_;
   TileState &tile_;
-  const HostBuffers &host_;
+  const MappedBuffers &host_;
 
   std::deque<QueuedTask> queue_;
   int tokens_ = 0;
   int finishedRuns_ = 0;
   int current_ = 0;
 
-  std::byte *start_ = nullptr;
+  std::byte *memory_ = nullptr;
+  int64_t firstByte_ = 0;
   int64_t remaining_ = 0;
   std::array<int64_t, 4> position_{};
 };

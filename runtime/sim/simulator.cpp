@@ -12,11 +12,6 @@ using namespace device;
 
 constexpr int64_t kWordsPerMove = 4096;
 
-// The watchdog's limits, far above any real job: shim tasks are finite, so a run that never ends
-// must go on without touching DRAM.
-constexpr int64_t kMaxWordsWithoutDram = int64_t{1} << 27;
-constexpr int64_t kMaxStepsWithoutWaiting = int64_t{1} << 18;
-
 /// The words that can move now. Every channel takes its lock whether or not its peers are ready.
 int64_t prepare(const Stream &stream) {
   stream.source->prepare();
@@ -28,9 +23,12 @@ int64_t prepare(const Stream &stream) {
   return words;
 }
 
-bool touchesDram(const Stream &stream) {
-  return stream.source->id().tile.kind() == TileKind::Shim ||
-         stream.sinks[0]->id().tile.kind() == TileKind::Shim;
+MappedBuffers mapped(const HostBuffers &host) {
+  MappedBuffers buffers;
+  std::ranges::transform(host, buffers.begin(), [](std::span<std::byte> buffer) {
+    return MappedBuffer{std::ssize(buffer), buffer.data()};
+  });
+  return buffers;
 }
 
 /// Returns whether the core did anything.
@@ -39,8 +37,7 @@ bool runUntilBlocked(Core &core) {
   try {
     int64_t steps = 0;
     while (core.program.step())
-      if (++steps == kMaxStepsWithoutWaiting)
-        throw Error("watchdog: the script runs {} steps without waiting for data", steps);
+      Watchdog::checkStepsWithoutWaiting(++steps);
     return steps > 0;
   } catch (const Error &error) {
     throw Error("{} (on {})", error.what(), core.tile.name());
@@ -50,7 +47,8 @@ bool runUntilBlocked(Core &core) {
 } // namespace
 
 Simulator::Simulator(const HostBuffers &host, int threads)
-    : array_(host), pool_(threads), inFlight_(kWordsPerMove * kWordBytes) {}
+    : array_(mapped(host), overlay::routes()), pool_(threads),
+      inFlight_(kWordsPerMove * kWordBytes) {}
 
 // Each party runs as far ahead as its locks and waits allow, so one that is missing shows.
 // Readers go before writers: a lock that promises data too early then delivers what is not there.
@@ -63,7 +61,7 @@ void Simulator::run(std::span<const std::byte> stream, const Progress &progress)
     if (advanced && progress)
       progress(static_cast<double>(firmware.byteOffset()) / static_cast<double>(stream.size()));
     if (firmware.finished())
-      return requireRunComplete();
+      return array_.requireRunComplete();
     advanced |= runCores();
     while (moveStreams())
       advanced = true;
@@ -83,10 +81,7 @@ bool Simulator::moveStreams() {
       for (DmaChannel *sink : stream.sinks)
         sink->transfer(data);
       moved = true;
-      wordsSinceDram_ = touchesDram(stream) ? 0 : wordsSinceDram_ + words;
-      if (wordsSinceDram_ > kMaxWordsWithoutDram)
-        throw Error("watchdog: {} keeps sending, but nothing reaches DRAM or leaves it",
-                    stream.source->id().name());
+      watchdog_.noteMove(stream, words);
     }
   }
   return moved;
@@ -101,25 +96,6 @@ bool Simulator::runCores() {
       advanced = true;
   });
   return advanced;
-}
-
-void Simulator::requireRunComplete() {
-  for (int column = 0; column < kColumns; ++column) {
-    for (const DmaChannel &channel : array_.channels({column, kShimRow})) {
-      if (channel.hasTasks())
-        throw Error("unfinished run: the stream ends while {} has a task", channel.id().name());
-      if (channel.tokens() != 0)
-        throw Error("unfinished run: nothing waits for a token from {}", channel.id().name());
-    }
-  }
-  for (const Core &core : array_.cores())
-    if (core.program.runsScript())
-      throw Error("unfinished run: the stream ends while {} runs a script", core.tile.name());
-  for (const Stream &stream : array_.streams()) {
-    stream.source->requireNothingInFlight();
-    for (const DmaChannel *sink : stream.sinks)
-      sink->requireNothingInFlight();
-  }
 }
 
 } // namespace npuvae::sim

@@ -2,7 +2,7 @@
 
 #include "ops/progress.h"
 #include "ops/thread_pool.h"
-#include "runtime/sim/array_state.h"
+#include "runtime/sim/watchdog.h"
 
 namespace npuvae::sim {
 
@@ -20,12 +20,11 @@ public:
 private:
   bool moveStreams();
   bool runCores();
-  void requireRunComplete();
 
   ArrayState array_;
   ThreadPool pool_;
   std::vector<std::byte> inFlight_;
-  int64_t wordsSinceDram_ = 0;
+  Watchdog watchdog_;
 };
 
 } // namespace npuvae::sim

@@ -12,6 +12,13 @@ namespace npuvae::sim {
 /// The run's arguments, indexed by overlay::Argument.
 using HostBuffers = std::array<std::span<std::byte>, overlay::kArguments>;
 
+/// A host buffer as the shims reach it. The cycle model moves no data, so it gives only the size.
+struct MappedBuffer {
+  int64_t bytes;
+  std::byte *data = nullptr;
+};
+using MappedBuffers = std::array<MappedBuffer, overlay::kArguments>;
+
 /// Where the simulated IOMMU maps a host buffer. Nothing is mapped at 0, so a descriptor that was
 /// never patched is out of bounds.
 constexpr int kHostBufferShift = 40;

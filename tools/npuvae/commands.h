@@ -15,6 +15,7 @@ struct CompileModelArguments {
   std::optional<std::string> size;
   std::optional<std::string> inputShape;
   std::optional<std::string> dumpIrFolder;
+  std::string fusion = "full";
   bool randomWeights = false;
 };
 ExitStatus compileModel(const CompileModelArguments &arguments);
@@ -33,6 +34,7 @@ struct RunArguments {
   std::string output;
   int repeat = 1;
   std::optional<std::string> stats;
+  std::optional<std::string> trace;
 };
 ExitStatus run(const RunArguments &arguments);
 
@@ -43,6 +45,12 @@ struct CheckArguments {
   std::optional<double> minPsnr;
 };
 ExitStatus check(const CheckArguments &arguments);
+
+struct InspectArguments {
+  std::string bundle;
+  std::string format = "text";
+};
+ExitStatus inspect(const InspectArguments &arguments);
 
 struct DiffArguments {
   /// Two files or bundles, or what git passes to a diff driver.

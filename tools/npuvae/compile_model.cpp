@@ -41,6 +41,7 @@ compiler::CompileOptions optionsFrom(const CompileModelArguments &arguments) {
   }
   if (arguments.inputShape)
     options.inputShape = parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64");
+  options.fusion = arguments.fusion == "none" ? compiler::Fusion::None : compiler::Fusion::Full;
   options.dumpIrFolder = arguments.dumpIrFolder;
   return options;
 }

@@ -18,6 +18,8 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   CLI::Option *size = command->add_option("--size", arguments.size, "The picture's size, as WxH");
   command->add_option("--input-shape", arguments.inputShape, "The latent's shape, as 1x4x64x64")
       ->excludes(size);
+  command->add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
+      ->check(CLI::IsMember({"full", "none"}));
   command->add_flag("--random-weights", arguments.randomWeights,
                     "Give a meta JSON seeded random weights");
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
@@ -41,6 +43,7 @@ CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
   command->add_option("--repeat", arguments.repeat, "How many times to decode")
       ->check(CLI::Range(1, kMaxRepeats));
   command->add_option("--stats", arguments.stats, "A JSON file for the time of each repeat");
+  command->add_option("--trace", arguments.trace, "A JSON file for the NPU's modelled timeline");
   return command;
 }
 
@@ -50,6 +53,13 @@ CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
   addDecodeOptions(*command, arguments.decode);
   command->add_option("--input", arguments.input, "The latent, as .npy; seeded noise if absent");
   command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
+  return command;
+}
+
+CLI::App *addInspect(CLI::App &app, InspectArguments &arguments) {
+  CLI::App *command = app.add_subcommand("inspect", "List the layers, with their modelled times");
+  command->add_option("bundle", arguments.bundle, "The bundle's folder")->required();
+  command->add_option("--format", arguments.format)->check(CLI::IsMember({"text", "json", "html"}));
   return command;
 }
 
@@ -73,10 +83,12 @@ ExitStatus dispatch(int argc, char **argv) {
   CompileModelArguments compileArguments;
   RunArguments runArguments;
   CheckArguments checkArguments;
+  InspectArguments inspectArguments;
   DiffArguments diffArguments;
   const CLI::App *compileCommand = addCompileModel(app, compileArguments);
   const CLI::App *runCommand = addRun(app, runArguments);
   const CLI::App *checkCommand = addCheck(app, checkArguments);
+  const CLI::App *inspectCommand = addInspect(app, inspectArguments);
   addDiff(app, diffArguments);
   try {
     app.parse(argc, argv);
@@ -91,6 +103,8 @@ ExitStatus dispatch(int argc, char **argv) {
     return run(runArguments);
   if (checkCommand->parsed())
     return check(checkArguments);
+  if (inspectCommand->parsed())
+    return inspect(inspectArguments);
   return diff(diffArguments);
 }
 

@@ -5,6 +5,7 @@
 #include "tools/npuvae/log.h"
 #include "tools/npuvae/npy.h"
 #include "tools/npuvae/picture.h"
+#include "tools/npuvae/trace.h"
 
 #include <fmt/ranges.h>
 
@@ -31,6 +32,11 @@ ExitStatus run(const RunArguments &arguments) {
   if (wantsPng)
     requirePngShape(decoder.output());
   const std::vector<float> latent = readLatent(arguments.input, decoder.input());
+
+  if (arguments.trace) {
+    writeTrace(*arguments.trace, arguments.decode.bundle);
+    logInfo("wrote the modelled timeline " + *arguments.trace);
+  }
 
   std::vector<float> picture(meta::countElements(decoder.output().shape));
   std::vector<double> wallMs;

@@ -1,0 +1,59 @@
+#include "runtime/sim/cycle_model.h"
+
+#include "runtime/host_image.h"
+#include "runtime/sim/timed_array.h"
+
+#include <utility>
+
+namespace npuvae::sim {
+namespace {
+
+template <typename Combine>
+Activity combined(Activity a, const Activity &b, Combine combine) {
+  for (const auto count : {&Activity::bytesRead, &Activity::bytesWritten, &Activity::macs})
+    a.*count = combine(a.*count, b.*count);
+  for (const auto cycles :
+       {&Activity::cycles, &Activity::matrixCycles, &Activity::vectorCycles,
+        &Activity::scriptCycles, &Activity::dramCycles, &Activity::firmwareCycles})
+    a.*cycles = combine(a.*cycles, b.*cycles);
+  return a;
+}
+
+} // namespace
+
+Activity Activity::operator-(const Activity &earlier) const {
+  return combined(*this, earlier, std::minus());
+}
+
+Activity Activity::operator*(int64_t times) const {
+  return combined(*this, {}, [times](auto value, auto) { return value * times; });
+}
+
+Timing modelTiming(const meta::DeviceProgram &program, const TimingOptions &options) {
+  runtime::requireRunnable(program);
+  TimedArray array({{{program.input.bufferBytes},
+                     {program.output.bufferBytes},
+                     {program.scratchBytes},
+                     {std::ssize(program.weights)}}},
+                   options);
+  const std::vector<meta::Layer> &layers = program.layerMap.layers;
+  Timing timing;
+  Activity layerStart;
+  for (int64_t run = 0; run < std::ssize(program.streams); ++run) {
+    // A layer ends where the next one starts.
+    std::vector<int64_t> layerEnds;
+    for (size_t next = 1; next < layers.size(); ++next)
+      if (layers[next].run == run && layers[next - 1].run == run)
+        layerEnds.push_back(layers[next].firstByte);
+    for (const Activity &soFar : array.run(program.streams[run], layerEnds))
+      timing.layers.push_back(soFar - std::exchange(layerStart, soFar));
+    timing.runs.push_back(layerStart - std::exchange(timing.total, layerStart));
+  }
+  if (layers.empty())
+    timing.layers.clear();
+  else if (timing.layers.size() != layers.size())
+    throw Error("the bundle's layers do not fit its instruction streams");
+  return timing;
+}
+
+} // namespace npuvae::sim

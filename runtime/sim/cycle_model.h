@@ -1,0 +1,67 @@
+// The simulator's timing-only mode: it follows the instruction bytes, the descriptors, the locks
+// and the cores' scripts, but moves no data. Every figure that it gives is modelled, apart from the
+// counts of bytes and products. docs/simulator.md has the method and its calibration.
+#pragma once
+
+#include "meta/device/overlay.h"
+#include "meta/device/timing.h"
+#include "meta/device_program.h"
+#include "npu_kernels/core_program.h"
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+namespace npuvae::sim {
+
+/// What happened in some stretch of time. The cycles of cores are summed over all of them.
+struct Activity {
+  double cycles = 0;
+  int64_t bytesRead = 0;
+  int64_t bytesWritten = 0;
+  /// Executed by the matrix units.
+  int64_t macs = 0;
+  double matrixCycles = 0;
+  double vectorCycles = 0;
+  double scriptCycles = 0;
+  /// That the DRAM port and the firmware were busy, waits excluded.
+  double dramCycles = 0;
+  double firmwareCycles = 0;
+
+  double milliseconds() const { return timing::toMilliseconds(cycles); }
+  int64_t dramBytes() const { return bytesRead + bytesWritten; }
+  Activity operator-(const Activity &earlier) const;
+  Activity operator*(int64_t times) const;
+};
+
+/// For one image. A run's dispatch counts towards its first layer.
+struct Timing {
+  Activity total;
+  std::vector<Activity> runs;
+  /// One for each of the program's layers.
+  std::vector<Activity> layers;
+};
+
+/// A time during which a core or a shim channel is busy with one thing.
+struct Span {
+  device::Tile tile;
+  std::string_view what;
+  double start;
+  double end;
+};
+
+struct TimingOptions {
+  /// The matrix kernel is held to this rate, wherever its own operations would allow more.
+  double matrixTeraflops = timing::kTunedGemmTeraflops;
+  std::function<void(const Span &)> onSpan;
+
+  // For modelling other people's designs.
+  std::vector<overlay::Route> routes = overlay::routes();
+  /// The cycles of a kernel call that stands in for one that we do not have.
+  std::function<std::optional<double>(const core::Step &)> standIn;
+};
+
+/// Throws what the simulator would, short of what only the data would show.
+Timing modelTiming(const meta::DeviceProgram &program, const TimingOptions &options = {});
+
+} // namespace npuvae::sim

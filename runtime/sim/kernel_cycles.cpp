@@ -1,0 +1,65 @@
+#include "runtime/sim/kernel_cycles.h"
+
+#include "meta/device/timing.h"
+#include "npu_kernels/host/host_core.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace npuvae::sim {
+namespace {
+
+using namespace timing;
+
+/// The one kernel whose work depends on its earlier calls is costed over the first 16 of a job,
+/// which are its dearest.
+constexpr int kMomentsCalls = 16;
+
+/// The units of a core work side by side, so the busiest sets the pace, though never perfectly.
+double cyclesOf(const core::Work &work) {
+  const auto count = [](int64_t operations) { return static_cast<double>(operations); };
+  const std::array units = {
+      kLoadCycles * count(work.loads + kLoadsPerSeek * work.seeks), count(work.stores),
+      count(work.moves), count(work.arithmetic + work.products), kSeekCycles * count(work.seeks)};
+  const double busiest = std::ranges::max(units);
+  const double others = std::reduce(units.begin(), units.end()) - busiest;
+  return busiest + kUnpackedShare * others + kStreamOpeningCycles * count(work.streamsOpened) +
+         kFloatMultiplyCycles * count(work.floatMultiplies) +
+         kReductionCycles * count(work.reductions) + kScalarFloatCycles * count(work.scalarFloats);
+}
+
+} // namespace
+
+size_t KernelCycles::SameCall::operator()(const core::Step &call) const {
+  auto hash = static_cast<size_t>(call.header.opcode());
+  for (const int32_t operand : std::span(call.operands).first(call.header.operandCount()))
+    hash = hash * 1'000'003 + operand;
+  return hash;
+}
+
+bool KernelCycles::SameCall::operator()(const core::Step &a, const core::Step &b) const {
+  return a.header.opcode() == b.header.opcode() && std::ranges::equal(a.operands, b.operands);
+}
+
+KernelCycles::KernelCycles(double matrixTeraflops)
+    : cyclesPerProduct_(cyclesPerProductAt(matrixTeraflops)),
+      spareCore_({0, device::kFirstCoreRow}) {}
+
+const KernelCost &KernelCycles::of(const core::Step &call) {
+  const auto found = known_.find(call);
+  return (found != known_.end() ? found : known_.emplace(call, measure(call)).first)->second;
+}
+
+KernelCost KernelCycles::measure(const core::Step &call) {
+  std::ranges::fill(spareCore_.memory(), std::byte{0});
+  core::HostCore hardware(spareCore_.memory(), spareCore_.locks());
+  const core::HostCore::Scope scope(hardware);
+  const int calls = call.header.opcode() == core::Opcode::GatherMoments ? kMomentsCalls : 1;
+  for (int index = 0; index < calls; ++index)
+    core::compute(call);
+  const core::Work &work = hardware.work;
+  const double atBestRate = cyclesPerProduct_ * static_cast<double>(work.products);
+  return {kKernelCallCycles + std::max(cyclesOf(work), atBestRate) / calls, work.products};
+}
+
+} // namespace npuvae::sim
