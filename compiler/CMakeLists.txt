@@ -54,5 +54,5 @@ add_subdirectory(array)
 add_subdirectory(tile_to_array)
 
 npuvae_compiler_library(device_compiler SOURCES compile_device.cpp PRIVATE npuvae_tile_to_array)
-npuvae_compiler_library(compiler SOURCES compile.cpp
+npuvae_compiler_library(compiler SOURCES compile.cpp exact_layers.cpp
   PRIVATE npuvae_device_compiler npuvae_import npuvae_transforms)

@@ -123,8 +123,22 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
                                  : in[1];
         return matMul(in[0], right, shape, pool);
       })
+      .Case([&](SiluOp) { return mapRows(in[0], 1, pool, reference::silu); })
+      .Case([&](AffineOp) {
+        return toArray(reference::affine(toTensor(in[0]), toTensor(in[1]), toTensor(in[2])));
+      })
+      .Case([&](GroupNormOp norm) {
+        const Floats normal =
+            toArray(reference::groupNorm(toTensor(in[0]), toTensor(in[1]), toTensor(in[2]),
+                                         norm.getGroups(), norm.getEpsilon().convertToFloat()));
+        return norm.getSilu() ? mapRows(normal, 1, pool, reference::silu) : normal;
+      })
+      .Case([&](LinearOp) {
+        const Floats sums = matMul(in[0], in[1].transposed({1, 0}), shape, pool);
+        return zipElements(shape, sums, in[2], std::plus());
+      })
       .Default([](mlir::Operation *other) -> Floats {
-        throw Error("{} is not a primitive op", other->getName().getStringRef().str());
+        throw Error("{} cannot be evaluated", other->getName().getStringRef().str());
       });
 }
 
@@ -134,15 +148,15 @@ double workOf(mlir::Operation &op) {
   double depth = 0;
   if (auto conv = llvm::dyn_cast<ConvOp>(op))
     depth = elementCount(conv.getWeights().getType().getShape().drop_front());
-  if (auto product = llvm::dyn_cast<MatMulOp>(op))
-    depth = shapeOf(product.getLhs()).back();
+  if (llvm::isa<MatMulOp, LinearOp>(op))
+    depth = shapeOf(op.getOperand(0)).back();
   return (depth + kWorkPerElement) * elementCount(shapeOf(op.getResult(0)));
 }
 
 } // namespace
 
 Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &pool,
-                const Progress &progress) {
+                const Progress &progress, const Observer &observer) {
   mlir::Block &body = function.front();
   double totalWork = 0, workDone = 0;
   for (mlir::Operation &op : body.without_terminator())
@@ -158,6 +172,9 @@ Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &po
       if (llvm::none_of(operand.getUsers(), [&](auto *user) { return op.isBeforeInBlock(user); }))
         live.erase(operand);
     live.try_emplace(op.getResult(0), evaluateOp(&op, operands, pool));
+    operands.clear();
+    if (observer)
+      observer(&op, live.at(op.getResult(0)));
 
     workDone += workOf(op);
     if (progress)

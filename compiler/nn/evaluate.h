@@ -8,9 +8,13 @@
 
 namespace npuvae::nn {
 
-/// Runs a function of primitive ops in fp32. It is meant for the importer's output, so that what
-/// it computes owes nothing to the passes.
+/// Sees each op's result as soon as it is computed.
+using Observer = std::function<void(mlir::Operation *op, const compiler::Floats &result)>;
+
+/// Runs a function in fp32: the importer's primitives, which owe nothing to the passes, or the
+/// layers that the passes make of them.
 compiler::Floats evaluate(mlir::func::FuncOp function, const compiler::Floats &input,
-                          ThreadPool &pool, const Progress &progress);
+                          ThreadPool &pool, const Progress &progress,
+                          const Observer &observer = {});
 
 } // namespace npuvae::nn

@@ -10,7 +10,7 @@ namespace {
 
 } // namespace
 
-void buildFrontEndPipeline(mlir::OpPassManager &passes) {
+void buildLayerPipeline(mlir::OpPassManager &passes) {
   mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
   function.addPass(createRecognizeNormalizePass());
   function.addPass(createChannelsLastPass());
@@ -18,7 +18,11 @@ void buildFrontEndPipeline(mlir::OpPassManager &passes) {
   function.addPass(createScaleQueriesPass());
   function.addPass(createFusePass());
   function.addPass(createCheckLowerablePass());
-  function.addPass(createLowerToDdPass());
+}
+
+void buildFrontEndPipeline(mlir::OpPassManager &passes) {
+  buildLayerPipeline(passes);
+  passes.addNestedPass<mlir::func::FuncOp>(createLowerToDdPass());
 }
 
 void registerFrontEndPasses() {

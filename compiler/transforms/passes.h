@@ -12,6 +12,9 @@ namespace npuvae::nn {
 constexpr llvm::StringLiteral kChannelsFirstInput = "nn.channels_first_input";
 constexpr llvm::StringLiteral kChannelsFirstOutput = "nn.channels_first_output";
 
+/// From the importer's primitive ops to layers that can all be lowered, on a module.
+void buildLayerPipeline(mlir::OpPassManager &passes);
+
 /// From the importer's primitive ops to the dd dialect, on a module.
 void buildFrontEndPipeline(mlir::OpPassManager &passes);
 

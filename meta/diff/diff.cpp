@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 namespace npuvae::meta {
@@ -62,8 +63,8 @@ std::string describe(const DataflowGraph &graph, const Source &source) {
 /// The differences under one way of matching the ops.
 class Comparison {
 public:
-  Comparison(const DataflowGraph &before, const DataflowGraph &after, bool trustNames)
-      : before_(before), after_(after), matching_(matchOps(before, after, trustNames)),
+  Comparison(const DataflowGraph &before, const DataflowGraph &after, Anchors anchors)
+      : before_(before), after_(after), matching_(matchOps(before, after, anchors)),
         edges_(before, after, matching_) {
     pairSubgraphs();
     compareEnds("input", before.inputs, after.inputs);
@@ -294,9 +295,10 @@ Diff diff(const DdMeta &before, const DdMeta &after) {
   const DataflowGraph oldGraph(before);
   const DataflowGraph newGraph(after);
   // Names are the best evidence when they are kept, and mislead when an exporter renumbers them.
-  Comparison byName(oldGraph, newGraph, true);
-  Comparison byDataflow(oldGraph, newGraph, false);
-  return (byName.cost() <= byDataflow.cost() ? byName : byDataflow).finish(before, after);
+  std::array comparisons = {Comparison(oldGraph, newGraph, Anchors::Names),
+                            Comparison(oldGraph, newGraph, Anchors::None),
+                            Comparison(oldGraph, newGraph, Anchors::Surroundings)};
+  return std::ranges::min_element(comparisons, {}, &Comparison::cost)->finish(before, after);
 }
 
 } // namespace npuvae::meta

@@ -1,10 +1,12 @@
 #include "meta/diff/op_matching.h"
 
+#include "meta/diff/surroundings.h"
 #include "ops/error.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 namespace npuvae::meta {
 namespace {
@@ -97,9 +99,53 @@ void align(const std::vector<Traits> &before, const std::vector<Traits> &after,
   }
 }
 
+/// Pairs the unmatched ops whose hash is that of no other unmatched op in either graph.
+void pairUnique(const std::vector<size_t> &before, const std::vector<size_t> &after,
+                Matching &matching) {
+  std::map<size_t, std::pair<std::vector<size_t>, std::vector<size_t>>> opsByHash;
+  for (size_t node = 0; node < before.size(); ++node)
+    if (!matching.afterOf[node])
+      opsByHash[before[node]].first.push_back(node);
+  for (size_t node = 0; node < after.size(); ++node)
+    if (!matching.beforeOf[node])
+      opsByHash[after[node]].second.push_back(node);
+  for (const auto &[hash, ops] : opsByHash)
+    if (ops.first.size() == 1 && ops.second.size() == 1)
+      pair(matching, ops.first[0], ops.second[0]);
+}
+
+bool readCorrespondingOps(const Node &before, const Node &after, const Matching &matching) {
+  const auto corresponds = [&](const Source &from, const Source &to) {
+    return from.port == to.port && from.node.has_value() == to.node.has_value() &&
+           (!from.node || matching.afterOf[*from.node] == to.node);
+  };
+  return std::ranges::equal(before.inputs, after.inputs, corresponds) ||
+         ((before.isCommutative() || after.isCommutative()) &&
+          std::equal(before.inputs.begin(), before.inputs.end(), after.inputs.rbegin(),
+                     after.inputs.rend(), corresponds));
+}
+
+/// Pairs the ops that lie between paired ones. This tells twins, such as the query and key
+/// projections, apart by which input of their reader they are.
+void pairEnclosed(const DataflowGraph &before, const DataflowGraph &after, Matching &matching) {
+  for (size_t reader = 0; reader < before.nodes.size(); ++reader) {
+    const auto counterpart = matching.afterOf[reader];
+    if (!counterpart || before.nodes[reader].isCommutative())
+      continue;
+    const std::vector<Source> &old = before.nodes[reader].inputs;
+    const std::vector<Source> &now = after.nodes[*counterpart].inputs;
+    for (size_t i = 0; i < std::min(old.size(), now.size()); ++i) {
+      const auto from = old[i].node, to = now[i].node;
+      if (from && to && !matching.afterOf[*from] && !matching.beforeOf[*to] &&
+          readCorrespondingOps(before.nodes[*from], after.nodes[*to], matching))
+        pair(matching, *from, *to);
+    }
+  }
+}
+
 } // namespace
 
-Matching matchOps(const DataflowGraph &before, const DataflowGraph &after, bool trustNames) {
+Matching matchOps(const DataflowGraph &before, const DataflowGraph &after, Anchors anchors) {
   Matching matching;
   matching.afterOf.resize(before.nodes.size());
   matching.beforeOf.resize(after.nodes.size());
@@ -116,16 +162,16 @@ Matching matchOps(const DataflowGraph &before, const DataflowGraph &after, bool 
   const auto sameName = [](const Traits &old, const Traits &now) { return old.name == now.name; };
   // An op of another type that reads from the same ops has replaced the old one.
   const auto samePlace = [&](const Traits &old, const Traits &now) {
-    const auto corresponds = [&](const Source &from, const Source &to) {
-      return from.port == to.port && from.node.has_value() == to.node.has_value() &&
-             (!from.node || matching.afterOf[*from.node] == to.node);
-    };
-    return std::ranges::equal(before.nodes[old.node].inputs, after.nodes[now.node].inputs,
-                              corresponds);
+    return readCorrespondingOps(before.nodes[old.node], after.nodes[now.node], matching);
   };
 
-  if (trustNames)
+  if (anchors == Anchors::Names)
     pairWhere(sameName);
+  if (anchors == Anchors::Surroundings) {
+    pairUnique(hashUpstream(before), hashUpstream(after), matching);
+    pairUnique(hashDownstream(before), hashDownstream(after), matching);
+    pairEnclosed(before, after, matching);
+  }
   align(unmatched(before, matching.afterOf), unmatched(after, matching.beforeOf), matching);
   // What is left has moved, changed its type, or has no counterpart.
   pairWhere(sameWeights);

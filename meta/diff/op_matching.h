@@ -11,8 +11,16 @@ struct Matching {
   std::vector<std::optional<size_t>> beforeOf;
 };
 
-/// Aligns the graphs' canonical orders as a text diff aligns lines. Names merely break
-/// ties, unless `trustNames`: then ops of one name are paired first.
-Matching matchOps(const DataflowGraph &before, const DataflowGraph &after, bool trustNames);
+/// Which ops are paired before the rest are aligned.
+enum class Anchors : uint8_t {
+  /// Those of one name.
+  Names,
+  None,
+  /// Those with the same graph before them, or after them. One edit leaves every other op so.
+  Surroundings,
+};
+
+/// Aligns the graphs' canonical orders as a text diff aligns lines, with names to break ties.
+Matching matchOps(const DataflowGraph &before, const DataflowGraph &after, Anchors anchors);
 
 } // namespace npuvae::meta

@@ -1,6 +1,7 @@
 """Builds small ONNX models from text, and takes them through the front end."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,6 +11,11 @@ from harness import NPUVAE, compile_model, decode, noise, read_json, snr
 
 # BFP16 keeps 7 bits of a block's largest value, which costs each product about 40 dB.
 ONE_LAYER_SNR = 30
+# Twenty layers, each about 40 dB below its signal.
+DECODER_SNR = 24
+
+EXPORTS = Path(__file__).parent / "exports"
+SD = EXPORTS / "sd_torchscript_14.onnx"
 
 
 def write_model(folder, body, shape=(1, 8, 5, 6), opset=17, **constants):

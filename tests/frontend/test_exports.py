@@ -1,19 +1,15 @@
 """What real exporters and optimizers write. make_exports.py made the files."""
 
 import json
+import re
 import shutil
-from pathlib import Path
 
 import onnx
 import pytest
 
 from harness import compile_model, noise, npuvae, onnx_runtime, read_json, shared
-from models import check_model, op_types
+from models import DECODER_SNR, EXPORTS, SD, check_model, op_types
 
-EXPORTS = Path(__file__).parent / "exports"
-SD = EXPORTS / "sd_torchscript_14.onnx"
-# Twenty layers, each about 40 dB below its signal.
-DECODER_SNR = 24
 TRACED_SHAPE = (1, 4, 5, 7)
 
 # The ops that each file is here for.
@@ -56,6 +52,26 @@ def test_every_spelling_gives_the_same_ops(name, tmp_path):
         # Its last projection reads and writes an image, and so stays a convolution.
         actual[actual.index("Conv1x1", actual.index("Softmax"))] = "MatMul"
     assert sorted(actual) == sorted(expected)
+
+
+@pytest.mark.parametrize("opset", range(15, 24))
+def test_every_opset_gives_the_same_graph_and_weights(opset, tmp_path):
+    converted = onnx.version_converter.convert_version(onnx.load(SD), opset)
+    onnx.save(converted, tmp_path / "model.onnx")
+    first = compile_model(SD, tmp_path / "a", "--size", "14x10")
+    second = compile_model(tmp_path / "model.onnx", tmp_path / "b", "--size", "14x10")
+    npuvae("diff", first, second)
+
+
+@pytest.mark.parametrize("name", [*SD_SPELLINGS, "flux", "taesd", "taesd_ort_extended"])
+def test_every_spelling_can_be_checked_by_layer(name, tmp_path):
+    model = EXPORTS / f"{name}.onnx"
+    size = "56x40" if name.startswith("taesd") else "14x10"
+    bundle = compile_model(model, tmp_path / "bundle", "--size", size)
+    report = npuvae("check", model, bundle, "--per-layer").stdout
+    assert "No layer stands out" in report
+    rewrites = re.search(r"model as written is (\w+)", report)[1]
+    assert rewrites == "exact" or int(rewrites) > 100
 
 
 def test_two_exporters_give_the_same_graph_and_weights(tmp_path):

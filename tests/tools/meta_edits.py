@@ -46,6 +46,17 @@ def insert_after(graph, op, name, op_type):
     return new
 
 
+def insert_copy_before(graph, reader, position, model):
+    """Puts a copy of the op `model` on one input of `reader`."""
+    source = reader["in_args"][position]
+    graph["tensor_map"]["copy output"] = copy.deepcopy(graph["tensor_map"][source])
+    new = copy.deepcopy(model) | {"name": "copy", "out_args": ["copy output"]}
+    new["in_args"] = [source] * len(model["in_args"])
+    reader["in_args"][position] = "copy output"
+    graph["op_list"].insert(graph["op_list"].index(reader), new)
+    return new
+
+
 def forget_weights(graph):
     for tensor in graph["tensor_map"].values():
         tensor.pop("crc32", None)

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from harness import NPUVAE, error_of, npuvae, read_json, shared
-from meta_edits import forget_weights, insert_after, ops_of, renumber, shuffle
+from meta_edits import forget_weights, insert_after, insert_copy_before, ops_of, renumber, shuffle
 
 
 @pytest.fixture(params=["sample", "sample without weights", "amd"])
@@ -105,6 +105,28 @@ def test_each_of_several_edits_is_one_entry(old, new, entries, renamed):
     if renamed:
         renumber(new)
     assert entries(old, new) == [("changed", op["name"]) for op in (rewired, retyped, widened)]
+
+
+@pytest.mark.parametrize("edit", ["copy", "retype", "rewire"])
+def test_one_edit_among_twins_needs_no_names(old, entries, edit):
+    """In and around the attention, where ops look alike and the run order is free."""
+    renumber(old)
+    random = Random(0)
+    softmax = old["op_list"].index(ops_of(old, "Softmax_noqdq")[0])
+    for index in range(softmax - 7, softmax + 7):
+        new = copy.deepcopy(old)
+        op, earlier = new["op_list"][index], new["op_list"][:index][-6:]
+        position = random.randrange(len(op["in_args"]))
+        if edit == "copy":
+            insert_copy_before(new, op, position, random.choice(earlier))
+        elif edit == "retype":
+            op["type"] = random.choice([o["type"] for o in earlier if o["type"] != op["type"]])
+        else:
+            results = [other["out_args"][0] for other in earlier]
+            op["in_args"][position] = random.choice([r for r in results if r not in op["in_args"]])
+        shuffle(new, random)
+        renumber(new)
+        assert [kind for kind, _ in entries(old, new)] == ["added" if edit == "copy" else "changed"]
 
 
 def test_swapping_queries_and_keys_is_a_change(old, new, entries):

@@ -43,6 +43,8 @@ struct CheckArguments {
   DecodeArguments decode;
   std::optional<std::string> input;
   std::optional<double> minPsnr;
+  bool perLayer = false;
+  std::optional<std::string> html;
 };
 ExitStatus check(const CheckArguments &arguments);
 

@@ -53,6 +53,8 @@ CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
   addDecodeOptions(*command, arguments.decode);
   command->add_option("--input", arguments.input, "The latent, as .npy; seeded noise if absent");
   command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
+  command->add_flag("--per-layer", arguments.perLayer, "Give the error of each layer");
+  command->add_option("--html", arguments.html, "Write a page of pictures and errors by layer");
   return command;
 }
 

@@ -1,6 +1,5 @@
 #include "tools/npuvae/picture.h"
 
-#include "meta/files.h"
 #include "ops/error.h"
 
 #include <fmt/ranges.h>
@@ -16,29 +15,12 @@ namespace {
 constexpr std::array<png_uint_32, 4> kFormatByChannels = {PNG_FORMAT_GRAY, PNG_FORMAT_GA,
                                                           PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
 
-meta::Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels) {
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width),
-                  .height = static_cast<png_uint_32>(height),
-                  .format = kFormatByChannels.at(channels - 1)};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  meta::Bytes bytes(size);
-  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels, 0, nullptr))
-    throw Error("cannot encode the PNG: {}", image.message);
-  bytes.resize(size);
-  return bytes;
-}
-
 std::filesystem::path numbered(const std::filesystem::path &path, int64_t index, int64_t count) {
   if (count == 1)
     return path;
   return path.parent_path() / fmt::format("{}_{:0{}}{}", path.stem().string(), index,
                                           std::to_string(count - 1).size(),
                                           path.extension().string());
-}
-
-double decibels(double signal, double noise) {
-  return noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(signal / noise);
 }
 
 } // namespace
@@ -51,6 +33,19 @@ PixelRange PixelRange::parse(std::string_view text) {
 
 double PixelRange::normalize(float value) const {
   return std::clamp((double{value} - black) / (white - black), 0.0, 1.0);
+}
+
+meta::Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels) {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(width),
+                  .height = static_cast<png_uint_32>(height),
+                  .format = kFormatByChannels.at(channels - 1)};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  meta::Bytes bytes(size);
+  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels, 0, nullptr))
+    throw Error("cannot encode the PNG: {}", image.message);
+  bytes.resize(size);
+  return bytes;
 }
 
 void requirePngShape(const meta::Port &port) {
@@ -76,6 +71,10 @@ std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
                       encodePng(first, shape[1], shape[2], shape[3]));
   }
   return paths;
+}
+
+double decibels(double signal, double noise) {
+  return noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(signal / noise);
 }
 
 Fidelity compare(std::span<const float> expected, std::span<const float> actual, PixelRange range) {

@@ -1,6 +1,7 @@
 // A decoder's output as pictures.
 #pragma once
 
+#include "meta/files.h"
 #include "meta/model_interface.h"
 
 #include <filesystem>
@@ -22,6 +23,9 @@ struct PixelRange {
   double normalize(float value) const;
 };
 
+/// Takes rows of pixels with 1 to 4 channels of 8 bits.
+meta::Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels);
+
 /// Throws unless the port holds grey, RGB or RGBA images.
 void requirePngShape(const meta::Port &port);
 
@@ -29,6 +33,9 @@ void requirePngShape(const meta::Port &port);
 std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
                                              const meta::Port &port, std::span<const float> values,
                                              PixelRange range);
+
+/// The ratio of two powers; infinite without noise.
+double decibels(double signal, double noise);
 
 struct Fidelity {
   /// Of both pictures clipped to the range, with the range as the peak.
