@@ -2,6 +2,7 @@ npuvae_library(host_image SOURCES host_image.cpp PUBLIC npuvae_device)
 
 add_subdirectory(cpu)
 add_subdirectory(library)
+add_subdirectory(python)
 add_subdirectory(sim)
 
 npuvae_library(runtime SOURCES decoder.cpp PUBLIC npuvae_meta PRIVATE npuvae_cpu npuvae_sim)

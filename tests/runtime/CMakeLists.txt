@@ -8,3 +8,7 @@ if(NPUVAE_BUILD_COMPILER)
     SOURCES allocation_meter.cpp conformance_test.cpp
     LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_test_support)
 endif()
+
+# tests/packaging builds the samples for real. This only tells clang-tidy how they are compiled.
+add_executable(decode_cpp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/samples/find_package/decode.cpp)
+target_link_libraries(decode_cpp PRIVATE npuvae::npuvae)

@@ -1,0 +1,23 @@
+"""The `npuvae` command, for those who installed it with pip."""
+
+import os
+import signal
+import sys
+
+from npuvae._compiler import find_program
+from npuvae._errors import Error
+
+
+def main() -> None:
+    try:
+        program = find_program()
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    # Python ignores SIGPIPE, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(program, [program, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

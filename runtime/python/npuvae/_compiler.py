@@ -1,0 +1,65 @@
+"""Compiles in a process of its own, which keeps LLVM apart from any copy that Python has loaded."""
+
+import os
+import re
+import subprocess
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from npuvae._errors import CompileError, CompileWarning
+from npuvae._native import PREFIX
+
+Fusion: TypeAlias = Literal["full", "none"]
+
+_LOG_LEVEL = re.compile(r"^(warning|error): ", re.MULTILINE)
+
+
+def find_program() -> Path:
+    program = PREFIX / "bin/npuvae"
+    if not program.exists():
+        raise CompileError("this npuvae was built with NPUVAE_BUILD_COMPILER=OFF, and only decodes")
+    return program
+
+
+def compile(
+    model: str | os.PathLike[str],
+    bundle: str | os.PathLike[str],
+    *,
+    size: tuple[int, int] | None = None,
+    input_shape: Sequence[int] | None = None,
+    fusion: Fusion = "full",
+    random_weights: bool = False,
+    dump_ir: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Compiles an ONNX model or a dd_meta JSON into the folder `bundle`, and returns that.
+
+    A model with dynamic axes needs either the picture's `size`, as (width, height), or the
+    latent's `input_shape`. The options are those of `npuvae compile-model`.
+    """
+    options = {
+        "--output": os.fspath(bundle),
+        "--size": None if size is None else "x".join(map(str, size)),
+        "--input-shape": None if input_shape is None else "x".join(map(str, input_shape)),
+        "--fusion": None if fusion == "full" else fusion,
+        "--dump-ir": None if dump_ir is None else os.fspath(dump_ir),
+    }
+    command = [str(find_program()), "--log-level=warn", "compile-model"]
+    for name, value in options.items():
+        if value is not None:
+            command += [name, value]
+    if random_weights:
+        command.append("--random-weights")
+    # An absolute path cannot be taken for an option.
+    command.append(str(Path(model).absolute()))
+
+    result = subprocess.run(command, capture_output=True, errors="backslashreplace")
+    log = _LOG_LEVEL.sub("", result.stderr).strip()
+    if result.returncode < 0:
+        raise CompileError(f"the compiler was killed by signal {-result.returncode}\n{log}".strip())
+    if result.returncode != 0:
+        raise CompileError(log)
+    if log:
+        warnings.warn(log, CompileWarning, stacklevel=2)
+    return Path(bundle)
