@@ -61,9 +61,10 @@ mlir::func::FuncOp decoderOf(mlir::ModuleOp module) {
 }
 
 ModelTensor modelTensor(const ops::Tensor &tensor, bool channelsFirst) {
+  Shape shape = tensor.type.shape;
   if (channelsFirst)
-    return {permuted(tensor.type.shape, kToChannelsFirst), Layout::ChannelsFirst};
-  return {tensor.type.shape, Layout::ChannelsLast};
+    std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  return {shape, channelsFirst ? Layout::ChannelsFirst : Layout::ChannelsLast};
 }
 
 void checkOptions(const CompileOptions &options) {
@@ -99,7 +100,10 @@ CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptio
     throw Error("the model's input has shape {}, not {}",
                 importer::describeShape(compiled.input.shape),
                 importer::describeShape(*options.inputShape));
-  const Shape &picture = list.tensors[list.output].type.shape;
+  // An encoder's picture is its input.
+  const Shape &in = list.tensors[list.input].type.shape,
+              &out = list.tensors[list.output].type.shape;
+  const Shape &picture = ops::rowCount(in) > ops::rowCount(out) ? in : out;
   if (const auto size = options.pictureSize;
       size && (picture[2] != size->width || picture[1] != size->height))
     throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}", picture[2],

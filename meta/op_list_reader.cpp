@@ -73,7 +73,7 @@ private:
     if (const auto violation = ops::findViolation(
             op.params, typesOf(op.inputs), typesOf(op.constants), list_.tensors[op.output].type))
       throw Error("{}", *violation);
-    requireSameAttributes(entry, spellAttributes(list_, op));
+    requireSameAttributes(entry, spellAllAttributes(list_, op));
     for (const ops::TensorId id : op.constants)
       if (ops::Tensor &tensor = list_.tensors[id]; tensor.data.empty())
         tensor.data = within(fmt::format("constant \"{}\"", tensor.name), [&] {

@@ -1,5 +1,6 @@
 #include "meta/op_spelling.h"
 
+#include "ops/conv_geometry.h"
 #include "ops/error.h"
 
 #include <algorithm>
@@ -33,6 +34,10 @@ constexpr auto kOpTypes = std::to_array<OpType>({
     {"Softmax_noqdq", ops::Softmax{}},
     {"NNI_noqdq", ops::Upsample{}},
     {"ElwAdd_noqdq", ops::Add{}},
+    {"LeakyRelu_noqdq", ops::LeakyRelu{}},
+    {"Elu_noqdq", ops::Elu{}},
+    {"HardSwish_noqdq", ops::HardSwish{}},
+    {"DepthToSpace_noqdq", ops::DepthToSpace{}},
 });
 static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams> + 2, "an op lacks a spelling");
 
@@ -72,6 +77,38 @@ Number numberAt(const OpEntry &entry, const std::string &name) {
   return numbers->front();
 }
 
+template <size_t Count>
+std::optional<std::array<int64_t, Count>> findIntegers(const OpEntry &entry,
+                                                       const std::string &name) {
+  const auto found = entry.attributes.find(name);
+  if (found == entry.attributes.end())
+    return std::nullopt;
+  const auto numbers = parseAll<int64_t>(found->second.values);
+  if (!numbers || numbers->size() != Count)
+    throw Error("the attribute \"{}\" must hold {} integers", name, Count);
+  std::array<int64_t, Count> values;
+  std::ranges::copy(*numbers, values.begin());
+  return values;
+}
+
+ops::Conv parseConv(const OpEntry &entry) {
+  ops::Conv conv{.pads = findIntegers<4>(entry, "pads")};
+  conv.strides = findIntegers<2>(entry, "strides").value_or(conv.strides);
+  conv.dilations = findIntegers<2>(entry, "dilations").value_or(conv.dilations);
+  if (entry.attributes.contains("groups"))
+    conv.groups = numberAt<int64_t>(entry, "groups");
+  return conv;
+}
+
+Attributes convAttributes(const ops::Conv &conv, const ops::Shape &weights) {
+  const auto geometry = ops::ConvGeometry::of(conv, weights);
+  const ops::ConvAxis &down = geometry.down, &across = geometry.across;
+  return {{"strides", integers({down.stride, across.stride})},
+          {"dilations", integers({conv.dilations[0], conv.dilations[1]})},
+          {"pads", integers({down.padBefore, across.padBefore, down.padAfter, across.padAfter})},
+          {"groups", integers({conv.groups})}};
+}
+
 template <typename Number>
 bool sameNumbers(const Attribute &left, const Attribute &right) {
   const auto numbers = parseAll<Number>(left.values);
@@ -94,11 +131,8 @@ ops::DType parseDType(const std::string &spelling) {
 }
 
 std::string spellType(const ops::OpList &list, const ops::Op &op) {
-  if (std::holds_alternative<ops::Conv>(op.params)) {
-    const ops::Shape &weights = list.tensors[op.constants[0]].type.shape;
-    if (weights[1] == 1 && weights[2] == 1)
-      return std::string(kPointwiseConv);
-  }
+  if (std::holds_alternative<ops::Conv>(op.params) && ops::geometryOf(list, op).isPlain(1))
+    return std::string(kPointwiseConv);
   if (std::holds_alternative<ops::MatMul>(op.params) &&
       list.tensors[op.output].type.dtype == ops::DType::Bfp16Transposed)
     return std::string(kTransposingMatMul);
@@ -107,6 +141,19 @@ std::string spellType(const ops::OpList &list, const ops::Op &op) {
 }
 
 Attributes spellAttributes(const ops::OpList &list, const ops::Op &op) {
+  Attributes attributes = spellAllAttributes(list, op);
+  if (const auto *conv = std::get_if<ops::Conv>(&op.params)) {
+    const ops::Shape &weights = list.tensors[op.constants[0]].type.shape;
+    Attributes defaults = convAttributes({}, weights);
+    defaults["pads"] = convAttributes({.dilations = conv->dilations}, weights)["pads"];
+    for (const auto &[name, value] : defaults)
+      if (attributes[name] == value)
+        attributes.erase(name);
+  }
+  return attributes;
+}
+
+Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
   if (const auto *norm = std::get_if<ops::GroupNorm>(&op.params))
     return {{"epsilon", real(norm->epsilon)},
             {"groups", integers({norm->groups})},
@@ -114,10 +161,21 @@ Attributes spellAttributes(const ops::OpList &list, const ops::Op &op) {
             {"channels_last", integers({1})}};
   if (const auto *clip = std::get_if<ops::Clip>(&op.params))
     return {{"min", real(clip->min)}, {"max", real(clip->max)}};
-  if (std::holds_alternative<ops::Conv>(op.params) ||
-      std::holds_alternative<ops::MatMul>(op.params))
-    return {{"input_shape", integers(list.tensors[op.inputs[0]].type.shape)}};
-  return {};
+  if (const auto *leaky = std::get_if<ops::LeakyRelu>(&op.params))
+    return {{"alpha", real(leaky->alpha)}};
+  if (const auto *elu = std::get_if<ops::Elu>(&op.params))
+    return {{"alpha", real(elu->alpha)}};
+  if (const auto *block = std::get_if<ops::DepthToSpace>(&op.params))
+    return {{"block_height", integers({block->blockHeight})},
+            {"block_width", integers({block->blockWidth})}};
+
+  const auto *conv = std::get_if<ops::Conv>(&op.params);
+  Attributes attributes;
+  if (conv)
+    attributes = convAttributes(*conv, list.tensors[op.constants[0]].type.shape);
+  if (conv || std::holds_alternative<ops::MatMul>(op.params))
+    attributes["input_shape"] = integers(list.tensors[op.inputs[0]].type.shape);
+  return attributes;
 }
 
 ops::OpParams parseOp(const OpEntry &entry) {
@@ -129,6 +187,15 @@ ops::OpParams parseOp(const OpEntry &entry) {
                           numberAt<int64_t>(entry, "activation") == 1};
   if (std::holds_alternative<ops::Clip>(type->params))
     return ops::Clip{numberAt<float>(entry, "min"), numberAt<float>(entry, "max")};
+  if (std::holds_alternative<ops::Conv>(type->params))
+    return parseConv(entry);
+  if (std::holds_alternative<ops::LeakyRelu>(type->params))
+    return ops::LeakyRelu{numberAt<float>(entry, "alpha")};
+  if (std::holds_alternative<ops::Elu>(type->params))
+    return ops::Elu{numberAt<float>(entry, "alpha")};
+  if (std::holds_alternative<ops::DepthToSpace>(type->params))
+    return ops::DepthToSpace{numberAt<int64_t>(entry, "block_height"),
+                             numberAt<int64_t>(entry, "block_width")};
   return type->params;
 }
 

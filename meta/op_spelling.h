@@ -13,7 +13,11 @@ ops::DType parseDType(const std::string &spelling);
 
 std::string spellType(const ops::OpList &list, const ops::Op &op);
 
+/// Leaves out the attributes that are at their defaults.
 Attributes spellAttributes(const ops::OpList &list, const ops::Op &op);
+
+/// With those too, which a file may spell out.
+Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op);
 
 /// Throws on an unknown type, or on an attribute that is needed and missing or malformed.
 ops::OpParams parseOp(const OpEntry &entry);

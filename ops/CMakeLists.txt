@@ -1,5 +1,5 @@
 npuvae_library(ops
-  SOURCES bfp16.cpp op_rules.cpp thread_pool.cpp
+  SOURCES bfp16.cpp conv_geometry.cpp op_rules.cpp thread_pool.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 npuvae_library(reference

@@ -46,7 +46,9 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
   return std::visit(
       Overloaded{
           [&](ops::Convert) { return std::move(input); },
-          [&](ops::Conv) { return conv(input, operands[1], operands[2], pool); },
+          [&](const ops::Conv &params) {
+            return conv(input, operands[1], operands[2], pool, params);
+          },
           [&](const ops::GroupNorm &norm) {
             FloatTensor normal =
                 groupNorm(std::move(input), operands[1], operands[2], norm.groups, norm.epsilon);
@@ -56,6 +58,9 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
             return ops::isSiluAlreadyApplied(list, op) ? std::move(input) : silu(std::move(input));
           },
           [&](ops::Relu) { return relu(std::move(input)); },
+          [&](ops::LeakyRelu leaky) { return leakyRelu(std::move(input), leaky.alpha); },
+          [&](ops::Elu params) { return elu(std::move(input), params.alpha); },
+          [&](ops::HardSwish) { return hardSwish(std::move(input)); },
           [&](ops::Tanh) { return tanh(std::move(input)); },
           [&](ops::Clip bounds) { return clip(std::move(input), bounds.min, bounds.max); },
           [&](ops::Affine) { return affine(std::move(input), operands[1], operands[2]); },
@@ -66,6 +71,10 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
           },
           [&](ops::Softmax) { return softmax(std::move(input)); },
           [&](ops::Upsample) { return upsample(input); },
+          [&](ops::DepthToSpace block) {
+            const ops::Shape &shape = list.tensors[op.output].type.shape;
+            return depthToSpace(input, block, shape[1], shape[2]);
+          },
           [&](ops::Add) { return add(std::move(input), operands[1]); },
       },
       op.params);

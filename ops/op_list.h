@@ -1,8 +1,10 @@
 // The typed form of the dd_meta op list: what the compiler writes and the cpu back end runs.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -32,14 +34,24 @@ struct TensorType {
 
 // Every op computes in fp32 and rounds its result to BF16, to nearest even. A BFP16 result is
 // then encoded from those BF16 values, and may list extra channels, which are zero. A result may
-// regroup the pixels of an image as tokens or the reverse (Upsample and Conv excepted).
+// regroup the pixels of an image as tokens or the reverse (Conv, Upsample and DepthToSpace
+// excepted).
 
 /// BF16_to_BFP16.
 struct Convert {};
 
-/// IConv_noqdq and Conv1x1_noqdq: stride 1, zero padding that keeps the size. The input is BFP16.
-/// Constants: Bfp16 weights [out, kernel height, kernel width, in], F32 bias [out].
-struct Conv {};
+/// IConv_noqdq and Conv1x1_noqdq, with ONNX's meaning; ops/conv_geometry.h does the arithmetic.
+/// The input is BFP16, and its blocks take no notice of the groups.
+/// Constants: Bfp16 weights [out, kernel height, kernel width, in / groups], F32 bias [out].
+struct Conv {
+  /// Down, then across.
+  std::array<int64_t, 2> strides = {1, 1};
+  std::array<int64_t, 2> dilations = {1, 1};
+  /// Zeros at the top, left, bottom and right. By default, as many as keep the size at stride 1,
+  /// with an odd one at the end.
+  std::optional<std::array<int64_t, 4>> pads;
+  int64_t groups = 1;
+};
 
 /// GroupNorm_noqdq. Constants: Bf16 gamma and beta [channels].
 struct GroupNorm {
@@ -53,6 +65,19 @@ struct Silu {};
 
 /// Relu_noqdq.
 struct Relu {};
+
+/// LeakyRelu_noqdq: x, or alpha * x below zero.
+struct LeakyRelu {
+  float alpha;
+};
+
+/// Elu_noqdq: x, or alpha * (exp(x) - 1) below zero.
+struct Elu {
+  float alpha;
+};
+
+/// HardSwish_noqdq: x * clip(x / 6 + 1 / 2, 0, 1).
+struct HardSwish {};
 
 /// Tanh_noqdq.
 struct Tanh {};
@@ -80,11 +105,19 @@ struct Softmax {};
 /// NNI_noqdq: nearest-neighbour upsampling of an image by 2.
 struct Upsample {};
 
+/// DepthToSpace_noqdq: makes a block of pixels from each BF16 pixel, whose channels are
+/// [block row][block column][channel]. The result's shape may cut off the last rows and columns.
+struct DepthToSpace {
+  int64_t blockHeight;
+  int64_t blockWidth;
+};
+
 /// ElwAdd_noqdq, of two BF16 tensors of one shape.
 struct Add {};
 
-using OpParams = std::variant<Convert, Conv, GroupNorm, Silu, Relu, Tanh, Clip, Affine, MatMul,
-                              ActMatmul, Softmax, Upsample, Add>;
+using OpParams =
+    std::variant<Convert, Conv, GroupNorm, Silu, Relu, Tanh, Clip, Affine, MatMul, ActMatmul,
+                 Softmax, Upsample, Add, LeakyRelu, Elu, HardSwish, DepthToSpace>;
 
 /// An index into OpList::tensors.
 using TensorId = size_t;

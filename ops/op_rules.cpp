@@ -2,6 +2,7 @@
 
 #include "ops/bf16.h"
 #include "ops/bfp16.h"
+#include "ops/conv_geometry.h"
 #include "ops/error.h"
 #include "ops/integer_math.h"
 
@@ -64,11 +65,15 @@ void requireType(std::string_view role, const TensorType &type, const TensorType
 /// Checks an op's operands and gives the shape that it computes, before regrouping and padding.
 class OperandRules {
 public:
-  OperandRules(std::span<const TensorType> inputs, std::span<const TensorType> constants)
-      : inputs_(inputs), constants_(constants) {}
+  OperandRules(std::span<const TensorType> inputs, std::span<const TensorType> constants,
+               const Shape &result)
+      : inputs_(inputs), constants_(constants), result_(result) {}
 
-  /// Convert, Silu, Relu, Tanh and Softmax.
+  /// Convert, Silu, Relu, HardSwish, Tanh and Softmax.
   Shape operator()(const auto &) const { return operands(DType::Bf16, 1, 0); }
+
+  Shape operator()(const LeakyRelu &leaky) const { return activationWith(leaky.alpha); }
+  Shape operator()(const Elu &elu) const { return activationWith(elu.alpha); }
 
   Shape operator()(const Clip &clip) const {
     require(std::isfinite(clip.min) && std::isfinite(clip.max) && clip.min <= clip.max,
@@ -106,14 +111,27 @@ public:
     return {shape[0], 2 * shape[1], 2 * shape[2], shape[3]};
   }
 
-  Shape operator()(const Conv &) const {
-    operands(DType::Bfp16, 1, 2);
+  Shape operator()(const DepthToSpace &block) const {
+    Shape shape = operands(DType::Bf16, 1, 0);
+    requireRank("the input", inputs_[0], 4);
+    const auto [height, width] = block;
+    require(height > 0 && width > 0 && shape[3] % height == 0 && shape[3] / height % width == 0,
+            "{} channels do not divide among {}x{} pixels", shape[3], height, width);
+    shape = {shape[0], shape[1] * height, shape[2] * width, shape[3] / height / width};
+    if (result_.size() == 4)
+      for (const size_t axis : {1, 2})
+        shape[axis] = std::min(shape[axis], result_[axis]);
+    return shape;
+  }
+
+  Shape operator()(const Conv &conv) const {
+    const Shape image = operands(DType::Bfp16, 1, 2);
     requireRank("the input", inputs_[0], 4);
     const Shape &weights = weightShape(DType::Bfp16, 4);
-    require(weights[1] == weights[2] && (weights[1] == 1 || weights[1] == 3),
-            "the kernel must be 1x1 or 3x3, but is {}x{}", weights[1], weights[2]);
+    const auto geometry = ConvGeometry::of(conv, weights);
     requireType("the bias", constants_[1], {DType::F32, {weights[0]}});
-    return product(weights[3], weights[0]);
+    requireDepth(geometry.depth());
+    return geometry.resultShape(image);
   }
 
   Shape operator()(const MatMul &) const {
@@ -155,16 +173,27 @@ private:
     return constants_[0].shape;
   }
 
+  Shape activationWith(float alpha) const {
+    require(std::isfinite(alpha), "alpha must be finite, but is {}", alpha);
+    return operands(DType::Bf16, 1, 0);
+  }
+
+  void requireDepth(int64_t depth) const {
+    const int64_t channels = inputs_[0].shape.back();
+    require(depth <= channels, "the op sums over {} channels, but the input has only {}", depth,
+            channels);
+  }
+
   Shape product(int64_t depth, int64_t columns) const {
+    requireDepth(depth);
     Shape shape = inputs_[0].shape;
-    require(depth <= shape.back(), "the op sums over {} channels, but the input has only {}", depth,
-            shape.back());
     shape.back() = columns;
     return shape;
   }
 
   std::span<const TensorType> inputs_;
   std::span<const TensorType> constants_;
+  const Shape &result_;
 };
 
 void checkResult(const OpParams &params, const Shape &computed, const TensorType &result) {
@@ -177,8 +206,9 @@ void checkResult(const OpParams &params, const Shape &computed, const TensorType
     require(std::holds_alternative<MatMul>(params) && result.shape.size() == 3,
             "only a MatMul's tokens may be transposed, but the result is {}", describe(result));
 
-  const bool mayRegroup =
-      !std::holds_alternative<Conv>(params) && !std::holds_alternative<Upsample>(params);
+  const bool mayRegroup = !std::holds_alternative<Conv>(params) &&
+                          !std::holds_alternative<Upsample>(params) &&
+                          !std::holds_alternative<DepthToSpace>(params);
   const bool pixelsMatch =
       result.shape.size() == computed.size()
           ? std::equal(computed.begin(), computed.end() - 1, result.shape.begin())
@@ -192,7 +222,7 @@ void checkResult(const OpParams &params, const Shape &computed, const TensorType
 
 void checkOp(const OpParams &params, std::span<const TensorType> inputs,
              std::span<const TensorType> constants, const TensorType &output) {
-  checkResult(params, std::visit(OperandRules(inputs, constants), params), output);
+  checkResult(params, std::visit(OperandRules(inputs, constants, output.shape), params), output);
 }
 
 const Tensor &tensorAt(const OpList &list, TensorId id) {

@@ -1,5 +1,6 @@
 #include "ops/reference.h"
 
+#include "ops/conv_geometry.h"
 #include "ops/integer_math.h"
 #include "ops/op_rules.h"
 
@@ -40,19 +41,24 @@ void forEachRowRange(int64_t rows, ThreadPool &pool,
   });
 }
 
-/// im2col: row i holds the [height, width, in] neighbourhood of pixel `first + i`.
-Matrix patches(const FloatTensor &image, const ops::Shape &weights, int64_t first, int64_t count) {
+/// im2col: row i holds one group's [height, width, in] inputs of the result's pixel `first + i`.
+Matrix patches(const FloatTensor &image, const ops::ConvGeometry &geometry, int64_t group,
+               int64_t first, int64_t count) {
+  const auto &[down, across, groups, depth, outputs] = geometry;
   const int64_t height = image.shape[1], width = image.shape[2];
-  const int64_t kernelHeight = weights[1], kernelWidth = weights[2], depth = weights[3];
-  Matrix result = Matrix::Zero(count, kernelHeight * kernelWidth * depth);
-  for (int64_t pixel = first; pixel < first + count; ++pixel) {
-    for (int64_t tap = 0; tap < kernelHeight * kernelWidth; ++tap) {
-      const int64_t dy = tap / kernelWidth - kernelHeight / 2;
-      const int64_t dx = tap % kernelWidth - kernelWidth / 2;
-      const int64_t y = pixel / width % height + dy, x = pixel % width + dx;
-      if (y >= 0 && y < height && x >= 0 && x < width)
-        result.row(pixel - first).segment(tap * depth, depth) =
-            rowsOf(image).row(pixel + dy * width + dx).head(depth);
+  const int64_t resultHeight = down.outputs(height), resultWidth = across.outputs(width);
+  const ConstMatrixView pixels = rowsOf(image);
+  Matrix result = Matrix::Zero(count, geometry.taps() * depth);
+  for (int64_t row = 0; row < count; ++row) {
+    const int64_t line = (first + row) / resultWidth, column = (first + row) % resultWidth;
+    const int64_t top = line / resultHeight * height, resultY = line % resultHeight;
+    for (int64_t ky = 0; ky < down.taps; ++ky) {
+      for (int64_t kx = 0; kx < across.taps; ++kx) {
+        const int64_t y = down.inputOf(resultY, ky), x = across.inputOf(column, kx);
+        if (y >= 0 && y < height && x >= 0 && x < width)
+          result.row(row).segment((ky * across.taps + kx) * depth, depth) =
+              pixels.row((top + y) * width + x).segment(group * depth, depth);
+      }
     }
   }
   return result;
@@ -72,14 +78,18 @@ FloatTensor FloatTensor::zeros(ops::Shape shape) {
 }
 
 FloatTensor conv(const FloatTensor &image, const FloatTensor &weights, const FloatTensor &bias,
-                 ThreadPool &pool) {
-  const int64_t outputs = weights.shape[0];
-  const ConstMatrixView filters(weights.values.data(), outputs,
-                                std::ssize(weights.values) / outputs);
-  FloatTensor result = zerosWithChannels(image.shape, outputs);
-  forEachRowRange(ops::rowCount(image.shape), pool, [&](int64_t first, int64_t count) {
+                 ThreadPool &pool, const ops::Conv &params) {
+  const auto geometry = ops::ConvGeometry::of(params, weights.shape);
+  const int64_t outputs = geometry.groupOutputs;
+  const ConstMatrixView filters(weights.values.data(), geometry.outputs(),
+                                geometry.taps() * geometry.groupDepth);
+  FloatTensor result = FloatTensor::zeros(geometry.resultShape(image.shape));
+  forEachRowRange(ops::rowCount(result.shape), pool, [&](int64_t first, int64_t count) {
     auto sums = rowsOf(result).middleRows(first, count);
-    sums.noalias() = patches(image, weights.shape, first, count) * filters.transpose();
+    for (int64_t group = 0; group < geometry.groups; ++group)
+      sums.middleCols(group * outputs, outputs).noalias() =
+          patches(image, geometry, group, first, count) *
+          filters.middleRows(group * outputs, outputs).transpose();
     sums.rowwise() += rowsOf(bias).row(0);
   });
   return result;
@@ -157,6 +167,20 @@ FloatTensor upsample(const FloatTensor &image) {
   return result;
 }
 
+FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int64_t height,
+                         int64_t width) {
+  const auto [down, across] = block;
+  const int64_t channels = image.channels() / (down * across);
+  FloatTensor result = FloatTensor::zeros({image.shape[0], height, width, channels});
+  for (int64_t pixel = 0; pixel < ops::rowCount(result.shape); ++pixel) {
+    const int64_t index = pixel / width / height, y = pixel / width % height, x = pixel % width;
+    const int64_t source = (index * image.shape[1] + y / down) * image.shape[2] + x / across;
+    rowsOf(result).row(pixel) =
+        rowsOf(image).row(source).segment((y % down * across + x % across) * channels, channels);
+  }
+  return result;
+}
+
 FloatTensor add(FloatTensor left, const FloatTensor &right) {
   rowsOf(left) += rowsOf(right);
   return left;
@@ -174,6 +198,19 @@ FloatTensor silu(FloatTensor input) {
 
 FloatTensor relu(FloatTensor input) {
   return clip(std::move(input), 0, std::numeric_limits<float>::infinity());
+}
+
+FloatTensor leakyRelu(FloatTensor input, float alpha) {
+  return mapValues(std::move(input), [=](float x) { return x < 0 ? alpha * x : x; });
+}
+
+FloatTensor elu(FloatTensor input, float alpha) {
+  return mapValues(std::move(input), [=](float x) { return x < 0 ? alpha * std::expm1(x) : x; });
+}
+
+FloatTensor hardSwish(FloatTensor input) {
+  return mapValues(std::move(input),
+                   [](float x) { return x * (std::clamp(x + 3, 0.0F, 6.0F) / 6); });
 }
 
 FloatTensor tanh(FloatTensor input) {

@@ -15,10 +15,10 @@ struct FloatTensor {
   int64_t channels() const { return shape.back(); }
 };
 
-/// Stride 1, with zero padding that keeps the size. Weights are [out, height, width, in] with odd
-/// height and width; input channels past `in` are ignored. The bias is [out].
+/// Weights are [out, height, width, in / groups]; input channels past `in` are ignored. The bias
+/// is [out].
 FloatTensor conv(const FloatTensor &image, const FloatTensor &weights, const FloatTensor &bias,
-                 ThreadPool &pool);
+                 ThreadPool &pool, const ops::Conv &params = {});
 
 /// [batch, ..., depth or more] times [depth, columns] or [batch, depth, columns].
 FloatTensor matMul(const FloatTensor &left, const FloatTensor &right, ThreadPool &pool);
@@ -44,6 +44,10 @@ FloatTensor softmax(FloatTensor input);
 /// Nearest neighbour, by 2.
 FloatTensor upsample(const FloatTensor &image);
 
+/// Keeps the first `height` rows and `width` columns of the result.
+FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int64_t height,
+                         int64_t width);
+
 FloatTensor add(FloatTensor left, const FloatTensor &right);
 
 /// input * scale + shift, both [channels].
@@ -51,6 +55,9 @@ FloatTensor affine(FloatTensor input, const FloatTensor &scale, const FloatTenso
 
 FloatTensor silu(FloatTensor input);
 FloatTensor relu(FloatTensor input);
+FloatTensor leakyRelu(FloatTensor input, float alpha);
+FloatTensor elu(FloatTensor input, float alpha);
+FloatTensor hardSwish(FloatTensor input);
 FloatTensor tanh(FloatTensor input);
 FloatTensor clip(FloatTensor input, float min, float max);
 

@@ -1,5 +1,6 @@
 #include "compiler/dd/dd.h"
 
+#include "compiler/support/conv_attributes.h"
 #include "ops/op_rules.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -82,13 +83,16 @@ mlir::RankedTensorType fromTensorType(const ops::TensorType &type, mlir::MLIRCon
 ops::OpParams paramsOf(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, ops::OpParams>(op)
       .Case([](ConvertOp) { return ops::Convert{}; })
-      .Case([](ConvOp) { return ops::Conv{}; })
+      .Case([](ConvOp conv) { return compiler::convParamsOf(conv); })
       .Case([](GroupNormOp norm) {
         return ops::GroupNorm{norm.getGroupsAttr().getInt(), norm.getEpsilon().convertToFloat(),
                               norm.getSilu()};
       })
       .Case([](SiluOp) { return ops::Silu{}; })
       .Case([](ReluOp) { return ops::Relu{}; })
+      .Case([](LeakyReluOp leaky) { return ops::LeakyRelu{leaky.getAlpha().convertToFloat()}; })
+      .Case([](EluOp elu) { return ops::Elu{elu.getAlpha().convertToFloat()}; })
+      .Case([](HardSwishOp) { return ops::HardSwish{}; })
       .Case([](TanhOp) { return ops::Tanh{}; })
       .Case([](ClipOp clip) {
         return ops::Clip{clip.getMin().convertToFloat(), clip.getMax().convertToFloat()};
@@ -98,7 +102,16 @@ ops::OpParams paramsOf(mlir::Operation *op) {
       .Case([](ActMatmulOp) { return ops::ActMatmul{}; })
       .Case([](SoftmaxOp) { return ops::Softmax{}; })
       .Case([](UpsampleOp) { return ops::Upsample{}; })
+      .Case([](DepthToSpaceOp block) {
+        return ops::DepthToSpace{block.getBlockHeightAttr().getInt(),
+                                 block.getBlockWidthAttr().getInt()};
+      })
       .Case([](AddOp) { return ops::Add{}; });
+}
+
+ops::ConvGeometry geometryOf(ConvOp conv) {
+  return ops::ConvGeometry::of(compiler::convParamsOf(conv),
+                               conv.getWeights().getType().getShape().vec());
 }
 
 mlir::OperandRange activationsOf(mlir::Operation *op) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/op_list.h"
+#include "ops/conv_geometry.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -25,6 +25,8 @@ mlir::RankedTensorType fromTensorType(const ops::TensorType &type, mlir::MLIRCon
 
 /// The parameters of any op of this dialect but dd.constant.
 ops::OpParams paramsOf(mlir::Operation *op);
+
+ops::ConvGeometry geometryOf(ConvOp conv);
 
 /// The two parts of such an op's operands.
 mlir::OperandRange activationsOf(mlir::Operation *op);

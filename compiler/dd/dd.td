@@ -1,3 +1,4 @@
+include "compiler/support/conv_attributes.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/BuiltinTypeInterfaces.td"
@@ -69,9 +70,25 @@ class Dd_UnaryOp<string mnemonic, string meaning> : Dd_Op<mnemonic> {
 def Dd_ConvertOp : Dd_UnaryOp<"convert", "BF16_to_BFP16">;
 def Dd_SiluOp : Dd_UnaryOp<"silu", "SILU_noqdq: only a conversion after a group_norm with silu">;
 def Dd_ReluOp : Dd_UnaryOp<"relu", "Relu_noqdq">;
+def Dd_HardSwishOp : Dd_UnaryOp<"hard_swish", "HardSwish_noqdq">;
 def Dd_TanhOp : Dd_UnaryOp<"tanh", "Tanh_noqdq">;
 def Dd_SoftmaxOp : Dd_UnaryOp<"softmax", "Softmax_noqdq, over the channels">;
 def Dd_UpsampleOp : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2">;
+
+def Dd_LeakyReluOp : Dd_Op<"leaky_relu"> {
+  let summary = "LeakyRelu_noqdq";
+  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$alpha);
+}
+
+def Dd_EluOp : Dd_Op<"elu"> {
+  let summary = "Elu_noqdq";
+  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$alpha);
+}
+
+def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space"> {
+  let summary = "DepthToSpace_noqdq: channels are [row][column][channel] of a block; may crop";
+  let arguments = (ins Dd_Bf16Tensor:$input, I64Attr:$block_height, I64Attr:$block_width);
+}
 
 def Dd_ClipOp : Dd_Op<"clip"> {
   let summary = "Clip_noqdq";
@@ -95,8 +112,9 @@ def Dd_GroupNormOp : Dd_Op<"group_norm"> {
 }
 
 def Dd_ConvOp : Dd_Op<"conv"> {
-  let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel";
-  let arguments = (ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias);
+  let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel with no attributes";
+  let arguments = !con((ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias),
+                       ConvAttributes);
 }
 
 def Dd_MatMulOp : Dd_Op<"matmul"> {

@@ -1,6 +1,7 @@
 #include "compiler/dd/op_list_conversion.h"
 
 #include "compiler/dd/dd.h"
+#include "compiler/support/conv_attributes.h"
 #include "compiler/support/diagnostics.h"
 
 #include <fmt/format.h>
@@ -23,9 +24,9 @@ struct OpFactory {
   }
 
   mlir::Value operator()(ops::Convert) const { return plain<ConvertOp>(); }
-  mlir::Value operator()(ops::Conv) const { return plain<ConvOp>(); }
   mlir::Value operator()(ops::Silu) const { return plain<SiluOp>(); }
   mlir::Value operator()(ops::Relu) const { return plain<ReluOp>(); }
+  mlir::Value operator()(ops::HardSwish) const { return plain<HardSwishOp>(); }
   mlir::Value operator()(ops::Tanh) const { return plain<TanhOp>(); }
   mlir::Value operator()(ops::Affine) const { return plain<AffineOp>(); }
   mlir::Value operator()(ops::MatMul) const { return plain<MatMulOp>(); }
@@ -33,6 +34,20 @@ struct OpFactory {
   mlir::Value operator()(ops::Softmax) const { return plain<SoftmaxOp>(); }
   mlir::Value operator()(ops::Upsample) const { return plain<UpsampleOp>(); }
   mlir::Value operator()(ops::Add) const { return plain<AddOp>(); }
+  mlir::Value operator()(const ops::Conv &conv) const {
+    return ConvOp::create(builder, location, mlir::TypeRange(type), operands,
+                          compiler::convAttributes(conv, builder));
+  }
+  mlir::Value operator()(ops::LeakyRelu leaky) const {
+    return LeakyReluOp::create(builder, location, type, operands[0], llvm::APFloat(leaky.alpha));
+  }
+  mlir::Value operator()(ops::Elu elu) const {
+    return EluOp::create(builder, location, type, operands[0], llvm::APFloat(elu.alpha));
+  }
+  mlir::Value operator()(ops::DepthToSpace block) const {
+    return DepthToSpaceOp::create(builder, location, type, operands[0], block.blockHeight,
+                                  block.blockWidth);
+  }
   mlir::Value operator()(ops::Clip clip) const {
     return ClipOp::create(builder, location, type, operands[0], llvm::APFloat(clip.min),
                           llvm::APFloat(clip.max));

@@ -146,6 +146,21 @@ void importActivation(Node &node) {
   node.setOutput(node.unary<Op>(node.input(0)));
 }
 
+void importLeakyRelu(Node &node) {
+  const float alpha = node.real("alpha", 0.01F);
+  node.setOutput(node.withAlpha<nn::LeakyReluOp>(node.input(0), alpha));
+}
+
+void importElu(Node &node) {
+  const float alpha = node.real("alpha", 1);
+  node.setOutput(node.withAlpha<nn::EluOp>(node.input(0), alpha));
+}
+
+void importHardSigmoid(Node &node) {
+  const float alpha = node.real("alpha", 0.2F), beta = node.real("beta", 0.5F);
+  node.setOutput(node.hardSigmoid(node.input(0), alpha, beta));
+}
+
 /// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU this way, with alpha 1.
 void importQuickGelu(Node &node) {
   const float alpha = node.real("alpha", 1.702F);
@@ -166,8 +181,12 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["CastLike"] = importCastLike;
   importers["Clip"] = importClip;
   importers["Div"] = importDiv;
+  importers["Elu"] = importElu;
   importers["Equal"] = importEqual;
   importers["Floor"] = importFloor;
+  importers["HardSigmoid"] = importHardSigmoid;
+  importers["HardSwish"] = [](Node &node) { node.setOutput(node.hardSwish(node.input(0))); };
+  importers["LeakyRelu"] = importLeakyRelu;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
   importers["Pow"] = importPow;

@@ -1,4 +1,4 @@
-// Convolutions and resizing.
+// Ops that change the size of an image.
 #include "compiler/import/node.h"
 
 #include <fmt/ranges.h>
@@ -18,74 +18,43 @@ Tensor imageInput(Node &node, size_t index) {
   return input;
 }
 
-void requireOnes(Node &node, const std::string &name) {
-  const Shape values = node.findAttribute<Shape>(name).value_or(Shape());
-  if (llvm::any_of(values, [](int64_t value) { return value != 1; }))
-    throw Error("{} must be 1, but are {}", name, values);
+void importDepthToSpace(Node &node) {
+  const auto side = node.attribute<int64_t>("blocksize");
+  const std::string mode = node.text("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD")
+    throw Error("mode must be 'DCR' or 'CRD', but is '{}'", mode);
+  const Tensor image = node.transpose(imageInput(node, 0), kToChannelsLast);
+  const Shape from = shapeOf(image);
+  if (side <= 0 || from[3] % side != 0 || from[3] / side % side != 0)
+    throw Error("{0} channels do not divide among {1}x{1} pixels", from[3], side);
+  const Shape to = {from[0], from[1] * side, from[2] * side, from[3] / side / side};
+  node.setOutput(node.transpose(
+      node.create<nn::DepthToSpaceOp>(to, node.value(image), side, side, mode == "CRD"),
+      kToChannelsFirst));
 }
 
-/// Checks all that Conv and its variants share but the image, and gives [out, in, height, width].
-Floats convWeights(Node &node, bool channelsLast) {
-  requireOnes(node, "strides");
-  requireOnes(node, "dilations");
-  node.requireInteger("group", 1);
-  const std::string autoPad = node.text("auto_pad", "NOTSET");
-  const Shape pads = node.findAttribute<Shape>("pads").value_or(Shape(4, 0));
-  const std::optional<Shape> declaredKernel = node.findAttribute<Shape>("kernel_shape");
-
-  imageInput(node, 1);
-  const Floats weights =
-      channelsLast ? node.floatsInput(1).transposed(kToChannelsFirst) : node.floatsInput(1);
-  const Shape kernel = {weights.shape()[2], weights.shape()[3]};
-  if (declaredKernel.value_or(kernel) != kernel)
-    throw Error("kernel_shape disagrees with the weights, whose kernel is {}", kernel);
-  if (kernel != Shape{1, 1} && kernel != Shape{3, 3})
-    throw Error("the kernel must be 1x1 or 3x3, but is {}x{}", kernel[0], kernel[1]);
-  if (autoPad != "SAME_UPPER" && autoPad != "SAME_LOWER") {
-    if (autoPad != "NOTSET" && autoPad != "VALID")
-      throw Error("auto_pad '{}' is not supported", autoPad);
-    const Shape padding = autoPad == "VALID" ? Shape(4, 0) : pads;
-    if (padding != Shape(4, kernel[0] / 2))
-      throw Error("a {0}x{0} kernel needs pads of {1}, which keep the size, but has {2}", kernel[0],
-                  kernel[0] / 2, padding);
-  }
-  return weights;
-}
-
-Tensor conv(Node &node, bool channelsLast) {
-  const Floats weights = convWeights(node, channelsLast);
-  const int64_t outputs = weights.shape()[0];
-  const Floats bias = node.hasInput(2) ? node.floatsInput(2) : Floats::filled({outputs}, 0);
-  Tensor image = imageInput(node, 0);
-  if (!channelsLast)
-    image = node.transpose(image, kToChannelsLast);
-  Shape shape = shapeOf(image);
-  shape.back() = outputs;
-  image = node.create<nn::ConvOp>(shape, node.value(image), node.value(weights), node.value(bias));
-  return channelsLast ? image : node.transpose(image, kToChannelsFirst);
-}
-
-/// activation(conv + optional residual).
-void importFusedConv(Node &node) {
-  const std::string activation = node.text("activation", "");
-  const auto bounds =
-      node.findAttribute<std::vector<float>>("activation_params").value_or(std::vector<float>());
-  const bool isClip = activation == "Clip" && bounds.size() == 2;
-  if (!isClip && !llvm::is_contained({"", "Relu", "Sigmoid", "Tanh"}, std::string_view(activation)))
-    throw Error("activation '{}' with parameters {} is not supported", activation, bounds);
-
-  Tensor result = conv(node, /*channelsLast=*/false);
+void importPad(Node &node) {
+  if (const std::string mode = node.text("mode", "constant"); mode != "constant")
+    throw Error("mode must be 'constant', but is '{}'", mode);
+  if (node.hasInput(2) && node.scalarInput(2) != 0)
+    throw Error("it must pad with zeros, but pads with {}", node.scalarInput(2));
+  const Tensor input = node.input(0);
+  const Shape pads = node.integersInput(1).toVector();
+  Shape shape = shapeOf(input), before(shape.size()), axes(shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
   if (node.hasInput(3))
-    result = node.add(result, node.input(3));
-  if (isClip)
-    result = node.clip(result, bounds[0], bounds[1]);
-  else if (activation == "Relu")
-    result = node.unary<nn::ReluOp>(result);
-  else if (activation == "Sigmoid")
-    result = node.unary<nn::SigmoidOp>(result);
-  else if (activation == "Tanh")
-    result = node.unary<nn::TanhOp>(result);
-  node.setOutput(result);
+    axes = node.listInput(3);
+  if (pads.size() != 2 * resolveAxes(axes, rankOf(input)).size() ||
+      llvm::any_of(pads, [](int64_t pad) { return pad < 0 || pad > INT32_MAX; }))
+    throw Error("pads must be two counts for each of {} axes, but are {}", axes.size(), pads);
+  for (const auto [index, given] : llvm::enumerate(axes)) {
+    const int64_t axis = resolveAxis(given, rankOf(input));
+    before[axis] = pads[index];
+    shape[axis] += pads[index] + pads[axes.size() + index];
+  }
+  node.setOutput(shape == shapeOf(input)
+                     ? node.reshape(input, shape)
+                     : node.create<nn::PadOp>(shape, node.value(input), llvm::ArrayRef(before)));
 }
 
 /// How a nearest-neighbour Resize picks its source pixel.
@@ -174,12 +143,9 @@ void importResize(Node &node) {
 } // namespace
 
 void addImageImporters(NodeImporters &importers) {
-  importers["Conv"] = [](Node &node) { node.setOutput(conv(node, /*channelsLast=*/false)); };
+  importers["DepthToSpace"] = importDepthToSpace;
+  importers["Pad"] = importPad;
   importers["Resize"] = importResize;
-  importers["com.microsoft.FusedConv"] = importFusedConv;
-  importers["com.microsoft.NhwcConv"] = [](Node &node) {
-    node.setOutput(conv(node, /*channelsLast=*/true));
-  };
 }
 
 } // namespace npuvae::importer

@@ -37,6 +37,7 @@ public:
         builder_(mlir::OpBuilder::atBlockEnd(function.addEntryBlock())) {
     addArithmeticImporters(importers_);
     addAttentionImporters(importers_);
+    addConvImporters(importers_);
     addImageImporters(importers_);
     addNormalizationImporters(importers_);
     addShapeImporters(importers_);

@@ -89,6 +89,7 @@ using NodeImporters = llvm::StringMap<void (*)(Node &)>;
 
 void addArithmeticImporters(NodeImporters &importers);
 void addAttentionImporters(NodeImporters &importers);
+void addConvImporters(NodeImporters &importers);
 void addImageImporters(NodeImporters &importers);
 void addNormalizationImporters(NodeImporters &importers);
 void addShapeImporters(NodeImporters &importers);

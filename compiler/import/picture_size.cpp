@@ -14,15 +14,22 @@ constexpr int64_t kUsualEnlargement = 8;
 
 /// The number of channels that the first convolution takes, or kDynamic if there is no telling.
 int64_t latentChannels(const OnnxModel &model) {
-  const auto conv =
-      llvm::find_if(model.nodes, [](const OnnxNode &node) { return node.type.ends_with("Conv"); });
+  const auto conv = llvm::find_if(model.nodes, [](const OnnxNode &node) {
+    return node.type.ends_with("Conv") || node.type == "ConvTranspose";
+  });
   if (conv == model.nodes.end() || conv->inputs.size() < 2 ||
       !model.initializers.contains(conv->inputs[1]))
     return kDynamic;
   const auto *weights = std::get_if<Floats>(&model.initializers.at(conv->inputs[1]));
   if (!weights || weights->shape().size() != 4)
     return kDynamic;
-  return weights->shape()[conv->type.ends_with("NhwcConv") ? 3 : 1];
+  if (conv->type == "ConvTranspose")
+    return weights->shape()[0];
+  const auto group = conv->attributes.find("group");
+  const auto *groups =
+      group == conv->attributes.end() ? nullptr : std::get_if<int64_t>(&group->second);
+  return weights->shape()[conv->type.ends_with("NhwcConv") ? 3 : 1] *
+         (groups ? std::clamp<int64_t>(*groups, 1, weights->shape()[0] + 1) : 1);
 }
 
 /// The input with its batch and channels fixed, and its height and width perhaps still open.
@@ -31,8 +38,8 @@ public:
   explicit OpenShape(const OnnxModel &model)
       : shape_(model.inputShape.value_or(Shape(4, kDynamic))) {
     if (shape_.size() != 4)
-      throw Error("the model's input '{}' must have four axes, but has shape {}", model.inputName,
-                  describeShape(shape_));
+      throw Error("the model's input '{}' must have three or four axes, but has shape {}",
+                  model.inputName, describeShape(shape_));
     const int64_t channels = latentChannels(model);
     const bool channelsLast = shape_[1] == kDynamic && shape_[3] != kDynamic &&
                               (channels == kDynamic || channels == shape_[3]);
@@ -73,7 +80,7 @@ std::optional<compiler::PictureSize> findEnlargement(mlir::ModuleOp module,
                                                      compiler::PictureSize latent) {
   std::optional<compiler::PictureSize> enlargement = {{1, 1}};
   const mlir::WalkResult walk = module.walk([&](mlir::Operation *op) {
-    if (llvm::isa<nn::ConvOp, nn::UpsampleOp>(op)) {
+    if (llvm::isa<nn::ConvOp, nn::UpsampleOp, nn::DepthToSpaceOp>(op)) {
       const Shape image = nn::shapeOf(op->getResult(0));
       enlargement = {ceilDiv(image[2], latent.width), ceilDiv(image[1], latent.height)};
     }
@@ -88,6 +95,12 @@ std::optional<compiler::PictureSize> findEnlargement(mlir::ModuleOp module,
 mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
                                                    std::optional<compiler::PictureSize> size,
                                                    mlir::MLIRContext &context) {
+  if (const auto &shape = model.inputShape; shape && shape->size() == 3) {
+    if (llvm::is_contained(*shape, kDynamic))
+      throw Error("the model's input '{}' has the dynamic shape {}; give --input-shape",
+                  model.inputName, describeShape(*shape));
+    return importModel(model, *shape, context);
+  }
   const OpenShape input(model);
   if (!input.isOpen())
     return importModel(model, input.shape(), context);

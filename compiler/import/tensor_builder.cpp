@@ -126,6 +126,14 @@ Tensor TensorBuilder::clip(const Tensor &input, float min, float max) {
   return unary<nn::ClipOp>(input, std::clamp(min, -kLargest, max), max);
 }
 
+Tensor TensorBuilder::hardSigmoid(const Tensor &input, float alpha, float beta) {
+  return clip(add(scale(input, alpha), Floats::filled({}, beta)), 0, 1);
+}
+
+Tensor TensorBuilder::hardSwish(const Tensor &input) {
+  return mul(input, hardSigmoid(input, 1.0F / 6, 0.5F));
+}
+
 mlir::Value TensorBuilder::value(const Tensor &tensor) {
   if (std::holds_alternative<Integers>(tensor))
     throw Error("an input holds integers where floating-point numbers are needed");

@@ -4,6 +4,7 @@
 #include "compiler/nn/nn.h"
 #include "ops/error.h"
 
+#include <cmath>
 #include <set>
 
 namespace npuvae::importer {
@@ -69,6 +70,16 @@ public:
   Tensor matMul(const Tensor &left, const Tensor &right);
   /// Makes the bounds finite and ordered without changing their meaning.
   Tensor clip(const Tensor &input, float min, float max);
+  Tensor hardSigmoid(const Tensor &input, float alpha, float beta);
+  Tensor hardSwish(const Tensor &input);
+
+  /// LeakyRelu or Elu.
+  template <typename Op>
+  Tensor withAlpha(const Tensor &input, float alpha) {
+    if (!std::isfinite(alpha))
+      throw Error("alpha must be finite, but is {}", alpha);
+    return unary<Op>(input, alpha);
+  }
 
   /// An op whose result has the shape of its input.
   template <typename Op, typename... Attributes>

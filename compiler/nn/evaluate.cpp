@@ -70,6 +70,29 @@ Floats upsample(const Floats &image, const Shape &result) {
       .reshaped(result);
 }
 
+Floats pad(const Floats &input, llvm::ArrayRef<int64_t> before, const Shape &result) {
+  std::vector<float> values(elementCount(result));
+  input.forEach([&](int64_t index, float value) {
+    int64_t place = 0, stride = 1;
+    for (size_t axis = result.size(); axis-- > 0; stride *= result[axis]) {
+      place += (before[axis] + index % input.shape()[axis]) * stride;
+      index /= input.shape()[axis];
+    }
+    values[place] = value;
+  });
+  return {result, std::move(values)};
+}
+
+Floats depthToSpace(DepthToSpaceOp op, Floats image) {
+  const Shape from = image.shape(), to = shapeOf(op);
+  const int64_t height = op.getBlockHeight(), width = op.getBlockWidth();
+  if (op.getChannelMajor())
+    image = image.reshaped({image.size() / from[3], to[3], height * width})
+                .transposed({0, 2, 1})
+                .reshaped(from);
+  return toArray(reference::depthToSpace(toTensor(image), {height, width}, to[1], to[2]));
+}
+
 Floats matMul(const Floats &left, const Floats &right, const Shape &result, ThreadPool &pool) {
   const llvm::ArrayRef<int64_t> batch = llvm::ArrayRef(result).drop_back(2);
   const auto stacked = [&](const Floats &operand) {
@@ -91,9 +114,16 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
       .Case([&](SliceOp slice) {
         return in[0].sliced(slice.getAxis(), slice.getStart(), shape[slice.getAxis()]);
       })
+      .Case([&](PadOp zeros) { return pad(in[0], zeros.getBefore(), shape); })
       .Case([&](AddOp) { return zipElements(shape, in[0], in[1], std::plus()); })
       .Case([&](MulOp) { return zipElements(shape, in[0], in[1], std::multiplies()); })
       .Case([&](ReluOp) { return mapRows(in[0], 1, pool, reference::relu); })
+      .Case([&](LeakyReluOp leaky) {
+        return toArray(reference::leakyRelu(toTensor(in[0]), leaky.getAlpha().convertToFloat()));
+      })
+      .Case([&](EluOp elu) {
+        return toArray(reference::elu(toTensor(in[0]), elu.getAlpha().convertToFloat()));
+      })
       .Case([&](TanhOp) { return mapRows(in[0], 1, pool, reference::tanh); })
       .Case([&](SigmoidOp) { return mapRows(in[0], 1, pool, sigmoid); })
       .Case([&](ClipOp clip) {
@@ -111,10 +141,12 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
         return mapRows(in[0], lastAxis, pool,
                        [&](FloatTensor rows) { return normalize(std::move(rows), epsilon); });
       })
-      .Case([&](ConvOp) {
+      .Case([&](ConvOp conv) {
         const FloatTensor weights = toTensor(in[1].transposed(compiler::kToChannelsLast));
-        return toArray(reference::conv(toTensor(in[0]), weights, toTensor(in[2]), pool));
+        return toArray(reference::conv(toTensor(in[0]), weights, toTensor(in[2]), pool,
+                                       geometryOf(conv).params()));
       })
+      .Case([&](DepthToSpaceOp blocks) { return depthToSpace(blocks, in[0]); })
       .Case([&](UpsampleOp) { return upsample(in[0], shape); })
       .Case([&](MatMulOp product) {
         const int64_t rank = std::ssize(in[1].shape());

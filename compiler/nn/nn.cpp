@@ -1,5 +1,8 @@
 #include "compiler/nn/nn.h"
 
+#include "compiler/support/conv_attributes.h"
+#include "ops/error.h"
+
 #include <fmt/ranges.h>
 #include <mlir/Dialect/Traits.h>
 #include <mlir/Dialect/Utils/IndexingUtils.h>
@@ -34,13 +37,13 @@ llvm::LogicalResult verifyBroadcast(mlir::Operation *op) {
                : reject(op, "shapes {} and {} do not broadcast", left, right);
 }
 
-/// For operands (input, weights [out, in, ...], bias).
-llvm::LogicalResult verifyProjection(mlir::Operation *op) {
-  Shape shape = shapeOf(op->getOperand(0));
+/// For operands (input, weights [out, in / groups, ...], bias). `shape` has the result's pixels.
+llvm::LogicalResult verifyProjection(mlir::Operation *op, Shape shape, int64_t groups) {
+  const int64_t channels = shapeOf(op->getOperand(0)).back();
   const Shape weights = shapeOf(op->getOperand(1)), bias = shapeOf(op->getOperand(2));
-  if (weights[1] != shape.back())
-    return reject(op, "the weights take {} channels, but the input has {}", weights[1],
-                  shape.back());
+  if (weights[1] * groups != channels)
+    return reject(op, "the weights take {} channels, but the input has {}", weights[1] * groups,
+                  channels);
   if (bias[0] != weights[0])
     return reject(op, "the weights give {} channels, but the bias has {}", weights[0], bias[0]);
   shape.back() = weights[0];
@@ -87,6 +90,20 @@ std::optional<Shape> matMulShape(llvm::ArrayRef<int64_t> left, llvm::ArrayRef<in
   if (shape)
     shape->insert(shape->end(), {left.drop_back().back(), right.back()});
   return shape;
+}
+
+ops::ConvGeometry geometryOf(ConvOp conv) {
+  return ops::ConvGeometry::of(
+      compiler::convParamsOf(conv),
+      compiler::permuted(shapeOf(conv.getWeights()), compiler::kToChannelsLast));
+}
+
+ConvOp createConv(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                  mlir::Value weights, mlir::Value bias, const ops::ConvGeometry &geometry) {
+  const mlir::Type type = tensorType(builder.getContext(), geometry.resultShape(shapeOf(input)));
+  return ConvOp::create(builder, location, mlir::TypeRange(type),
+                        mlir::ValueRange{input, weights, bias},
+                        compiler::convAttributes(geometry.params(), builder));
 }
 
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location,
@@ -164,6 +181,15 @@ llvm::LogicalResult SliceOp::verify() {
   return verifyResultShape(*this, shape);
 }
 
+llvm::LogicalResult PadOp::verify() {
+  const Shape from = shapeOf(getInput()), to = shapeOf(getResult()), before = getBefore().vec();
+  bool fits = from.size() == to.size() && from.size() == before.size();
+  for (size_t axis = 0; fits && axis < from.size(); ++axis)
+    fits = before[axis] >= 0 && before[axis] <= to[axis] - from[axis];
+  return fits ? llvm::success()
+              : reject(*this, "shape {} has no room for {} at {}", to, from, before);
+}
+
 llvm::LogicalResult MeanOp::verify() {
   Shape shape = shapeOf(getInput());
   std::fill(std::ranges::mismatch(shape, shapeOf(getResult())).in1, shape.end(), 1);
@@ -171,10 +197,21 @@ llvm::LogicalResult MeanOp::verify() {
 }
 
 llvm::LogicalResult ConvOp::verify() {
-  const Shape weights = shapeOf(getWeights());
-  if (weights[2] != weights[3] || (weights[2] != 1 && weights[2] != 3))
-    return reject(*this, "the kernel must be 1x1 or 3x3, but is {}x{}", weights[2], weights[3]);
-  return verifyProjection(*this);
+  try {
+    const ops::ConvGeometry geometry = geometryOf(*this);
+    return verifyProjection(*this, geometry.resultShape(shapeOf(getInput())), geometry.groups);
+  } catch (const Error &violation) {
+    return emitError(violation.what());
+  }
+}
+
+llvm::LogicalResult DepthToSpaceOp::verify() {
+  const Shape from = shapeOf(getInput()), to = shapeOf(getResult());
+  const int64_t height = getBlockHeight(), width = getBlockWidth();
+  if (height <= 0 || width <= 0 || from[3] % height != 0 || from[3] / height % width != 0)
+    return reject(*this, "{} channels do not divide among {}x{} pixels", from[3], height, width);
+  return verifyResultShape(*this, {from[0], std::min(to[1], from[1] * height),
+                                   std::min(to[2], from[2] * width), from[3] / height / width});
 }
 
 llvm::LogicalResult UpsampleOp::verify() {
@@ -207,7 +244,7 @@ llvm::LogicalResult GroupNormOp::verify() {
 }
 
 llvm::LogicalResult LinearOp::verify() {
-  return verifyProjection(*this);
+  return verifyProjection(*this, shapeOf(getInput()), 1);
 }
 
 } // namespace npuvae::nn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/support/array.h"
+#include "ops/conv_geometry.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -28,6 +29,12 @@ std::optional<Shape> broadcastShape(llvm::ArrayRef<int64_t> left, llvm::ArrayRef
 
 /// The shape of the product of two stacks of matrices, if they have one.
 std::optional<Shape> matMulShape(llvm::ArrayRef<int64_t> left, llvm::ArrayRef<int64_t> right);
+
+ops::ConvGeometry geometryOf(ConvOp conv);
+
+/// Builds an nn.conv whose result has the shape that it computes.
+ConvOp createConv(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                  mlir::Value weights, mlir::Value bias, const ops::ConvGeometry &geometry);
 
 /// Builds an nn.constant. A large array is shared with it, not copied.
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location, const Floats &values);

@@ -1,3 +1,4 @@
+include "compiler/support/conv_attributes.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -69,10 +70,17 @@ def Nn_SliceOp : Nn_Op<"slice"> {
   let arguments = (ins Nn_Tensor:$input, I64Attr:$axis, I64Attr:$start);
 }
 
+def Nn_PadOp : Nn_Op<"pad"> {
+  let summary = "Puts before[i] zeros at the start of axis i, and at its end as many as fill the result";
+  let arguments = (ins Nn_Tensor:$input, DenseI64ArrayAttr:$before);
+}
+
 def Nn_AddOp : Nn_BinaryOp<"add", "Sum">;
 def Nn_MulOp : Nn_BinaryOp<"mul", "Product">;
 
 def Nn_ReluOp : Nn_UnaryOp<"relu", "max(x, 0)">;
+def Nn_LeakyReluOp : Nn_UnaryOp<"leaky_relu", "x, or alpha * x below zero", (ins F32Attr:$alpha)>;
+def Nn_EluOp : Nn_UnaryOp<"elu", "x, or alpha * (exp(x) - 1) below zero", (ins F32Attr:$alpha)>;
 def Nn_TanhOp : Nn_UnaryOp<"tanh", "Hyperbolic tangent">;
 def Nn_SigmoidOp : Nn_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
 def Nn_ClipOp : Nn_UnaryOp<"clip", "min(max(x, min), max)", (ins F32Attr:$min, F32Attr:$max)>;
@@ -88,11 +96,22 @@ def Nn_MeanOp : Nn_Op<"mean"> {
 }
 
 def Nn_ConvOp : Nn_Op<"conv"> {
-  let summary = "Convolution of a channels-last image, with stride 1 and padding that keeps the size";
+  let summary = "Convolution of a channels-last image";
   let description = [{
-    The weights are `[out, in, height, width]`, as ONNX stores them, with a 1x1 or 3x3 kernel.
+    The weights are `[out, in / groups, height, width]`, as ONNX stores them.
   }];
-  let arguments = (ins Nn_Image:$input, Nn_Image:$weights, Nn_Vector:$bias);
+  let arguments = !con((ins Nn_Image:$input, Nn_Image:$weights, Nn_Vector:$bias), ConvAttributes);
+}
+
+def Nn_DepthToSpaceOp : Nn_Op<"depth_to_space"> {
+  let summary = "Makes a block of pixels from each pixel of a channels-last image";
+  let description = [{
+    A pixel's channels are `[row][column][channel]`, or `[channel][row][column]` with
+    `channel_major`. The result's shape may cut off the last rows and columns.
+  }];
+  let arguments = (ins Nn_Image:$input, I64Attr:$block_height, I64Attr:$block_width,
+                       UnitAttr:$channel_major);
+  let results = (outs Nn_Image:$result);
 }
 
 def Nn_UpsampleOp : Nn_Op<"upsample"> {
@@ -120,6 +139,7 @@ def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
 // Layers: what the passes make of the primitives. Channels are last.
 
 def Nn_SiluOp : Nn_UnaryOp<"silu", "x * sigmoid(x)">;
+def Nn_HardSwishOp : Nn_UnaryOp<"hard_swish", "x * clip(x / 6 + 1 / 2, 0, 1)">;
 
 class Nn_PerChannelOp<string mnemonic, string meaning, dag attributes = (ins)>
     : Nn_Op<mnemonic, [AllTypesMatch<["input", "result"]>, AllTypesMatch<["scale", "shift"]>]> {

@@ -40,6 +40,19 @@ int64_t computedChannels(mlir::Operation *op) {
   return gridFor(op->getOperand(0)).getChannels();
 }
 
+/// What the op list can say and the array cannot do.
+llvm::LogicalResult checkSupported(mlir::Operation *op) {
+  if (llvm::isa<dd::LeakyReluOp, dd::EluOp, dd::HardSwishOp, dd::DepthToSpaceOp>(op))
+    return mlir::emitError(op->getLoc(), "the array has no kernel for ")
+           << op->getName().stripDialect();
+  auto conv = llvm::dyn_cast<dd::ConvOp>(op);
+  if (conv && !dd::geometryOf(conv).isPlain(1) && !dd::geometryOf(conv).isPlain(3))
+    return mlir::emitError(op->getLoc(),
+                           "the array takes only 1x1 and 3x3 convolutions with one group, stride "
+                           "1, no dilation and padding that keeps the size");
+  return llvm::success();
+}
+
 class Converter {
 public:
   explicit Converter(mlir::func::FuncOp function)
@@ -50,6 +63,9 @@ public:
     mlir::Operation *exit = body.getTerminator();
     if (body.getNumArguments() != 1 || exit->getNumOperands() != 1)
       return function_.emitOpError("must have one input and one output");
+    for (mlir::Operation &op : body)
+      if (failed(checkSupported(&op)))
+        return llvm::failure();
     const Value input = body.addArgument(gridFor(body.getArgument(0)), function_.getLoc());
     grids_.map(body.getArgument(0), input);
 

@@ -15,9 +15,13 @@ namespace {
 using compiler::elementCount;
 using compiler::kToChannelsLast;
 
+/// Between a signal [batch, channels, length] and the tokens that store it.
+constexpr std::array<int64_t, 3> kSwapSignalAxes = {0, 2, 1};
+
 /// Whether the first op that needs an image reads the input's axes in their own order.
 bool hasChannelsLastInput(mlir::func::FuncOp function) {
-  const auto first = llvm::find_if(function.front(), llvm::IsaPred<ConvOp, UpsampleOp>);
+  const auto first =
+      llvm::find_if(function.front(), llvm::IsaPred<ConvOp, UpsampleOp, DepthToSpaceOp>);
   if (first == function.front().end())
     return false;
   const mlir::Value input = function.getArgument(0);
@@ -47,7 +51,8 @@ public:
   void placeInput(mlir::Value input, mlir::Value storage, bool channelsFirst) {
     std::optional<Placement> placement = Placement::inOrder(storage, shapeOf(storage));
     if (channelsFirst) {
-      placement = placement->transposed(compiler::kToChannelsFirst);
+      placement = placement->shape.size() == 4 ? placement->transposed(compiler::kToChannelsFirst)
+                                               : placement->transposed(kSwapSignalAxes);
       function_->setAttr(kChannelsFirstInput, builder_.getUnitAttr());
     }
     record(input, placement);
@@ -96,7 +101,8 @@ private:
         .Case([&](TransposeOp op) { return placeTranspose(op); })
         .Case([&](SliceOp op) { return placeSlice(op); })
         .Case<AddOp, MulOp>([&](auto) { return placeArithmetic(); })
-        .Case<ReluOp, TanhOp, SigmoidOp, ClipOp>([&](auto) { return placeElementwise(); })
+        .Case<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp>(
+            [&](auto) { return placeElementwise(); })
         .Case([&](SoftmaxOp) {
           return inputs_[0].lastAxisIsChannels() ? placeElementwise()
                                                  : refuse("softmax must run along the channels");
@@ -106,7 +112,10 @@ private:
           return refuse("means, roots and powers of activations, and division by them, are "
                         "supported only within a group norm");
         })
-        .Case<ConvOp, UpsampleOp>([&](auto) { return placeImageOp(); })
+        .Case([&](PadOp) {
+          return refuse("only the pixels around a convolution's input can be padded");
+        })
+        .Case<ConvOp, UpsampleOp, DepthToSpaceOp>([&](auto) { return placeImageOp(); })
         .Case([&](MatMulOp op) { return placeMatMul(op); })
         .Case([&](mlir::func::ReturnOp) { return placeOutput(); })
         .Default([&](mlir::Operation *) { return refuse("the op is not a primitive"); });
@@ -304,6 +313,8 @@ private:
 
   Result placeOutput() {
     const Placement &output = inputs_[0];
+    if (output.shape.size() == 3 && shapeOf(function_.getArgument(0)).size() == 3)
+      return placeSignalOutput();
     Result image = output.shape.size() == 4 ? output.transposed(kToChannelsLast) : std::nullopt;
     if (image && image->isImage())
       function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
@@ -312,6 +323,15 @@ private:
     else
       return refuse("the output must be an image, with its channels first or last");
     output_ = regrouped(image->storage, image->shape);
+    return std::nullopt;
+  }
+
+  Result placeSignalOutput() {
+    const Result signal = inputs_[0].transposed(kSwapSignalAxes);
+    if (!signal || !signal->isTokens())
+      return refuse("the output must be a signal with its channels first, as the input is");
+    function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
+    output_ = tokens(*signal);
     return std::nullopt;
   }
 
@@ -329,14 +349,15 @@ struct ChannelsLastPass : impl::ChannelsLastPassBase<ChannelsLastPass> {
   void runOnOperation() override {
     mlir::func::FuncOp function = getOperation();
     if (function.isExternal() || function.getNumArguments() != 1 || function.getNumResults() > 1 ||
-        shapeOf(function.getArgument(0)).size() != 4) {
-      mlir::emitError(function.getLoc(), "a decoder takes one input, with four axes");
+        !llvm::is_contained({3U, 4U}, shapeOf(function.getArgument(0)).size())) {
+      mlir::emitError(function.getLoc(), "a decoder takes one input, with three or four axes");
       return signalPassFailure();
     }
     const mlir::Value input = function.getArgument(0);
     const bool channelsFirst = !hasChannelsLastInput(function);
-    const Shape stored =
-        channelsFirst ? compiler::permuted(shapeOf(input), kToChannelsLast) : shapeOf(input);
+    Shape stored = shapeOf(input);
+    if (channelsFirst)
+      std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
 
     rebuildBody(function, tensorType(&getContext(), stored),
                 [&](mlir::Block &old, mlir::Value storage, mlir::OpBuilder &builder) {

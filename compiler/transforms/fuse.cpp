@@ -53,6 +53,38 @@ LogicalResult recognizeSilu(MulOp product, PatternRewriter &rewriter) {
   return rewriter.notifyMatchFailure(product, "neither operand is the sigmoid of the other");
 }
 
+/// Whether `value` is x / 6 + 1 / 2, by any number of affines.
+bool isHardSigmoidRamp(mlir::Value value, mlir::Value x) {
+  float slope = 1, offset = 0;
+  while (value != x) {
+    auto affine = value.getDefiningOp<AffineOp>();
+    if (!hasConstantParameters(affine))
+      return false;
+    const Floats scale = constantValue(affine.getScale()), shift = constantValue(affine.getShift());
+    if (!isAll(scale, scale.front()) || !isAll(shift, shift.front()))
+      return false;
+    offset += slope * shift.front();
+    slope *= scale.front();
+    value = affine.getInput();
+  }
+  constexpr float kRounding = 1e-6F;
+  return std::abs(6 * slope - 1) < kRounding && std::abs(2 * offset - 1) < kRounding;
+}
+
+LogicalResult recognizeHardSwish(MulOp product, PatternRewriter &rewriter) {
+  for (const unsigned side : {0, 1}) {
+    const mlir::Value input = product->getOperand(side);
+    auto gate = product->getOperand(1 - side).getDefiningOp<ClipOp>();
+    if (gate && gate.getMin().isZero() && gate.getMax().isExactlyValue(1) &&
+        isHardSigmoidRamp(gate.getInput(), input)) {
+      rewriter.replaceOp(product,
+                         HardSwishOp::create(rewriter, fusedLocation(gate, product), input));
+      return llvm::success();
+    }
+  }
+  return rewriter.notifyMatchFailure(product, "neither operand is the hard sigmoid of the other");
+}
+
 /// Moves an affine that only scales the scores or the keys to the queries.
 LogicalResult moveScaleToQueries(AffineOp affine, PatternRewriter &rewriter) {
   const std::optional<float> factor = plainFactor(affine);
@@ -136,13 +168,16 @@ LogicalResult narrowProjection(SliceOp slice, PatternRewriter &rewriter) {
   if (!llvm::isa_and_present<ConvOp, LinearOp>(layer) || !hasConstantParameters(layer) ||
       slice.getAxis() != shape.size() - 1)
     return rewriter.notifyMatchFailure(slice, "it does not select channels of a projection");
+  if (auto conv = llvm::dyn_cast<ConvOp>(layer); conv && geometryOf(conv).groups != 1)
+    return rewriter.notifyMatchFailure(slice, "the convolution has groups");
   llvm::SmallVector<mlir::Value> operands = {layer->getOperand(0)};
   for (const mlir::Value rows : layer->getOperands().drop_front())
     operands.push_back(createConstant(
         rewriter, layer->getLoc(), constantValue(rows).sliced(0, slice.getStart(), shape.back())));
   rewriter.replaceOp(slice,
                      rewriter.create(fusedLocation(layer, slice), layer->getName().getIdentifier(),
-                                     operands, mlir::Type(slice.getType())));
+                                     operands, mlir::Type(slice.getType()),
+                                     layer->getAttrDictionary().getValue()));
   return llvm::success();
 }
 
@@ -150,7 +185,7 @@ LogicalResult narrowProjection(SliceOp slice, PatternRewriter &rewriter) {
 LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
   auto conv = tokens.getInput().getDefiningOp<ConvOp>();
   Shape shape = shapeOf(tokens);
-  if (!hasConstantParameters(conv) || !conv->hasOneUse() || shapeOf(conv.getWeights())[2] != 1 ||
+  if (!hasConstantParameters(conv) || !conv->hasOneUse() || !geometryOf(conv).isPlain(1) ||
       shape.size() != 3 || shape.back() != shapeOf(conv).back())
     return rewriter.notifyMatchFailure(tokens, "it is not the only reader of a 1x1 convolution");
   const Shape matrix = {shape.back(), shapeOf(conv.getInput()).back()};
@@ -164,9 +199,58 @@ LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
   return llvm::success();
 }
 
+/// The convolution whose channels reach `value` alone and each on its own, if it has one group.
+ConvOp findChannelSource(mlir::Value value) {
+  while (value.hasOneUse() &&
+         llvm::isa_and_present<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp, SiluOp,
+                               HardSwishOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto conv = value.getDefiningOp<ConvOp>();
+  return hasConstantParameters(conv) && value.hasOneUse() && geometryOf(conv).groups == 1 ? conv
+                                                                                          : nullptr;
+}
+
+ConvOp createIdentityConv(mlir::Value image, mlir::Location location, PatternRewriter &rewriter) {
+  const int64_t channels = shapeOf(image).back();
+  std::vector<float> identity(channels * channels);
+  for (int64_t channel = 0; channel < channels; ++channel)
+    identity[channel * channels + channel] = 1;
+  const mlir::Value weights =
+      createConstant(rewriter, location, {{channels, channels, 1, 1}, std::move(identity)});
+  const mlir::Value bias = createConstant(rewriter, location, Floats::filled({channels}, 0));
+  return createConv(rewriter, location, image, weights, bias,
+                    ops::ConvGeometry::of({}, {channels, 1, 1, channels}));
+}
+
+LogicalResult orderChannelsByPixel(DepthToSpaceOp blocks, PatternRewriter &rewriter) {
+  if (!blocks.getChannelMajor())
+    return rewriter.notifyMatchFailure(blocks, "its channels are in that order already");
+  mlir::Value input = blocks.getInput();
+  ConvOp conv = findChannelSource(input);
+  if (!conv)
+    input = conv = createIdentityConv(input, blocks.getLoc(), rewriter);
+
+  const int64_t channels = shapeOf(blocks).back(), pixels = shapeOf(input).back() / channels;
+  rewriter.setInsertionPoint(conv);
+  rewriter.modifyOpInPlace(conv, [&] {
+    for (mlir::OpOperand &operand : conv->getOpOperands().drop_front()) {
+      const Floats rows = constantValue(operand.get());
+      operand.set(createConstant(rewriter, conv.getLoc(),
+                                 rows.reshaped({channels, pixels, rows.size() / channels / pixels})
+                                     .transposed({1, 0, 2})
+                                     .reshaped(rows.shape())));
+    }
+  });
+  rewriter.modifyOpInPlace(blocks, [&] {
+    blocks.getInputMutable().assign(input);
+    blocks.setChannelMajor(false);
+  });
+  return llvm::success();
+}
+
 struct RecognizeSiluPass : impl::RecognizeSiluPassBase<RecognizeSiluPass> {
   void runOnOperation() override {
-    if (llvm::failed(applyPatterns(getOperation(), recognizeSilu)))
+    if (llvm::failed(applyPatterns(getOperation(), recognizeSilu, recognizeHardSwish)))
       signalPassFailure();
   }
 };
@@ -181,7 +265,8 @@ struct ScaleQueriesPass : impl::ScaleQueriesPassBase<ScaleQueriesPass> {
 struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     if (llvm::failed(applyPatterns(getOperation(), dropIdleAffine, foldAffineIntoLayer,
-                                   foldSiluIntoGroupNorm, narrowProjection, projectTokens)))
+                                   foldSiluIntoGroupNorm, narrowProjection, projectTokens)) ||
+        llvm::failed(applyPatterns(getOperation(), orderChannelsByPixel)))
       signalPassFailure();
   }
 };

@@ -50,7 +50,7 @@ TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
       return other.*member == wanted.front().*member;
     });
   };
-  if (!llvm::isa<ConvOp, UpsampleOp>(op) && allAgreeOn(&TensorType::shape)) {
+  if (!llvm::isa<ConvOp, UpsampleOp, DepthToSpaceOp>(op) && allAgreeOn(&TensorType::shape)) {
     format.shape = wanted.front().shape;
     if (canWriteBlocks && allAgreeOn(&TensorType::dtype))
       format.dtype = wanted.front().dtype;
@@ -76,7 +76,11 @@ public:
             .Case([&](ReluOp) { return create<dd::ReluOp>(anyResult(), input(0)); })
             .Case([&](TanhOp) { return create<dd::TanhOp>(anyResult(), input(0)); })
             .Case([&](SiluOp) { return create<dd::SiluOp>(anyResult(), input(0)); })
-            .Case([&](ClipOp) { return create<dd::ClipOp>(anyResult(), input(0), op->getAttrs()); })
+            .Case([&](HardSwishOp) { return create<dd::HardSwishOp>(anyResult(), input(0)); })
+            .Case([&](ClipOp) { return withAttributes<dd::ClipOp>(anyResult()); })
+            .Case([&](LeakyReluOp) { return withAttributes<dd::LeakyReluOp>(anyResult()); })
+            .Case([&](EluOp) { return withAttributes<dd::EluOp>(anyResult()); })
+            .Case([&](DepthToSpaceOp) { return withAttributes<dd::DepthToSpaceOp>(bf16Result()); })
             .Case([&](MatMulOp) {
               return create<dd::ActMatmulOp>(anyResult(), {input(0), input(1)});
             })
@@ -133,6 +137,12 @@ private:
   mlir::Value create(mlir::Type type, mlir::ValueRange operands,
                      llvm::ArrayRef<mlir::NamedAttribute> attributes = {}) {
     return Op::create(builder_, op_->getLoc(), mlir::TypeRange(type), operands, attributes);
+  }
+
+  /// An op of one input whose attributes are spelled alike in both dialects.
+  template <typename Op>
+  mlir::Value withAttributes(mlir::Type type) {
+    return create<Op>(type, input(0), op_->getAttrs());
   }
 
   template <typename T>
@@ -198,7 +208,8 @@ private:
     const Floats weights = parameter(1).transposed(compiler::kToChannelsLast);
     return create<dd::ConvOp>(bf16Result(),
                               {input(0), blockedWeights({DType::Bfp16, weights.shape()}, weights),
-                               f32Constant("bias", parameter(2))});
+                               f32Constant("bias", parameter(2))},
+                              op_->getAttrs());
   }
 
   mlir::Value lowerLinear() {

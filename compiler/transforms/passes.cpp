@@ -13,6 +13,7 @@ namespace {
 void buildLayerPipeline(mlir::OpPassManager &passes) {
   mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
   function.addPass(createRecognizeNormalizePass());
+  function.addPass(createFoldPadsPass());
   function.addPass(createChannelsLastPass());
   function.addPass(createRecognizeSiluPass());
   function.addPass(createScaleQueriesPass());

@@ -10,6 +10,10 @@ def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
   }];
 }
 
+def FoldPadsPass : Nn_Pass<"nn-fold-pads"> {
+  let summary = "Adds the zeros around a convolution's input to its own padding";
+}
+
 def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
   let summary = "Puts every activation's channels last, and removes reshapes and transposes";
   let description = [{
@@ -29,7 +33,7 @@ def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
 }
 
 def RecognizeSiluPass : Nn_Pass<"nn-recognize-silu"> {
-  let summary = "Turns x * sigmoid(x) into nn.silu";
+  let summary = "Turns x * sigmoid(x) into nn.silu, and its hard form into nn.hard_swish";
 }
 
 def ScaleQueriesPass : Nn_Pass<"nn-scale-queries"> {
@@ -47,6 +51,9 @@ def FusePass : Nn_Pass<"nn-fuse"> {
     else reads, and SiLU into such a group norm. A slice of a projection's channels becomes a
     narrower projection, and a 1x1 convolution that is read as tokens becomes a linear. Affines that
     change nothing go away. The layer's location gains that of each op folded into it.
+
+    Afterwards no `nn.depth_to_space` is channel-major: the convolution before it writes its
+    channels in the other order. Where there is none, a 1x1 convolution is added to do that.
   }];
 }
 

@@ -1,7 +1,7 @@
 npuvae_library(cpu
-  SOURCES constants.cpp convolution.cpp cpu_backend.cpp memory.cpp norm_factors.cpp packing.cpp
-          planner.cpp row_steps.cpp
-          kernels/matmul.cpp kernels/row_kernels.cpp kernels/winograd.cpp
+  SOURCES constants.cpp conv_choice.cpp convolution.cpp cpu_backend.cpp direct_convolution.cpp
+          memory.cpp norm_factors.cpp packing.cpp planner.cpp row_steps.cpp
+          kernels/matmul.cpp kernels/row_kernels.cpp kernels/taps.cpp kernels/winograd.cpp
   PUBLIC npuvae_ops hwy::hwy)
 # The kernels keep vectors in arrays, which scalable vectors do not allow; Arm runs them on NEON.
 target_compile_definitions(npuvae_cpu PUBLIC

@@ -12,20 +12,25 @@ Buffer zeros(int64_t count) {
   return {bytes, std::vector<std::byte>(bytes)};
 }
 
-/// Puts each weight at `indexOf(out, tap, in)`, as BF16. Input channels past the shape's depth
+/// Puts each weight at `indexOf(out, tap, in)`, as a T. Input channels past the shape's depth
 /// would only meet zeros, and are dropped.
-template <typename IndexOf>
+template <typename T, typename IndexOf>
 Buffer scatterWeights(const ops::Tensor &weights, const PackedShape &shape, int64_t taps,
                       int64_t size, IndexOf indexOf) {
-  Buffer buffer = zeros<Bf16>(size);
-  auto *to = reinterpret_cast<Bf16 *>(buffer.constant.data());
+  Buffer buffer = zeros<T>(size);
+  auto *to = reinterpret_cast<T *>(buffer.constant.data());
   const std::span blocks = weights.elements<Bfp16Block>();
   const int64_t blocksPerRow = std::ssize(blocks) / (shape.columns * taps);
   for (int64_t row = 0; row < shape.columns * taps; ++row) {
     const std::vector<float> values = decodeBfp16Rows(
         blocks.subspan(row * blocksPerRow, blocksPerRow), blocksPerRow * Bfp16Block::kValues);
-    for (int64_t in = 0; in < shape.depth; ++in)
-      to[indexOf(row / taps, row % taps, in)] = Bf16::from(values[in]);
+    for (int64_t in = 0; in < shape.depth; ++in) {
+      T &place = to[indexOf(row / taps, row % taps, in)];
+      if constexpr (std::is_same_v<T, Bf16>)
+        place = Bf16::from(values[in]);
+      else
+        place = values[in];
+    }
   }
   return buffer;
 }
@@ -49,16 +54,49 @@ Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> c
 
 Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape) {
   const int64_t width = padded(shape.depth);
-  return scatterWeights(weights, shape, 1, shape.columns * width,
-                        [=](int64_t out, int64_t, int64_t in) { return out * width + in; });
+  return scatterWeights<Bf16>(weights, shape, 1, shape.columns * width,
+                              [=](int64_t out, int64_t, int64_t in) { return out * width + in; });
 }
 
 Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape) {
   using winograd::kTaps;
-  return scatterWeights(
+  return scatterWeights<Bf16>(
       weights, shape, kTaps, shape.size() * kTaps, [=](int64_t out, int64_t tap, int64_t in) {
         return ((out / kLine * shape.depth + in) * kTaps + tap) * kLine + out % kLine;
       });
+}
+
+Buffer makeGroupMatrices(const ops::Tensor &weights, const ops::ConvGeometry &geometry) {
+  const int64_t depth = geometry.groupDepth, panel = panelWidth();
+  const PackedShape group{geometry.taps() * depth, geometry.groupOutputs};
+  return scatterWeights<float>(weights, {depth, geometry.outputs()}, geometry.taps(),
+                               geometry.groups * group.size(),
+                               [=](int64_t out, int64_t tap, int64_t in) {
+                                 return out / group.columns * group.size() +
+                                        group.offset(tap * depth + in, out % group.columns, panel);
+                               });
+}
+
+Buffer makeDepthwiseTaps(const ops::Tensor &weights, const ops::ConvGeometry &geometry) {
+  const PackedShape shape{geometry.groupDepth, geometry.outputs()};
+  const int64_t taps = geometry.taps();
+  return scatterWeights<float>(
+      weights, shape, taps, taps * shape.size(), [=](int64_t out, int64_t tap, int64_t in) {
+        return ((out / kLine * taps + tap) * shape.depth + in) * kLine + out % kLine;
+      });
+}
+
+Buffer makeGroupBiases(const ops::Tensor &bias, const ops::ConvGeometry &geometry) {
+  const int64_t outputs = geometry.groupOutputs;
+  Buffer buffer = zeros<float>(geometry.groups * padded(outputs));
+  for (int64_t group = 0; group < geometry.groups; ++group)
+    std::ranges::copy(bias.elements<float>().subspan(group * outputs, outputs),
+                      reinterpret_cast<float *>(buffer.constant.data()) + group * padded(outputs));
+  return buffer;
+}
+
+Buffer makeZeroRow(const Matrix &matrix) {
+  return zeros<Bf16>(padded(matrix.channels) + kLine);
 }
 
 } // namespace npuvae::cpu

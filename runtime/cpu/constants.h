@@ -14,4 +14,16 @@ Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape);
 /// The weights of a 3x3 convolution, for winograd::transformFilters.
 Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape);
 
+/// The weights of any convolution, as one packed right operand [taps * depth, outputs] per group.
+Buffer makeGroupMatrices(const ops::Tensor &weights, const ops::ConvGeometry &geometry);
+
+/// The same weights for sumTaps.
+Buffer makeDepthwiseTaps(const ops::Tensor &weights, const ops::ConvGeometry &geometry);
+
+/// A bias, as one padded row per group.
+Buffer makeGroupBiases(const ops::Tensor &bias, const ops::ConvGeometry &geometry);
+
+/// A row of zeros that can stand for any row of the matrix.
+Buffer makeZeroRow(const Matrix &matrix);
+
 } // namespace npuvae::cpu

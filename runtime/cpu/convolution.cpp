@@ -34,9 +34,11 @@ public:
   Convolution(const ConvStage &stage, const Addresses &addresses, int threads)
       : stage_(stage), addresses_(addresses), height_(stage.result.rows / stage.width),
         tilesAcross_(ceilDiv(stage.width, kTile)), tiles_(tilesAcross_ * ceilDiv(height_, kTile)),
-        widest_(std::max(stage.source.matrix.channels, stage.result.channels)),
-        repeatsPixels_(stage.source.upsampledWidth && !stage.source.has<step::Add>()),
-        tilesPerTask_(chooseTilesPerTask(tiles_, widest_, threads)),
+        widest_(std::max(stage.source.channels(), stage.result.channels)),
+        repeatsPixels_(stage.source.enlargement && stage.source.enlargement->repeats &&
+                       !stage.source.has<step::Add>()),
+        tilesPerTask_(stage.tilesPerTask > 0 ? stage.tilesPerTask
+                                             : chooseTilesPerTask(tiles_, widest_, threads)),
         pointStride_(blockStride(tilesPerTask_, widest_)),
         rowStride_(blockStride(windowWidth(kTilesPerStrip), widest_)) {}
 
@@ -90,7 +92,7 @@ private:
 
   /// Pixels outside the image are zero.
   Strip readWindow(int64_t top, int64_t left, int64_t width, float *scratch) const {
-    const Strip window{{scratch, width, stage_.source.matrix.channels}, rowStride_};
+    const Strip window{{scratch, width, stage_.source.channels()}, rowStride_};
     const int64_t begin = std::max<int64_t>(0, -left), end = std::min(width, stage_.width - left);
     for (int64_t y = top; y < top + kWindow; ++y) {
       const Rows row = window.row(y - top);

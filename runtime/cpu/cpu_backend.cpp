@@ -10,8 +10,9 @@ namespace {
 
 class CpuBackend final : public runtime::Backend {
 public:
-  CpuBackend(const ops::OpList &list, int threads)
-      : batch_(list.tensors[list.input].type.shape[0]), plan_(makePlan(list)), pool_(threads) {
+  CpuBackend(const ops::OpList &list, int threads, const ConvChoices &choices)
+      : batch_(list.tensors[list.input].type.shape[0]), plan_(makePlan(list, choices)),
+        pool_(threads) {
     placeBuffers();
     for (const Stage &stage : plan_.stages) {
       jobs_.push_back(std::visit(
@@ -92,7 +93,12 @@ private:
 namespace npuvae::runtime {
 
 std::unique_ptr<Backend> makeCpuBackend(const ops::OpList &list, int threads) {
-  return std::make_unique<cpu::CpuBackend>(list, threads);
+  return makeTunedCpuBackend(list, threads, {});
+}
+
+std::unique_ptr<Backend> makeTunedCpuBackend(const ops::OpList &list, int threads,
+                                             const cpu::ConvChoices &choices) {
+  return std::make_unique<cpu::CpuBackend>(list, threads, choices);
 }
 
 } // namespace npuvae::runtime

@@ -2,6 +2,7 @@
 
 #include "ops/op_list.h"
 #include "runtime/backend.h"
+#include "runtime/cpu/conv_choice.h"
 
 #include <memory>
 
@@ -9,5 +10,9 @@ namespace npuvae::runtime {
 
 /// Runs a valid op list on the host, in the NPU's number formats. Zero threads means all.
 std::unique_ptr<Backend> makeCpuBackend(const ops::OpList &list, int threads);
+
+/// The same with tuned convolutions. Throws on a choice that is not legal.
+std::unique_ptr<Backend> makeTunedCpuBackend(const ops::OpList &list, int threads,
+                                             const cpu::ConvChoices &choices);
 
 } // namespace npuvae::runtime

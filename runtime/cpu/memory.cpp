@@ -31,21 +31,27 @@ void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffer
 /// What a stage reads or writes. It may leave out constants, which are always live.
 std::vector<BufferId> buffersOf(const Stage &stage) {
   std::vector<BufferId> buffers;
-  std::visit(Overloaded{
-                 [&](const RowStage &rows) {
-                   buffers = {rows.source.matrix.buffer, rows.result.buffer};
-                   appendBuffers(rows.source.steps, buffers);
-                 },
-                 [&](const ConvStage &conv) {
-                   buffers = {conv.source.matrix.buffer, conv.filters.buffer, conv.result.buffer};
-                   appendBuffers(conv.source.steps, buffers);
-                   appendBuffers(conv.steps, buffers);
-                 },
-                 [&](const FilterStage &filters) { buffers = {filters.result.buffer}; },
-                 [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
-                 [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
-             },
-             stage);
+  std::visit(
+      Overloaded{
+          [&](const RowStage &rows) {
+            buffers = {rows.source.matrix.buffer, rows.result.buffer};
+            appendBuffers(rows.source.steps, buffers);
+          },
+          [&](const ConvStage &conv) {
+            buffers = {conv.source.matrix.buffer, conv.filters.buffer, conv.result.buffer};
+            appendBuffers(conv.source.steps, buffers);
+            appendBuffers(conv.steps, buffers);
+          },
+          [&](const DirectStage &conv) {
+            buffers = {conv.input.buffer, conv.result.buffer};
+            appendBuffers(conv.steps, buffers);
+          },
+          [&](const SpreadStage &spread) { buffers = {spread.input.buffer, spread.result.buffer}; },
+          [&](const FilterStage &filters) { buffers = {filters.result.buffer}; },
+          [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
+          [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
+      },
+      stage);
   return buffers;
 }
 

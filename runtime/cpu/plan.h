@@ -1,7 +1,7 @@
 // An op list, regrouped into the passes over memory that decode one image of its batch.
 #pragma once
 
-#include "ops/op_list.h"
+#include "runtime/cpu/conv_choice.h"
 #include "runtime/cpu/kernels/matmul.h"
 
 #include <optional>
@@ -18,6 +18,7 @@ struct Buffer {
 };
 
 /// A tensor in memory, as BF16 rows of padded(channels). That holds decoded BFP16 exactly.
+/// A spare line follows, so that a vector may be loaded from any channel.
 struct Matrix {
   BufferId buffer;
   int64_t rows;
@@ -41,6 +42,13 @@ struct Clamp {
   float max;
 };
 struct Silu {};
+struct HardSwish {};
+struct LeakyRelu {
+  float alpha;
+};
+struct Elu {
+  float alpha;
+};
 struct Tanh {};
 struct Softmax {};
 struct Add {
@@ -50,20 +58,39 @@ struct Product {
   Packed right;
   std::optional<BufferId> bias;
 };
+/// Appends zeros to each row.
+struct Widen {
+  int64_t channels;
+};
 struct RoundToBf16 {};
 struct RoundToBfp16 {};
 
 } // namespace step
 
-using Step = std::variant<step::Scale, step::Clamp, step::Silu, step::Tanh, step::Softmax,
-                          step::Add, step::Product, step::RoundToBf16, step::RoundToBfp16>;
+using Step = std::variant<step::Scale, step::Clamp, step::Silu, step::HardSwish, step::LeakyRelu,
+                          step::Elu, step::Tanh, step::Softmax, step::Add, step::Product,
+                          step::Widen, step::RoundToBf16, step::RoundToBfp16>;
+
+/// Makes a block of pixels from each pixel of a stored image.
+struct Enlargement {
+  ops::DepthToSpace block;
+  int64_t storedWidth;
+  /// Of the enlarged image.
+  int64_t width;
+  int64_t channels;
+  /// Otherwise each pixel of a block has channels of its own.
+  bool repeats;
+};
 
 /// A tensor that is computed from a stored one as it is read.
 struct Source {
   Matrix matrix;
-  /// If the matrix is an image that is upsampled before the steps, its width after that.
-  std::optional<int64_t> upsampledWidth;
+  /// Comes before the steps.
+  std::optional<Enlargement> enlargement;
   std::vector<Step> steps;
+
+  /// What the first step gets.
+  int64_t channels() const { return enlargement ? enlargement->channels : matrix.channels; }
 
   template <typename Kind>
   bool has() const {
@@ -78,13 +105,38 @@ struct RowStage {
   Matrix result;
 };
 
-/// A 3x3 convolution. Neither the source's steps nor its own hold a product.
+/// A 3x3 convolution by Winograd's algorithm. Neither the source's steps nor its own hold a
+/// product.
 struct ConvStage {
   Source source;
   int64_t width;
+  /// Zero leaves it to the job.
+  int64_t tilesPerTask;
   Packed filters;
   BufferId bias;
   std::vector<Step> steps;
+  Matrix result;
+};
+
+/// A convolution by Gather or Depthwise. Its steps hold no product.
+struct DirectStage {
+  Matrix input;
+  int64_t inputWidth;
+  ops::ConvGeometry geometry;
+  ConvChoice choice;
+  BufferId weights;
+  BufferId bias;
+  /// A row of the input that lies in the padding.
+  BufferId zeros;
+  std::vector<Step> steps;
+  Matrix result;
+};
+
+/// Puts each input of a grouped convolution under the outputs that it adds to, for Depthwise.
+/// A pixel becomes a padded row of outputs for each input channel of a group.
+struct SpreadStage {
+  Matrix input;
+  ops::ConvGeometry geometry;
   Matrix result;
 };
 
@@ -110,7 +162,8 @@ struct NormStage {
   BufferId factors;
 };
 
-using Stage = std::variant<RowStage, ConvStage, FilterStage, PackStage, NormStage>;
+using Stage =
+    std::variant<RowStage, ConvStage, DirectStage, SpreadStage, FilterStage, PackStage, NormStage>;
 
 struct Plan {
   std::vector<Buffer> buffers;
@@ -119,7 +172,8 @@ struct Plan {
   Matrix output;
 };
 
-/// Fuses the ops of a valid list into as few stages as their data flow allows.
-Plan makePlan(const ops::OpList &list);
+/// Fuses the ops of a valid list into as few stages as their data flow allows. Throws on a choice
+/// that is not legal.
+Plan makePlan(const ops::OpList &list, const ConvChoices &choices = {});
 
 } // namespace npuvae::cpu

@@ -1,5 +1,6 @@
 // Fusion by laziness: an op extends the pending stage of its input, and a stage is emitted only
 // when its result has to be in memory.
+#include "ops/error.h"
 #include "ops/op_rules.h"
 #include "runtime/cpu/constants.h"
 #include "runtime/cpu/kernels/winograd.h"
@@ -16,7 +17,7 @@ using ops::TensorId;
 
 /// A stage that lacks only the buffer of its result.
 struct Pending {
-  std::variant<RowStage, ConvStage> stage;
+  std::variant<RowStage, ConvStage, DirectStage> stage;
 
   Matrix &result() {
     return std::visit([](auto &work) -> Matrix & { return work.result; }, stage);
@@ -25,6 +26,8 @@ struct Pending {
   Pending then(const Step &step) && {
     if (auto *conv = std::get_if<ConvStage>(&stage))
       conv->steps.push_back(step);
+    else if (auto *direct = std::get_if<DirectStage>(&stage))
+      direct->steps.push_back(step);
     else
       std::get<RowStage>(stage).source.steps.push_back(step);
     return std::move(*this);
@@ -33,7 +36,8 @@ struct Pending {
 
 class Planner {
 public:
-  explicit Planner(const ops::OpList &list) : list_(list), readers_(list.tensors.size()) {
+  Planner(const ops::OpList &list, const ConvChoices &choices)
+      : list_(list), choices_(choices), readers_(list.tensors.size()) {
     for (const Op &op : list.ops)
       for (const TensorId input : op.inputs)
         ++readers_[input];
@@ -74,6 +78,18 @@ private:
     return rounded(std::move(input).then(step::Silu{}));
   }
 
+  Pending lower(ops::HardSwish, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::HardSwish{}));
+  }
+
+  Pending lower(ops::LeakyRelu leaky, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::LeakyRelu{leaky.alpha}));
+  }
+
+  Pending lower(ops::Elu elu, const Op &op) {
+    return rounded(take(op.inputs[0]).then(step::Elu{elu.alpha}));
+  }
+
   Pending lower(ops::Tanh, const Op &op) { return rounded(take(op.inputs[0]).then(step::Tanh{})); }
 
   Pending lower(ops::Softmax, const Op &op) {
@@ -90,10 +106,18 @@ private:
     return rounded(take(op.inputs[extended]).then(step::Add{addend}));
   }
 
-  Pending lower(ops::Upsample, const Op &op) {
+  Pending lower(ops::Upsample, const Op &op) { return enlarge(op, {2, 2}, /*repeats=*/true); }
+
+  Pending lower(ops::DepthToSpace block, const Op &op) {
+    return enlarge(op, block, /*repeats=*/false);
+  }
+
+  Pending enlarge(const Op &op, ops::DepthToSpace block, bool repeats) {
     const Matrix small = store(op.inputs[0]);
-    return {RowStage{{small, typeOf(op.output).shape[2]},
-                     {.rows = 4 * small.rows, .channels = small.channels}}};
+    const ops::Shape &from = typeOf(op.inputs[0]).shape, &to = typeOf(op.output).shape;
+    const int64_t channels = from[3] / (repeats ? 1 : block.blockHeight * block.blockWidth);
+    return {RowStage{{small, Enlargement{block, from[2], to[2], channels, repeats}},
+                     {.rows = to[1] * to[2], .channels = channels}}};
   }
 
   Pending lower(const ops::GroupNorm &norm, const Op &op) {
@@ -120,12 +144,54 @@ private:
     return product(std::move(left), {packed});
   }
 
-  Pending lower(ops::Conv, const Op &op) {
+  Pending lower(const ops::Conv &, const Op &op) {
+    const ops::ConvGeometry geometry = ops::geometryOf(list_, op);
+    const auto chosen = choices_.find(op.output);
+    const ConvChoice choice = chosen == choices_.end() ? defaultChoice(geometry) : chosen->second;
+    if (!isLegal(choice, geometry))
+      throw Error("op '{}': the algorithm chosen for it cannot compute it", op.name);
+    if (choice.algorithm == ConvAlgorithm::Rows)
+      return weightedProduct(op, geometry.depth());
+    return choice.algorithm == ConvAlgorithm::Winograd ? winogradConv(op, choice.taskSize)
+                                                       : directConv(op, geometry, choice);
+  }
+
+  Pending directConv(const Op &op, const ops::ConvGeometry &geometry, const ConvChoice &choice) {
+    Matrix input = widened(store(op.inputs[0]), geometry.depth());
+    const bool gathers = choice.algorithm == ConvAlgorithm::Gather;
+    if (!gathers && geometry.groupDepth * geometry.groupOutputs > 1) {
+      const Matrix spread =
+          allocateMatrix(input.rows, geometry.groupDepth * padded(geometry.outputs()));
+      plan_.stages.emplace_back(SpreadStage{input, geometry, spread});
+      input = spread;
+    }
+    const ops::Tensor &weights = list_.tensors[op.constants[0]];
+    const ops::Shape &result = typeOf(op.output).shape;
+    return rounded({DirectStage{
+        .input = input,
+        .inputWidth = typeOf(op.inputs[0]).shape[2],
+        .geometry = geometry,
+        .choice = choice,
+        .weights = add(gathers ? makeGroupMatrices(weights, geometry)
+                               : makeDepthwiseTaps(weights, geometry)),
+        .bias =
+            gathers ? add(makeGroupBiases(list_.tensors[op.constants[1]], geometry)) : addBias(op),
+        .zeros = add(makeZeroRow(input)),
+        .result = {.rows = result[1] * result[2], .channels = geometry.outputs()}}});
+  }
+
+  /// Stores a BFP16 tensor's extra channels after all, if a convolution reaches into them.
+  Matrix widened(const Matrix &matrix, int64_t channels) {
+    if (channels <= matrix.channels)
+      return matrix;
+    const Matrix wide = allocateMatrix(matrix.rows, channels);
+    plan_.stages.emplace_back(RowStage{{matrix, {}, {step::Widen{channels}}}, wide});
+    return wide;
+  }
+
+  Pending winogradConv(const Op &op, int64_t tilesPerTask) {
     const ops::Tensor &weights = list_.tensors[op.constants[0]];
     const ops::Shape &extents = weights.type.shape;
-    if (extents[1] == 1)
-      return weightedProduct(op, extents[3]);
-
     // Neighbouring tiles read some pixels twice, which is too much work to repeat for a product.
     if (const RowStage *rows = pendingRows(op.inputs[0]); rows && rows->source.has<step::Product>())
       store(op.inputs[0]);
@@ -135,6 +201,7 @@ private:
     plan_.stages.emplace_back(FilterStage{add(makeFilterTaps(weights, shape)), filters});
     return rounded({ConvStage{.source = input.source,
                               .width = typeOf(op.output).shape[2],
+                              .tilesPerTask = tilesPerTask,
                               .filters = filters,
                               .bias = addBias(op),
                               .result = {.rows = input.result.rows, .channels = shape.columns}}});
@@ -206,12 +273,13 @@ private:
   }
 
   Matrix allocateMatrix(int64_t rows, int64_t channels) {
-    return {allocate<Bf16>(rows * padded(channels)), rows, channels};
+    return {allocate<Bf16>(rows * padded(channels) + kLine), rows, channels};
   }
 
   const ops::TensorType &typeOf(TensorId tensor) const { return list_.tensors[tensor].type; }
 
   const ops::OpList &list_;
+  const ConvChoices &choices_;
   std::vector<int> readers_;
   std::map<TensorId, Pending> pending_;
   std::map<TensorId, Matrix> stored_;
@@ -220,8 +288,8 @@ private:
 
 } // namespace
 
-Plan makePlan(const ops::OpList &list) {
-  return Planner(list).run();
+Plan makePlan(const ops::OpList &list, const ConvChoices &choices) {
+  return Planner(list, choices).run();
 }
 
 } // namespace npuvae::cpu

@@ -20,11 +20,20 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
       [&](step::Scale scale) { scaleRows(addresses.of<float>(scale.factors), rows); },
       [&](step::Clamp clamp) { clampRows(clamp.min, clamp.max, rows); },
       [&](step::Silu) { siluRows(rows); },
+      [&](step::HardSwish) { hardSwishRows(rows); },
+      [&](step::LeakyRelu leaky) { leakyReluRows(leaky.alpha, rows); },
+      [&](step::Elu elu) { eluRows(elu.alpha, rows); },
       [&](step::Tanh) { tanhRows(rows); },
       [&](step::Softmax) { softmaxRows(rows); },
       [&](const step::Add &add) { addRows(addresses.row(add.addend, first), rows); },
       [&](step::RoundToBf16) { roundRowsToBf16(rows); },
       [&](step::RoundToBfp16) { roundRowsToBfp16(rows); },
+      [&](step::Widen widen) {
+        const Rows wide{std::exchange(spare, rows.data), rows.count, widen.channels};
+        for (int64_t row = 0; row < rows.count; ++row)
+          std::fill(std::copy_n(rows[row], rows.channels, wide[row]), wide[row + 1], 0.0F);
+        rows = wide;
+      },
       [&](const step::Product &product) {
         const auto &[right, shape] = product.right;
         const Rows result{std::exchange(spare, rows.data), rows.count, shape.columns};
@@ -40,11 +49,22 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
 
 Rows readSource(const Source &source, const Addresses &addresses, int64_t first, const Rows &rows,
                 float *spare) {
-  if (source.upsampledWidth) {
-    const int64_t width = *source.upsampledWidth;
-    for (int64_t row = 0; row < rows.count; ++row) {
+  if (source.enlargement) {
+    const auto [block, storedWidth, width, channels, repeats] = *source.enlargement;
+    const auto [down, across] = block;
+    const int64_t step = repeats ? 0 : channels;
+    for (int64_t row = 0; row < rows.count;) {
       const int64_t y = (first + row) / width, x = (first + row) % width;
-      loadRows(addresses.row(source.matrix, y / 2 * (width / 2) + x / 2), rows.slice(row, 1));
+      const Bf16 *pixel = addresses.row(source.matrix, y / down * storedWidth + x / across) +
+                          y % down * across * step;
+      const int64_t end = std::min(rows.count, row + width - x);
+      for (int64_t column = x % across; row < end; ++row) {
+        loadRows(pixel + column * step, rows.slice(row, 1));
+        if (++column == across) {
+          column = 0;
+          pixel += padded(source.matrix.channels);
+        }
+      }
     }
   } else {
     loadRows(addresses.row(source.matrix, first), rows);
@@ -53,7 +73,7 @@ Rows readSource(const Source &source, const Addresses &addresses, int64_t first,
 }
 
 Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) {
-  int64_t widest = stage.source.matrix.channels, productsPerRow = 0;
+  int64_t widest = std::max(stage.source.channels(), stage.result.channels), productsPerRow = 0;
   for (const Step &step : stage.source.steps) {
     if (const auto *product = std::get_if<step::Product>(&step)) {
       widest = std::max(widest, product->right.shape.columns);
@@ -67,7 +87,7 @@ Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) 
           .run = [&stage, &addresses, half](int64_t task, float *scratch) {
             const int64_t first = task * kRowsPerTask;
             const Rows rows{scratch, std::min(kRowsPerTask, stage.result.rows - first),
-                            stage.source.matrix.channels};
+                            stage.source.channels()};
             storeRows(readSource(stage.source, addresses, first, rows, scratch + half),
                       addresses.row(stage.result, first));
           }};

@@ -5,7 +5,7 @@
 namespace npuvae::cpu {
 
 /// Applies steps to `rows`, which are a tensor's rows from `first` on, and gives the outcome.
-/// Products move the rows to and from `spare`; both places have room for the widest rows.
+/// Products and Widen move the rows to and from `spare`; both places have room for the widest rows.
 Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t first, Rows rows,
                 float *spare = nullptr);
 

@@ -40,14 +40,19 @@ void expectMatchOnEveryTarget(const OpCase &opCase, const Tolerance &tolerance =
 /// products are small shares the error of its larger neighbours.
 constexpr Tolerance kWinograd{.sumError = 0x1p-14F};
 
+bool usesWinograd(const ops::OpList &list) {
+  return std::ranges::any_of(list.ops, [&](const ops::Op &op) {
+    return std::holds_alternative<ops::Conv>(op.params) && ops::geometryOf(list, op).isPlain(3);
+  });
+}
+
 class CpuOps : public testing::TestWithParam<std::string> {};
 
 TEST_P(CpuOps, MatchTheReferenceOnEveryTarget) {
-  const bool usesWinograd =
-      GetParam().starts_with("Conv3x3") || GetParam().starts_with("UpsampleThenConv");
   for (uint32_t seed = 0; seed < kSeeds; ++seed) {
     SCOPED_TRACE(seed);
-    expectMatchOnEveryTarget(makeOpCase(GetParam(), seed), usesWinograd ? kWinograd : Tolerance{});
+    const OpCase opCase = makeOpCase(GetParam(), seed);
+    expectMatchOnEveryTarget(opCase, usesWinograd(opCase.list) ? kWinograd : Tolerance{});
   }
 }
 
@@ -65,6 +70,31 @@ TEST_P(CpuOps, GiveTheSameBitsOnAnyThreadsAndEveryTime) {
 
 INSTANTIATE_TEST_SUITE_P(, CpuOps, testing::ValuesIn(opCaseKinds()),
                          [](const auto &kind) { return kind.param; });
+
+INSTANTIATE_TEST_SUITE_P(General, CpuOps, testing::ValuesIn(generalOpCaseKinds()),
+                         [](const auto &kind) { return kind.param; });
+
+TEST(CpuBackend, ComputesAConvolutionWithEveryChoiceThatTuningCanMake) {
+  for (const char *kind : {"Conv1x1", "Conv3x3ToBfp16", "DepthwiseConv", "GroupedConv"}) {
+    const OpCase opCase = makeOpCase(kind, 1);
+    const ops::Op &conv = opCase.list.ops[1];
+    std::map<cpu::ConvAlgorithm, std::vector<Bf16>> results;
+    for (const auto choice : cpu::candidateChoices(ops::geometryOf(opCase.list, conv))) {
+      SCOPED_TRACE(
+          fmt::format("{} {} {}", kind, fmt::underlying(choice.algorithm), choice.taskSize));
+      const auto make = [&](const ops::OpList &list) {
+        return runtime::makeTunedCpuBackend(list, 2, {{conv.output, choice}});
+      };
+      const std::vector<Bf16> result = decode(*make(opCase.list), opCase);
+      const auto [first, isNew] = results.emplace(choice.algorithm, result);
+      EXPECT_EQ(result, first->second);
+      const bool isWinograd = choice.algorithm == cpu::ConvAlgorithm::Winograd;
+      if (isNew)
+        EXPECT_TRUE(matchesReference(make, opCase, isWinograd ? kWinograd : Tolerance{}));
+    }
+    EXPECT_TRUE(results.contains(cpu::ConvAlgorithm::Gather));
+  }
+}
 
 OpCase makeCase(const ops::Shape &shape,
                 const std::function<TensorId(OpListBuilder &, TensorId)> &build) {
@@ -91,7 +121,8 @@ TEST(CpuBackend, ConvertsEveryBf16ValueBelow2To111AsTheEncoderDoes) {
 
 TEST(CpuBackend, KeepsANanThroughEveryActivation) {
   for (const ops::OpParams &params : std::vector<ops::OpParams>{
-           ops::Relu{}, ops::Clip{0, 1}, ops::Silu{}, ops::Tanh{}, ops::Softmax{}}) {
+           ops::Relu{}, ops::Clip{0, 1}, ops::Silu{}, ops::Tanh{}, ops::Softmax{},
+           ops::LeakyRelu{0.1F}, ops::Elu{1}, ops::HardSwish{}}) {
     OpCase opCase = makeCase({1, 1, 5}, [&](OpListBuilder &b, TensorId x) {
       return b.observe(b.unary(params, x, kToBfp16));
     });
@@ -118,6 +149,14 @@ TEST(CpuBackend, ConvolvesAnUpsampledImageWhosePixelsNoLongerRepeat) {
   });
   opCase.isChain = true;
   expectMatchOnEveryTarget(opCase);
+}
+
+TEST(CpuBackend, ConvolvesGroupsThatReachIntoTheExtraChannels) {
+  const ops::ConvAxis axis{3, 2, 1, 1, 1};
+  for (const int64_t outputs : {1, 7})
+    expectMatchOnEveryTarget(makeCase({1, 9, 7, 13}, [&](OpListBuilder &b, TensorId x) {
+      return b.conv(b.convert(x, 23), {axis, axis, 4, 9, outputs});
+    }));
 }
 
 TEST(CpuBackend, RunsListsThatResistFusion) {

@@ -42,6 +42,14 @@ class ScaledDecoder(Decoder):
         return (super().forward(latent / 0.3611 + 0.1159) / 2 + 0.5).clamp(0, 1)
 
 
+class Encoder(Decoder):
+    """Gives the mean of the latent's distribution."""
+
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        latent: torch.Tensor = self.vae.encode(picture).latent_dist.mode()
+        return latent
+
+
 def convolutional_attention(layer: Attention, image: torch.Tensor, **_: object) -> torch.Tensor:
     """Attention with channels first and 1x1 convolutions, the style of the original LDM code."""
 
@@ -131,6 +139,22 @@ def export(
     save(onnx.load(path), name, external=external)
 
 
+def export_encoder(name: str) -> None:
+    torch.manual_seed(0)
+    path = EXPORTS / f"{name}.onnx"
+    torch.onnx.export(
+        Encoder(kl_vae(channels=(6, 6, 12))).eval(),
+        (torch.randn(1, 3, 20, 28),),
+        path,
+        input_names=["picture"],
+        output_names=["latent"],
+        opset_version=17,
+        dynamo=False,
+        dynamic_axes={"picture": {0: "batch", 2: "height", 3: "width"}},
+    )
+    save(onnx.load(path), name)
+
+
 def optimize_in_session(source: str, name: str) -> None:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
@@ -178,6 +202,7 @@ def main() -> None:
     export("taesd", Decoder(randomize(tiny)), 18, dynamo=True, dynamic=(0, 2, 3))
     optimize_in_session("taesd", "taesd_ort_extended")
     export_full_size_graph("full_size_graph")
+    export_encoder("sd_encoder")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from models import write_model
 
 CONSTANTS = {
     "w": (8, 8, 3, 3),
-    "w5": (8, 8, 5, 5),
     "narrow": (8, 4, 3, 3),
     "g": (8,),
     "plane": (5, 6),
@@ -39,14 +38,6 @@ def refusal(folder, body, *options, **model_options):
         ("y = Relu(x, g)", "Relu: input 1 ('g') is not supported"),
         ("t, y = Relu(x)", "Relu: output 1 ('y') is not supported"),
         ("y = Relu(later)", "Relu: it reads 'later', which no earlier node writes"),
-        (
-            "y = Conv<pads=[1,1,1,1], strides=[2,2]>(x, w)",
-            "Conv: strides must be 1, but are [2, 2]",
-        ),
-        ("y = Conv<pads=[2,2,2,2], dilations=[2,2]>(x, w)", "Conv: dilations must be 1"),
-        ("y = Conv<pads=[1,1,1,1], group=2>(x, narrow)", "Conv: group must be 1, but is 2"),
-        ("y = Conv<pads=[2,2,2,2]>(x, w5)", "Conv: the kernel must be 1x1 or 3x3, but is 5x5"),
-        ("y = Conv<pads=[0,0,1,1]>(x, w)", "Conv: a 3x3 kernel needs pads of 1"),
         ("y = Conv<pads=[1,1,1,1]>(x, narrow)", "Conv: the weights take 4 channels"),
         ('y = Resize<mode="linear">(x, "", twice)', "Resize: mode must be 'nearest'"),
         ('y = Resize(x, "", thrice)', "height and width must grow by one power of two"),
@@ -88,9 +79,9 @@ def test_one_error_lists_the_refusals_of_every_phase(tmp_path):
         [second] b = Mul(a, a)
         [third] c = Add(b, plane)
         [fine] d = Conv<pads=[1,1,1,1]>(c, w)
-        [fourth] e = ConvTranspose(d, w)
+        [fourth] e = MaxPool<kernel_shape=[2,2]>(d)
         [also_fine] f = Relu(e)
-        [fifth] h = Conv<strides=[2,2]>(f, w)
+        [fifth] h = Conv<auto_pad="WRAP">(f, w)
         [sixth] y = Resize<mode="cubic">(h, "", twice)
     """
     named = re.findall(r"^  '(\w+)': ", refusal(tmp_path, body), re.MULTILINE)
@@ -109,7 +100,7 @@ def test_one_error_lists_the_refusals_of_every_phase(tmp_path):
         ),
         ((1, 8, 5, 6), ["--size", "10x12"], "fixed for a 12x10 picture, not 10x12"),
         ((1, 8, "h", "w"), ["--input-shape", "1x4x5x6"], "has shape 1x8x?x?, not 1x4x5x6"),
-        ((8, 5, 6), [], "must have four axes, but has shape 8x5x6"),
+        ((5, 6), [], "must have three or four axes, but has shape 5x6"),
     ],
 )
 def test_sizes_that_do_not_fit(shape, options, reason, tmp_path):

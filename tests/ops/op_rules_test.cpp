@@ -74,8 +74,18 @@ TEST(OpRules, NameWhatIsWrongWithAnOperand) {
   EXPECT_THAT(violation(Clip{0, INFINITY}, {image}, {}, image), HasSubstr("are 0 and inf"));
   EXPECT_EQ(violation(Affine{}, {image}, {f32({30}), f32({1})}, image),
             "the shift must be F32 [30], but is F32 [1]");
-  EXPECT_EQ(violation(Conv{}, {blocks}, {bfp16({30, 5, 5, 30}), f32({30})}, image),
-            "the kernel must be 1x1 or 3x3, but is 5x5");
+  EXPECT_EQ(
+      violation(Conv{.pads = {{0, 0, 0, 0}}}, {blocks}, {bfp16({30, 5, 5, 30}), f32({30})}, image),
+      "the kernel spans 5x5 pixels, but the padded image has only 4x6");
+  EXPECT_EQ(violation(Conv{.strides = {1, 0}}, {blocks}, {bfp16({30, 5, 5, 30}), f32({30})}, image),
+            "strides must be from 1 to 65536, but are [1, 0]");
+  EXPECT_EQ(violation(Conv{.groups = 4}, {blocks}, {bfp16({30, 3, 3, 7}), f32({30})}, image),
+            "30 output channels do not divide into 4 groups");
+  EXPECT_EQ(violation(Conv{.groups = 5}, {blocks}, {bfp16({30, 3, 3, 7}), f32({30})}, image),
+            "the op sums over 35 channels, but the input has only 30");
+  EXPECT_EQ(violation(DepthToSpace{2, 2}, {image}, {}, image),
+            "30 channels do not divide among 2x2 pixels");
+  EXPECT_EQ(violation(Elu{NAN}, {image}, {}, image), "alpha must be finite, but is nan");
   EXPECT_EQ(violation(Conv{}, {blocks}, {bfp16({30, 3, 3, 32}), f32({30})}, image),
             "the op sums over 32 channels, but the input has only 30");
   EXPECT_THAT(violation(MatMul{}, {blocks}, {bfp16({30, 30}), f32({30})}, image),

@@ -131,10 +131,10 @@ struct OpBounder {
               return ops::isSiluAlreadyApplied(list, op) ? operands[0] : silu(operands[0]);
             },
             [&](ops::Tanh) { return widened(rising(), tolerance.tanhUlps, tolerance.underflow); },
-            [&](ops::Softmax) {
-              const FloatTensor exact = compute({certainInput()});
-              return widened({exact, exact}, tolerance.softmaxUlps, tolerance.underflow);
-            },
+            [&](ops::Softmax) { return nearExact(tolerance.softmaxUlps); },
+            [&](ops::LeakyRelu) { return nearExact(tolerance.activationUlps); },
+            [&](ops::Elu) { return nearExact(tolerance.activationUlps); },
+            [&](ops::HardSwish) { return nearExact(tolerance.activationUlps); },
             [&](const auto &) { return rising(); },
         },
         op.params);
@@ -155,6 +155,11 @@ struct OpBounder {
     if (operands[0].low.values != operands[0].high.values)
       throw Error("cannot bound op '{}', whose input is uncertain", op.name);
     return operands[0].low;
+  }
+
+  Bounds nearExact(float ulps) const {
+    const FloatTensor exact = compute({certainInput()});
+    return widened({exact, exact}, ulps, tolerance.underflow);
   }
 
   /// For an op that never falls when an operand rises.

@@ -28,6 +28,9 @@ public:
   OpCase tanh() { return unary(ops::Tanh{}, &CaseMaker::spreadMagnitudes); }
   OpCase relu() { return unary(ops::Relu{}); }
   OpCase clip() { return unary(ops::Clip{-0.3F, 0.9F}); }
+  OpCase leakyRelu() { return unary(ops::LeakyRelu{alpha()}, &CaseMaker::spreadMagnitudes); }
+  OpCase elu() { return unary(ops::Elu{alpha()}, &CaseMaker::spreadMagnitudes); }
+  OpCase hardSwish() { return unary(ops::HardSwish{}, &CaseMaker::spreadMagnitudes); }
   OpCase softmax() { return unary(ops::Softmax{}, &CaseMaker::spreadScores); }
 
   OpCase affine() {
@@ -59,6 +62,72 @@ public:
 
   OpCase conv1x1() { return conv(1); }
   OpCase conv3x3() { return conv(3); }
+
+  OpCase convOfAnyKernel() { return conv(dense(sameAxis(11), sameAxis(11))); }
+  OpCase paddedConv() { return conv(dense(repadded(sameAxis(5)), repadded(sameAxis(5)))); }
+  OpCase stridedConv() { return conv(dense(strided(sameAxis(7)), strided(sameAxis(7)))); }
+  OpCase dilatedConv() { return conv(dense(sameAxis(5, extent(12)), sameAxis(5, extent(12)))); }
+  OpCase depthwiseConv() { return conv({anyAxis(7), anyAxis(7), 1 + extent(100), 1, extent(3)}); }
+
+  /// No BFP16 block of the input holds the channels of two of a group's weight blocks.
+  OpCase groupedConv() {
+    const int64_t depth = coin() ? extent(8) : 8 * extent(4);
+    return conv({anyAxis(5), anyAxis(5), 1 + extent(7), depth, extent(40)});
+  }
+
+  /// Here some do.
+  OpCase raggedGroupedConv() {
+    return conv({anyAxis(5), anyAxis(5), 1 + extent(4), 8 * extent(3) + extent(7), extent(40)});
+  }
+
+  OpCase signalConv() {
+    const ops::ConvGeometry geometry = dense({1, 1, 1, 0, 0}, anyAxis(11));
+    return conv(geometry, {batch(), 1, extent(kMaxPixels), geometry.depth()});
+  }
+
+  OpCase depthToSpace() {
+    const ops::DepthToSpace block{extent(4), extent(4)};
+    const int64_t pixels = block.blockHeight * block.blockWidth;
+    const int64_t channelCount = coin() ? extent(40) : 16 * extent(4);
+    OpListBuilder builder = start(image(pixels * channelCount, kMaxPixels / pixels));
+    const std::array crop = {uniform(0, block.blockHeight - 1), uniform(0, block.blockWidth - 1)};
+    return finish(builder, builder.depthToSpace(builder.input(), block, crop, stored()));
+  }
+
+  /// A transposed convolution of stride 2 as it is lowered, and the layer after it.
+  OpCase transposedConvBlock() {
+    const int64_t outputs = 8 + extent(40);
+    OpListBuilder builder = start(image(8 + extent(40), kMaxPixels / 4));
+    TensorId x = builder.conv(builder.convert(builder.input()), 4 * outputs, uniform(1, 3));
+    x = builder.depthToSpace(x, {2, 2}, {uniform(0, 1), uniform(0, 1)});
+    x = builder.unary(ops::LeakyRelu{0.2F}, x, kToBfp16);
+    return finishChain(builder, builder.conv(x, outputs, 3));
+  }
+
+  /// MobileNet's inverted bottleneck.
+  OpCase separableBlock() {
+    const int64_t wide = 16 + extent(100);
+    OpListBuilder builder = start(image(8 + extent(24), kMaxPixels));
+    TensorId x = builder.conv(builder.convert(builder.input()), wide, 1);
+    x = builder.conv(builder.unary(ops::HardSwish{}, x, kToBfp16),
+                     {sameAxis(5), sameAxis(5), wide, 1, 1});
+    x = builder.conv(builder.unary(ops::Elu{1}, x, kToBfp16), shape_[3], 1);
+    return finishChain(builder, builder.add(x, builder.input()));
+  }
+
+  /// The Stable Diffusion encoder in miniature.
+  OpCase encoder() {
+    const int64_t groups = extent(4);
+    const int64_t narrow = groups * (8 + extent(8)), wide = groups * (16 + extent(8));
+    OpListBuilder builder = start({batch(), 7 + extent(17), 7 + extent(17), 3});
+    TensorId x = builder.conv(builder.convert(builder.input(), 13), narrow, 3);
+    const ops::ConvAxis halving{3, 2, 1, 0, 1};
+    x = builder.conv(builder.convert(builder.residualBlock(x, narrow, groups)),
+                     {halving, halving, 1, narrow, narrow});
+    x = builder.attentionBlock(builder.residualBlock(x, wide, groups), groups);
+    x = builder.unary(ops::Silu{}, builder.groupNorm(x, groups, true), kToBfp16);
+    return finishChain(builder, builder.conv(x, 8, 3));
+  }
 
   OpCase upsampleThenConv() {
     OpListBuilder builder = start(image(channels(), kMaxPixels / 4));
@@ -149,6 +218,48 @@ private:
     return finish(builder, builder.conv(source, outputs, kernel, stored()));
   }
 
+  OpCase conv(const ops::ConvGeometry &geometry) {
+    return conv(geometry, image(geometry.depth(), kMaxPixels));
+  }
+
+  /// The image grows if the kernel does not fit it.
+  OpCase conv(const ops::ConvGeometry &geometry, Shape shape) {
+    for (const auto &[index, axis] : {std::pair(1, geometry.down), std::pair(2, geometry.across)})
+      shape[index] = std::max(shape[index], axis.span() - axis.padBefore - axis.padAfter);
+    OpListBuilder builder = start(std::move(shape));
+    const TensorId source = builder.convert(builder.input(), extraChannels());
+    return finish(builder, builder.conv(source, geometry, stored()));
+  }
+
+  ops::ConvGeometry dense(const ops::ConvAxis &down, const ops::ConvAxis &across) {
+    return {down, across, 1, extent(70), extent(140)};
+  }
+
+  /// Keeps the size.
+  ops::ConvAxis sameAxis(int64_t maxTaps, int64_t dilation = 1) {
+    const int64_t taps = uniform(1, maxTaps), reach = (taps - 1) * dilation;
+    return {taps, 1, taps == 1 ? 1 : dilation, reach / 2, reach - reach / 2};
+  }
+
+  /// From no padding to more than the kernel spans, which gives pixels that are only the bias.
+  ops::ConvAxis repadded(ops::ConvAxis axis) {
+    axis.padBefore = uniform(0, axis.span());
+    axis.padAfter = uniform(0, axis.span());
+    return axis;
+  }
+
+  ops::ConvAxis strided(ops::ConvAxis axis) {
+    axis.stride = coin() ? 2 : uniform(1, 4);
+    return coin() ? axis : repadded(axis);
+  }
+
+  ops::ConvAxis anyAxis(int64_t maxTaps) {
+    const ops::ConvAxis axis = sameAxis(maxTaps, coin() ? 1 : extent(3));
+    return coin() ? axis : strided(axis);
+  }
+
+  float alpha() { return static_cast<float>(uniform(1, 150)) / 100; }
+
   /// From about 2^-12 to 2^8, and now and then zero.
   void spreadMagnitudes() {
     for (Bf16 &value : input_) {
@@ -236,15 +347,26 @@ struct Kind {
   DType resultDType;
 };
 
-std::map<std::string, Kind> allKinds() {
-  std::map<std::string, Kind> kinds = {
+using Kinds = std::map<std::string, Kind>;
+using Makers = std::map<std::string, OpCase (CaseMaker::*)()>;
+
+Kinds withBothResults(Kinds kinds, const Makers &makers) {
+  for (const auto &[name, make] : makers) {
+    kinds[name] = {make, DType::Bf16};
+    kinds[name + std::string(kBfp16Suffix)] = {make, DType::Bfp16};
+  }
+  return kinds;
+}
+
+Kinds decoderKinds() {
+  const Kinds kinds = {
       {"Convert", {&CaseMaker::convert, DType::Bfp16}},
       {"Attention", {&CaseMaker::attention, DType::Bf16}},
       {"ResidualBlock", {&CaseMaker::residualBlock, DType::Bf16}},
       {"ReluBlock", {&CaseMaker::reluBlock, DType::Bf16}},
       {"Decoder", {&CaseMaker::decoder, DType::Bf16}},
   };
-  const std::map<std::string, OpCase (CaseMaker::*)()> withEitherResult = {
+  const Makers withEitherResult = {
       {"Add", &CaseMaker::add},
       {"Affine", &CaseMaker::affine},
       {"Clip", &CaseMaker::clip},
@@ -264,26 +386,55 @@ std::map<std::string, Kind> allKinds() {
       {"UpsampleThenConv", &CaseMaker::upsampleThenConv},
       {"WeightsTimesValues", &CaseMaker::weightsTimesValues},
   };
-  for (const auto &[name, make] : withEitherResult) {
-    kinds[name] = {make, DType::Bf16};
-    kinds[name + std::string(kBfp16Suffix)] = {make, DType::Bfp16};
-  }
-  return kinds;
+  return withBothResults(kinds, withEitherResult);
+}
+
+Kinds generalKinds() {
+  const Kinds kinds = {
+      {"ConvOfAnyKernel", {&CaseMaker::convOfAnyKernel, DType::Bf16}},
+      {"DilatedConv", {&CaseMaker::dilatedConv, DType::Bf16}},
+      {"Encoder", {&CaseMaker::encoder, DType::Bf16}},
+      {"GroupedConv", {&CaseMaker::groupedConv, DType::Bf16}},
+      {"PaddedConv", {&CaseMaker::paddedConv, DType::Bf16}},
+      {"RaggedGroupedConv", {&CaseMaker::raggedGroupedConv, DType::Bf16}},
+      {"SeparableBlock", {&CaseMaker::separableBlock, DType::Bf16}},
+      {"SignalConv", {&CaseMaker::signalConv, DType::Bf16}},
+      {"TransposedConvBlock", {&CaseMaker::transposedConvBlock, DType::Bf16}},
+  };
+  const Makers withEitherResult = {
+      {"DepthToSpace", &CaseMaker::depthToSpace},
+      {"DepthwiseConv", &CaseMaker::depthwiseConv},
+      {"Elu", &CaseMaker::elu},
+      {"HardSwish", &CaseMaker::hardSwish},
+      {"LeakyRelu", &CaseMaker::leakyRelu},
+      {"StridedConv", &CaseMaker::stridedConv},
+  };
+  return withBothResults(kinds, withEitherResult);
+}
+
+std::vector<std::string> namesOf(const Kinds &kinds) {
+  std::vector<std::string> names;
+  for (const auto &[name, kind] : kinds)
+    names.push_back(name);
+  return names;
 }
 
 } // namespace
 
 std::vector<std::string> opCaseKinds() {
-  std::vector<std::string> names;
-  for (const auto &[name, kind] : allKinds())
-    names.push_back(name);
-  return names;
+  return namesOf(decoderKinds());
+}
+
+std::vector<std::string> generalOpCaseKinds() {
+  return namesOf(generalKinds());
 }
 
 OpCase makeOpCase(const std::string &kind, uint32_t seed) {
   // Mixing in the name gives each kind shapes of its own.
   std::seed_seq name(kind.begin(), kind.end());
-  const auto [make, resultDType] = allKinds().at(kind);
+  Kinds kinds = decoderKinds();
+  kinds.merge(generalKinds());
+  const auto [make, resultDType] = kinds.at(kind);
   return (CaseMaker(resultDType, std::mt19937(name)() + seed).*make)();
 }
 

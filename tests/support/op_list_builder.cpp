@@ -59,12 +59,28 @@ TensorId OpListBuilder::convert(TensorId input, int64_t extraChannels) {
 
 TensorId OpListBuilder::conv(TensorId input, int64_t channels, int64_t kernel,
                              const Result &result) {
-  const int64_t depth = computedChannels_.at(input);
-  return append(ops::Conv{}, {input},
-                {randomConstant({DType::Bfp16, {channels, kernel, kernel, depth}}, 0,
-                                inverseRoot(kernel * kernel * depth)),
-                 randomConstant({DType::F32, {channels}}, 0, 0.5F)},
-                withChannels(input, channels), result);
+  return conv(input,
+              ops::ConvGeometry::of({}, {channels, kernel, kernel, computedChannels_.at(input)}),
+              result);
+}
+
+TensorId OpListBuilder::conv(TensorId input, const ops::ConvGeometry &geometry,
+                             const Result &result) {
+  return append(geometry.params(), {input},
+                {randomConstant({DType::Bfp16, geometry.weightShape()}, 0,
+                                inverseRoot(geometry.taps() * geometry.groupDepth)),
+                 randomConstant({DType::F32, {geometry.outputs()}}, 0, 0.5F)},
+                geometry.resultShape(typeOf(input).shape), result);
+}
+
+TensorId OpListBuilder::depthToSpace(TensorId input, ops::DepthToSpace block,
+                                     std::array<int64_t, 2> crop, const Result &result) {
+  const Shape shape = typeOf(input).shape;
+  const auto [down, across] = block;
+  return append(block, {input}, {},
+                {shape[0], shape[1] * down - crop[0], shape[2] * across - crop[1],
+                 shape[3] / (down * across)},
+                result);
 }
 
 TensorId OpListBuilder::groupNorm(TensorId input, int64_t groups, bool silu, const Result &result) {

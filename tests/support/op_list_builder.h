@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/bf16.h"
-#include "ops/op_list.h"
+#include "ops/conv_geometry.h"
 
 #include <map>
 #include <random>
@@ -36,6 +36,11 @@ public:
   ops::TensorId convert(ops::TensorId input, int64_t extraChannels = 0);
   ops::TensorId conv(ops::TensorId input, int64_t channels, int64_t kernel,
                      const Result &result = {});
+  ops::TensorId conv(ops::TensorId input, const ops::ConvGeometry &geometry,
+                     const Result &result = {});
+  /// `crop` is the number of rows, and of columns, that are cut off.
+  ops::TensorId depthToSpace(ops::TensorId input, ops::DepthToSpace block,
+                             std::array<int64_t, 2> crop = {}, const Result &result = {});
   ops::TensorId groupNorm(ops::TensorId input, int64_t groups, bool silu,
                           const Result &result = {});
   ops::TensorId affine(ops::TensorId input, const Result &result = {});

@@ -120,7 +120,7 @@ def test_the_layer_that_makes_nan_is_named(tiny_model, tiny_bundle, tmp_path):
     assert "Cyan pixels are NaN" in page.text
 
 
-def test_the_figures_are_those_of_the_layers_compiled_apart(sample_bundle, clean_report, tmp_path):
+def test_the_figures_are_those_of_the_layers_compiled_apart(clean_report, tmp_path):
     """ONNX Runtime gives the exact tensors, and parts of the model give the others."""
     model = onnx.shape_inference.infer_shapes(onnx.load(SAMPLE_MODEL))
     conv = [node for node in model.graph.node if node.op_type == "Conv"][3]

@@ -14,8 +14,9 @@ namespace npuvae::tool {
 namespace fs = std::filesystem;
 namespace {
 
-/// Positive numbers joined by x or X, as many as in `example`.
-ops::Shape parseExtents(std::string_view option, std::string_view text, std::string_view example) {
+/// Positive numbers joined by x or X, as many as in `example` or up to `optional` fewer.
+ops::Shape parseExtents(std::string_view option, std::string_view text, std::string_view example,
+                        int64_t optional = 0) {
   ops::Shape extents;
   bool valid = true;
   for (size_t start = 0; valid && start <= text.size();) {
@@ -27,7 +28,8 @@ ops::Shape parseExtents(std::string_view option, std::string_view text, std::str
     extents.push_back(extent);
     start = end + 1;
   }
-  if (!valid || std::ssize(extents) != std::ranges::count(example, 'x') + 1)
+  const int64_t missing = std::ranges::count(example, 'x') + 1 - std::ssize(extents);
+  if (!valid || missing < 0 || missing > optional)
     throw Error("{} is \"{}\"; it must be positive whole numbers written like {}", option, text,
                 example);
   return extents;
@@ -40,7 +42,8 @@ compiler::CompileOptions optionsFrom(const CompileModelArguments &arguments) {
     options.pictureSize = {size[0], size[1]};
   }
   if (arguments.inputShape)
-    options.inputShape = parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64");
+    options.inputShape =
+        parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64", /*optional=*/1);
   options.fusion = arguments.fusion == "none" ? compiler::Fusion::None : compiler::Fusion::Full;
   options.dumpIrFolder = arguments.dumpIrFolder;
   return options;

@@ -105,6 +105,25 @@ void siluRows(const Rows &rows) {
   mapEach(rows, [](Floats x) HWY_ATTR { return x / (splat(1) + exponential(hn::Neg(x))); });
 }
 
+void hardSwishRows(const Rows &rows) {
+  mapEach(rows, [](Floats x) HWY_ATTR {
+    return x * (hn::Min(hn::Max(x + splat(3), splat(0)), splat(6)) * splat(1.0F / 6));
+  });
+}
+
+void leakyReluRows(float alpha, const Rows &rows) {
+  mapEach(rows,
+          [=](Floats x) HWY_ATTR { return hn::IfThenElse(x < splat(0), splat(alpha) * x, x); });
+}
+
+void eluRows(float alpha, const Rows &rows) {
+  mapEach(rows, [=](Floats x) HWY_ATTR {
+    constexpr float kSaturated = -32;
+    const Floats negative = hn::Min(hn::Max(x, splat(kSaturated)), splat(0));
+    return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(kFloats, negative), x);
+  });
+}
+
 void tanhRows(const Rows &rows) {
   mapEach(rows, [](Floats x) HWY_ATTR { return hn::Tanh(kFloats, x); });
 }
@@ -216,6 +235,9 @@ HWY_EXPORT(addRows);
 HWY_EXPORT(scaleRows);
 HWY_EXPORT(clampRows);
 HWY_EXPORT(siluRows);
+HWY_EXPORT(hardSwishRows);
+HWY_EXPORT(leakyReluRows);
+HWY_EXPORT(eluRows);
 HWY_EXPORT(tanhRows);
 HWY_EXPORT(softmaxRows);
 HWY_EXPORT(roundRowsToBf16);
@@ -244,6 +266,18 @@ void clampRows(float min, float max, const Rows &rows) {
 
 void siluRows(const Rows &rows) {
   HWY_DYNAMIC_DISPATCH(siluRows)(rows);
+}
+
+void hardSwishRows(const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(hardSwishRows)(rows);
+}
+
+void leakyReluRows(float alpha, const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(leakyReluRows)(alpha, rows);
+}
+
+void eluRows(float alpha, const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(eluRows)(alpha, rows);
 }
 
 void tanhRows(const Rows &rows) {

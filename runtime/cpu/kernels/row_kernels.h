@@ -15,6 +15,9 @@ void addRows(const Bf16 *addends, const Rows &rows);
 void scaleRows(const float *factors, const Rows &rows);
 void clampRows(float min, float max, const Rows &rows);
 void siluRows(const Rows &rows);
+void hardSwishRows(const Rows &rows);
+void leakyReluRows(float alpha, const Rows &rows);
+void eluRows(float alpha, const Rows &rows);
 void tanhRows(const Rows &rows);
 void softmaxRows(const Rows &rows);
 
