@@ -29,7 +29,7 @@ std::string linesOf(const std::vector<Entry> &entries) {
   return fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    "));
 }
 
-LayerMap fromJson(const Json &json) {
+LayerMap layerMapFrom(const Json &json) {
   LayerMap map;
   for (const Json &tensor : arrayAt(json, "tensors"))
     map.tensors.push_back({stringAt(tensor, "name"), countsAt(tensor, "shape"),
@@ -59,7 +59,7 @@ std::string formatLayerMap(const LayerMap &map) {
 
 LayerMap readLayerMap(const std::filesystem::path &path) {
   const Json json = readJsonFile(path);
-  return within(path.string(), [&] { return fromJson(json); });
+  return within(path.string(), [&] { return layerMapFrom(json); });
 }
 
 } // namespace npuvae::meta

@@ -8,7 +8,7 @@
 namespace npuvae::cpu {
 namespace {
 
-constexpr int64_t kRowsPerTask = 2048;
+constexpr int64_t kRowsPerMomentsTask = 2048;
 /// Sums stay in fp32 for this many rows, and go on in fp64.
 constexpr int64_t kRowsPerRun = 64;
 
@@ -21,10 +21,10 @@ void sumGroups(const NormStage &stage, const Addresses &addresses, int64_t task,
                std::span<Sums> groups) {
   const Matrix &input = stage.input;
   const int64_t width = input.channels / stage.norm.groups;
-  const int64_t end = std::min((task + 1) * kRowsPerTask, input.rows);
+  const int64_t end = std::min((task + 1) * kRowsPerMomentsTask, input.rows);
   const Rows differences{scratch, 2, input.channels};
   std::ranges::fill(groups, Sums{});
-  for (int64_t first = task * kRowsPerTask; first < end; first += kRowsPerRun) {
+  for (int64_t first = task * kRowsPerMomentsTask; first < end; first += kRowsPerRun) {
     const int64_t count = std::min(kRowsPerRun, end - first);
     const Bf16 *firstRow = addresses.row(input, first);
     sumDifferences(firstRow, count, differences);
@@ -63,7 +63,7 @@ void writeFactors(const NormStage &stage, const Addresses &addresses,
 } // namespace
 
 Job makeJob(const NormStage &stage, const Addresses &addresses, int /*threads*/) {
-  const int64_t tasks = ceilDiv(stage.input.rows, kRowsPerTask), groups = stage.norm.groups;
+  const int64_t tasks = ceilDiv(stage.input.rows, kRowsPerMomentsTask), groups = stage.norm.groups;
   const auto partial = std::make_shared<std::vector<Sums>>(tasks * groups);
   return {.tasks = tasks,
           .scratchFloats = 2 * scratchStride(stage.input.channels),

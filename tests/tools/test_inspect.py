@@ -1,0 +1,160 @@
+"""inspect and run --trace."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from itertools import pairwise
+
+import onnx
+import pytest
+
+from harness import (
+    ROOT,
+    SAMPLE_MODEL,
+    compile_model,
+    npuvae,
+    read_json,
+    shared,
+    write_tiny_model,
+)
+
+SMALL_EXPORTS = sorted(
+    path
+    for path in (ROOT / "tests/frontend/exports").glob("*.onnx")
+    if path.stem not in ("full_size_graph", "sd_encoder")
+)
+
+
+def inspect(bundle):
+    return json.loads(npuvae("inspect", bundle, "--format", "json").stdout)
+
+
+def nodes_of(layer):
+    entries = layer["Metadata"].split("\x1f")
+    assert all(entry.startswith("[ONNX Layer: ") and entry.endswith("]") for entry in entries)
+    return [entry.removeprefix("[ONNX Layer: ")[:-1] for entry in entries]
+
+
+def nodes_on_activations(path):
+    """The names of the nodes that the latent's values flow through."""
+    graph = onnx.load(path).graph
+    tensors, names = {graph.input[0].name}, set()
+    for node in graph.node:
+        if node.op_type not in ("Shape", "Size") and tensors & set(node.input):
+            tensors.update(node.output)
+            names.add(node.name)
+    return names
+
+
+@pytest.fixture(scope="module", params=["full", "none"])
+def bundle(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param) / "bundle"
+    return compile_model(SAMPLE_MODEL, folder, "--fusion", request.param)
+
+
+@pytest.fixture(scope="module")
+def report(bundle):
+    return inspect(bundle)
+
+
+def test_every_node_is_traced_to_a_layer_and_its_tiling(report):
+    traced = {node for layer in report["Layers"] for node in nodes_of(layer)}
+    assert nodes_on_activations(SAMPLE_MODEL) - traced == set()
+    assert all(layer["TacticName"] for layer in report["Layers"])
+
+
+@pytest.mark.parametrize("model", SMALL_EXPORTS, ids=lambda path: path.stem)
+def test_every_node_of_every_export_is_traced(model, tmp_path):
+    axes = onnx.load(model).graph.input[0].type.tensor_type.shape.dim
+    shape = "x".join(str(axis.dim_value or (3 if index else 1)) for index, axis in enumerate(axes))
+    report = inspect(compile_model(model, tmp_path / "bundle", "--input-shape", shape))
+    traced = {node for layer in report["Layers"] for node in nodes_of(layer)}
+    assert nodes_on_activations(model) - traced == set()
+
+
+def test_dram_bytes_agree_with_an_independent_counter(bundle, report):
+    counter = [sys.executable, shared("tools/txn_traffic.py"), *(bundle / "insts").iterdir()]
+    counted = subprocess.run(counter, capture_output=True, text=True, check=True).stdout
+    for way in ["read", "written"]:
+        moved = sum(map(int, re.findall(rf" {way} (\d+)", counted)))
+        assert moved == report["Summary"][f"dram_bytes_{way}"]
+
+
+def test_layers_form_a_graph_from_the_input_to_the_output(report):
+    names = [layer["Name"] for layer in report["Layers"]]
+    assert len(set(names)) == len(names)
+    first, last = report["Bindings"]
+    written = {first}
+    for layer in report["Layers"]:
+        for tensor in layer["Inputs"] + layer["Outputs"]:
+            assert set(tensor) == {"Name", "Dimensions", "Format/Datatype"}
+        inputs = {tensor["Name"] for tensor in layer["Inputs"]}
+        assert {name for name in inputs if not name.endswith(":constant")} <= written
+        written.update(tensor["Name"] for tensor in layer["Outputs"])
+    assert last in written
+
+
+def test_the_summary_is_the_sum_of_the_layers(bundle, report):
+    summary = report["Summary"]
+    for key in ["modelled_ms", "dram_bytes", "macs", "executed_macs"]:
+        assert sum(layer[key] for layer in report["Layers"]) == pytest.approx(summary[key])
+    streams = (bundle / "insts").iterdir()
+    assert summary["instruction_bytes"] == sum(path.stat().st_size for path in streams)
+
+
+def test_multiply_adds_are_those_of_the_model(tiny_bundle):
+    assert inspect(tiny_bundle)["Summary"]["macs"] == (10 * 14) * (3 * 3) * 4 * 3
+
+
+def test_no_layer_beats_the_reported_limits(report):
+    for layer in report["Layers"]:
+        seconds = layer["modelled_ms"] / 1e3
+        assert 2 * layer["executed_macs"] / seconds <= 24.6e12
+        assert 2 * layer["executed_macs"] / (layer["modelled_ms_slow_matrix"] / 1e3) <= 17.6e12
+        assert max(layer["dram_bytes_read"], layer["dram_bytes_written"]) / seconds <= 57e9
+        assert layer["dram_bytes"] / seconds <= 76e9
+
+
+def test_fusion_leaves_the_op_list_and_saves_traffic(sample_bundle, tmp_path):
+    unfused = compile_model(SAMPLE_MODEL, tmp_path / "unfused", "--fusion", "none")
+    assert (unfused / "meta.json").read_bytes() == (sample_bundle / "meta.json").read_bytes()
+    moved = [inspect(each)["Summary"]["dram_bytes"] for each in (sample_bundle, unfused)]
+    assert moved[0] < moved[1] / 2
+
+
+def test_a_bundle_for_the_cpu_alone_lists_its_ops_and_the_reason(tmp_path):
+    model = write_tiny_model(tmp_path / "strided.onnx", strides=[2, 2])
+    report = inspect(compile_model(model, tmp_path / "bundle"))
+    assert report["Summary"]["modelled_ms"] is None
+    assert "the convolution" in report["Summary"]["why_no_device"]
+    assert {layer["TacticName"] for layer in report["Layers"]} == {"cpu"}
+
+
+def test_names_stay_text(tiny_model, tmp_path):
+    model = onnx.load(tiny_model)
+    model.graph.node[2].name = '<script>"\x1b[2J'
+    onnx.save(model, tiny_model)
+    bundle = compile_model(tiny_model, tmp_path / "bundle")
+    page = npuvae("inspect", bundle, "--format", "html").stdout
+    assert "&lt;script&gt;" in page and "<script>" not in page
+    table = npuvae("inspect", bundle).stdout
+    assert "<script>" in table and "\x1b" not in table
+
+
+def test_the_trace_has_the_layers_in_a_row_and_no_overlaps(tiny_bundle, tiny_latent, tmp_path):
+    trace = tmp_path / "trace.json"
+    npuvae("run", tiny_bundle, "--input", tiny_latent, "-o", tmp_path / "o.npy", "--trace", trace)
+    tracks = defaultdict(list)
+    for event in read_json(trace)["traceEvents"]:
+        if event["ph"] == "X":
+            tracks[event["pid"], event["tid"]].append(event)
+    layers = inspect(tiny_bundle)["Layers"]
+    assert [event["name"] for event in tracks[0, 0]] == [layer["Name"] for layer in layers]
+    assert [event["dur"] / 1e3 for event in tracks[0, 0]] == pytest.approx(
+        [layer["modelled_ms"] for layer in layers], abs=1e-5
+    )
+    assert len(tracks) > 4
+    for events in tracks.values():
+        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in pairwise(events))
