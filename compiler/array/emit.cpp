@@ -19,6 +19,8 @@ using device::Tile;
 
 /// The driver kills a run after 2 s. This leaves room for a lower clock and a wrong estimate.
 constexpr double kMaxRunCycles = 0.4 * timing::kCyclesPerSecond;
+/// A job cannot be split, so a longer one has a run to itself, up to this.
+constexpr double kMaxJobCycles = 0.8 * timing::kCyclesPerSecond;
 
 meta::HostLayout hostLayoutOf(llvm::ArrayRef<int64_t> fields) {
   return {fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]};
@@ -63,6 +65,10 @@ private:
 
   llvm::LogicalResult encodeJob(JobOp job) {
     const auto cycles = static_cast<double>(job.getCycles());
+    if (cycles > kMaxJobCycles)
+      return job.emitError("this layer alone would take about ")
+             << std::lround(timing::toMilliseconds(cycles))
+             << " ms, too near the driver's watchdog of 2 s";
     if (runCycles_ > 0 && runCycles_ + cycles > kMaxRunCycles)
       endRun();
     runCycles_ += cycles;

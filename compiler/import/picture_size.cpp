@@ -111,8 +111,14 @@ mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
   const Shape guess = input.fixed(*size, {kUsualEnlargement, kUsualEnlargement});
   mlir::OwningOpRef<mlir::ModuleOp> module = importModel(model, guess, context);
   const std::optional<compiler::PictureSize> factor = findEnlargement(*module, input.sizeOf(guess));
-  if (!factor)
-    return module;
+  if (!factor) {
+    // An encoder shrinks its input, and may have run out of pixels.
+    const Shape whole = input.fixed(*size, {1, 1});
+    mlir::OwningOpRef<mlir::ModuleOp> encoder = importModel(model, whole, context);
+    const auto growth = findEnlargement(*encoder, input.sizeOf(whole));
+    return growth && growth->width == 1 && growth->height == 1 ? std::move(encoder)
+                                                               : std::move(module);
+  }
   if (size->width % factor->width != 0 || size->height % factor->height != 0)
     throw Error("this model makes {}x{} pixels of each latent pixel, so it cannot make {}x{}",
                 factor->width, factor->height, size->width, size->height);

@@ -62,8 +62,8 @@ public:
       addTraffic(*plan_.store, *sweep_.store, stored, storedAsRuns);
 
     const double read = columns * fetchedAsRuns * static_cast<double>(plan_.stages) +
-                        static_cast<double>(device::kCoreRows * plan_.weightChunks *
-                                            plan_.rings.chunk(Fifo::Weights));
+                        static_cast<double>(device::kCoreRows * plan_.weightBytes()) /
+                            static_cast<double>(plan_.tilesPerWeightFetch(plan_.longestStrip()));
     const double written = columns * storedAsRuns;
     const double dram = std::max({std::max(read, written) / kDramOneWayBytesPerCycle,
                                   (read + written) / kDramBothWaysBytesPerCycle,
@@ -72,9 +72,12 @@ public:
     const double slowest = std::max({onCore(), dram, firmware});
     // What is not the bottleneck still counts a little: nothing overlaps perfectly.
     constexpr double kOverlapLoss = 0.05;
+    // DRAM is shared with the CPU and the GPU, so among near equals the thriftier plan should win.
+    constexpr double kDramPrice = 0.4;
     const double firstAndLast =
         dram / static_cast<double>(plan_.tiling.resident ? 1 : plan_.passes);
-    return kSetUp + firstAndLast + rounds * (slowest + kOverlapLoss * (dram + firmware));
+    return kSetUp + firstAndLast +
+           rounds * (slowest + kOverlapLoss * (dram + firmware) + kDramPrice * dram);
   }
 
 private:

@@ -11,14 +11,6 @@ using namespace device;
 
 constexpr int64_t kLineBytes = 64;
 
-int freeLock(int buffer) {
-  return 2 * buffer;
-}
-
-int fullLock(int buffer) {
-  return 2 * buffer + 1;
-}
-
 /// The shortest start that gives the whole sequence when repeated.
 template <typename T>
 std::span<const T> shortestCycle(std::span<const T> sequence) {
@@ -32,7 +24,12 @@ std::span<const T> shortestCycle(std::span<const T> sequence) {
 } // namespace
 
 MemtilePlan::BufferId MemtilePlan::add(int64_t slotBytes, int slots, int reads, bool isStaging) {
-  buffers_.push_back({usedBytes_, roundUp(slotBytes, kLineBytes), slots, reads, isStaging});
+  const auto addLock = [&](int value) {
+    initialLocks_.push_back(value);
+    return static_cast<int>(initialLocks_.size()) - 1;
+  };
+  buffers_.push_back({usedBytes_, roundUp(slotBytes, kLineBytes), slots, reads, isStaging,
+                      isStaging ? -1 : addLock(slots * reads), addLock(0)});
   usedBytes_ += slots * buffers_.back().slotBytes;
   return static_cast<BufferId>(buffers_.size()) - 1;
 }
@@ -100,11 +97,11 @@ std::optional<Descriptor> MemtilePlan::describeMove(std::span<const Move> cycle,
   const bool fills = direction == Direction::S2MM;
   if (move.acquires != 0) {
     descriptor->acquires = true;
-    descriptor->acquireLock = spec.ownLockId + (fills ? freeLock : fullLock)(move.buffer);
+    descriptor->acquireLock = spec.ownLockId + (fills ? buffer.freeLock : buffer.fullLock);
     descriptor->acquireValue = -move.acquires;
   }
   if (move.releases != 0) {
-    descriptor->releaseLock = spec.ownLockId + (fills ? fullLock : freeLock)(move.buffer);
+    descriptor->releaseLock = spec.ownLockId + (fills ? buffer.fullLock : buffer.freeLock);
     descriptor->releaseValue = move.releases;
   }
   return descriptor;
@@ -112,17 +109,11 @@ std::optional<Descriptor> MemtilePlan::describeMove(std::span<const Move> cycle,
 
 std::optional<MemtileProgram> MemtilePlan::assign() const {
   const Tile memtile{0, kMemtileRow};
-  if (usedBytes_ > memtile.spec().memoryBytes || 2 * buffers_.size() > memtile.spec().locks)
+  if (usedBytes_ > memtile.spec().memoryBytes || initialLocks_.size() > memtile.spec().locks ||
+      std::ranges::any_of(initialLocks_, [](int value) { return value > kMaxLockValue; }))
     return std::nullopt;
 
-  MemtileProgram program;
-  for (const Buffer &buffer : buffers_) {
-    const int free = buffer.isStaging ? 0 : buffer.slots * buffer.reads;
-    if (free > kMaxLockValue)
-      return std::nullopt;
-    program.initialLocks.insert(program.initialLocks.end(), {free, 0});
-  }
-
+  MemtileProgram program{initialLocks_};
   std::array<int, 2> usedByParity{};
   for (const auto &[port, moves] : sequences_) {
     const Channel channel = port.on(memtile);

@@ -44,6 +44,9 @@ private:
     int slots;
     int reads;
     bool isStaging;
+    /// A staging buffer has only the second.
+    int freeLock;
+    int fullLock;
     int readsSoFar = 0;
   };
 
@@ -70,6 +73,7 @@ private:
 
   std::vector<Buffer> buffers_;
   int64_t usedBytes_ = 0;
+  std::vector<int> initialLocks_;
   std::vector<Sequence> sequences_;
 };
 

@@ -47,9 +47,12 @@ std::optional<TilingChoice> search(const Sweep &sweep) {
         for (const int64_t blocks : blockChoices) {
           if (rows * width % core::kPiecePixels != 0)
             continue;
-          consider({rows, width, planes, blocks, false});
-          if (sweep.isProduct())
-            consider({rows, width, planes, blocks, true});
+          consider({rows, width, planes, blocks, false, false});
+          if (sweep.isProduct()) {
+            consider({rows, width, planes, blocks, true, false});
+            consider({rows, width, planes, blocks, false, true});
+            consider({rows, width, planes, blocks, true, true});
+          }
         }
 
   // Routing is the slow check, so it is made from the cheapest on.

@@ -82,6 +82,8 @@ struct Tiling {
   int64_t blocks = 0;
   /// Whether BFP16 inputs stay in the memtile for all passes, rather than being fetched for each.
   bool resident = false;
+  /// Whether constant weights stay in their memtiles for a strip, rather than for one tile.
+  bool keepsWeights = false;
 
   int64_t parts() const { return device::kCoreRows / planes; }
   int64_t tileRows() const { return rows * parts(); }

@@ -46,7 +46,8 @@ private:
         tiling_.width < 1 || tiling_.width % kQuadPixels != 0 ||
         tiling_.rows * tiling_.width % kPiecePixels != 0)
       return false;
-    if (sweep_.steps.addends > maxAddends(sweep_.source))
+    if (sweep_.steps.addends > maxAddends(sweep_.source) ||
+        (tiling_.keepsWeights && sweep_.source != Source::Convolve))
       return false;
     // Such a piece is stored as one unit, so it must be one row of tokens.
     if (sweep_.store == Format::Bfp16Transposed && tiling_.width != kPiecePixels)
@@ -317,6 +318,20 @@ void CoreMemory::takeRing(CoreRings &rings, Fifo fifo, int64_t chunkBytes) {
 
 bool CoreMemory::overflows() const {
   return next_ > specOf(device::TileKind::Core).memoryBytes;
+}
+
+int64_t SweepPlan::longestStrip(int64_t limit) const {
+  const int64_t rounds = ceilDiv(tiles(), device::kColumns);
+  int64_t length = std::min(tilesAcross, limit);
+  while (tilesAcross % length != 0 ||
+         ceilDiv(tiles() / length, device::kColumns) * length != rounds)
+    --length;
+  return length;
+}
+
+int64_t SweepPlan::tilesPerWeightFetch(int64_t stripTiles) const {
+  // A lock counts the reads.
+  return tiling.keepsWeights ? largestDivisor(stripTiles, device::kMaxLockValue) : 1;
 }
 
 int64_t summedBlocks(const Sweep &sweep, const Term &term) {

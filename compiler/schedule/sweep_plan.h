@@ -97,6 +97,12 @@ struct SweepPlan {
   std::optional<Window> store;
 
   int64_t tiles() const { return tilesDown * tilesAcross; }
+  /// A strip is tiles side by side that one column takes as one task. Gives the most tiles, up to
+  /// a limit, that cost no round more than single tiles do.
+  int64_t longestStrip(int64_t limit = device::kMaxIterations) const;
+  int64_t tilesPerWeightFetch(int64_t stripTiles) const;
+  /// What one row of cores receives for a tile.
+  int64_t weightBytes() const { return weightChunks * rings.chunk(core::Fifo::Weights); }
   int64_t phases() const { return sweep.doubles ? 4 : 1; }
   /// Attend's value planes per chunk of weights.
   int64_t valuePlanesPerChunk() const { return tiling.blocks / core::kPlaneBlocks; }

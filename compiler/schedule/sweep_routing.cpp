@@ -27,9 +27,9 @@ Pattern keysIntoWeights(int64_t planes) {
 
 class Router {
 public:
-  Router(const SweepPlan &plan, int resultSlots, int residentSlots)
+  Router(const SweepPlan &plan, int64_t stripTiles, int resultSlots, int residentSlots)
       : plan_(plan), sweep_(plan.sweep), chunkBytes_(plan.rings.chunk(Fifo::Activations)),
-        resultSlots_(resultSlots), residentSlots_(residentSlots) {}
+        stripTiles_(stripTiles), resultSlots_(resultSlots), residentSlots_(residentSlots) {}
 
   std::optional<MemtileProgram> run() {
     // Junk that pads a chunk is read from beyond its buffer, so these come first.
@@ -80,8 +80,21 @@ private:
       routePlanes(plan_.passes, false);
     } else if (sweep_.source == Source::Multiply) {
       routePlanes(chunkBytes / kPackedPieceBytes, !sweep_.transposedWeights);
+    } else if (plan_.tiling.keepsWeights) {
+      routeKeptWeights();
     } else if (chunkBytes > 0) {
       routeChunks(memtile_, kWeights, chunkBytes);
+    }
+  }
+
+  /// In two halves, so that one is fetched again while the cores read the other.
+  void routeKeptWeights() {
+    const int reads = static_cast<int>(plan_.tilesPerWeightFetch(stripTiles_));
+    const int64_t firstHalf = roundUp(plan_.weightBytes() / 2, device::kWordBytes);
+    for (const int64_t bytes : {firstHalf, plan_.weightBytes() - firstHalf}) {
+      const BufferId half = memtile_.addRing(bytes, 1, reads);
+      memtile_.write(kWeights.memtileIn, half, {contiguous(bytes)});
+      memtile_.read(kWeights.memtileOut, half, {contiguous(bytes)});
     }
   }
 
@@ -184,6 +197,7 @@ private:
   const SweepPlan &plan_;
   const Sweep &sweep_;
   int64_t chunkBytes_;
+  int64_t stripTiles_;
   int resultSlots_;
   int residentSlots_;
   MemtilePlan memtile_;
@@ -214,13 +228,13 @@ void ResultJoin::route(const Pattern &fill) {
   }
 }
 
-std::optional<MemtileProgram> routeSweep(const SweepPlan &plan) {
+std::optional<MemtileProgram> routeSweep(const SweepPlan &plan, int64_t stripTiles) {
   // Attend reads its queries more often than two slots' locks could count.
   const int residentSlots = plan.sweep.source == Source::Attend ? 1 : 2;
-  if (auto program = Router(plan, 2, residentSlots).run())
+  if (auto program = Router(plan, stripTiles, 2, residentSlots).run())
     return program;
   // A product has a whole pass in which to write the last one's results, so one slot will do.
-  return plan.sweep.isProduct() ? Router(plan, 1, residentSlots).run() : std::nullopt;
+  return plan.sweep.isProduct() ? Router(plan, stripTiles, 1, residentSlots).run() : std::nullopt;
 }
 
 } // namespace npuvae::schedule

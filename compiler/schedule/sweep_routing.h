@@ -7,7 +7,7 @@ namespace npuvae::schedule {
 
 /// The memtile's part in a sweep, if it has the memory, locks and descriptors for it. Data is
 /// reordered on its way into the memtile, which leaves the way out free to pad chunks.
-std::optional<MemtileProgram> routeSweep(const SweepPlan &plan);
+std::optional<MemtileProgram> routeSweep(const SweepPlan &plan, int64_t stripTiles = 1);
 
 /// Chunks of one size from DRAM to the cores of a column or row.
 void routeChunks(MemtilePlan &memtile, const overlay::Path &path, int64_t chunkBytes);

@@ -86,13 +86,13 @@ llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep) {
 }
 
 schedule::Tiling toTiling(TilingAttr attribute) {
-  return {attribute.getRows(), attribute.getWidth(), attribute.getPlanes(), attribute.getBlocks(),
-          attribute.getResident()};
+  return {attribute.getRows(),   attribute.getWidth(),    attribute.getPlanes(),
+          attribute.getBlocks(), attribute.getResident(), attribute.getKeepsWeights()};
 }
 
 TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context) {
   return TilingAttr::get(context, tiling.rows, tiling.width, tiling.planes, tiling.blocks,
-                         tiling.resident);
+                         tiling.resident, tiling.keepsWeights);
 }
 
 } // namespace npuvae::tile

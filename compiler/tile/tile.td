@@ -60,7 +60,8 @@ def Tile_TilingAttr : AttrDef<Tile_Dialect, "Tiling"> {
   let summary = "A schedule::Tiling";
   let parameters = (ins "int64_t":$rows, "int64_t":$width, "int64_t":$planes,
                         DefaultValuedParameter<"int64_t", "0">:$blocks,
-                        DefaultValuedParameter<"bool", "false">:$resident);
+                        DefaultValuedParameter<"bool", "false">:$resident,
+                        DefaultValuedParameter<"bool", "false">:$keepsWeights);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -46,16 +46,11 @@ public:
     }
   }
 
-  /// Longer strips need fewer instructions, but must not cost a round or outgrow a descriptor.
+  /// Longer strips need fewer instructions, but may outgrow a descriptor.
   std::optional<Phase> withLongestStrips() {
-    const int64_t rounds = ceilDiv(plan_.tiles(), device::kColumns);
-    for (int64_t tiles = std::min<int64_t>(plan_.tilesAcross, device::kMaxIterations); tiles >= 1;
-         --tiles)
-      if (plan_.tilesAcross % tiles == 0 &&
-          ceilDiv(plan_.tiles() / tiles, device::kColumns) * tiles == rounds)
-        if (std::optional<Phase> phase = withStripsOf(tiles))
-          return phase;
-    return std::nullopt;
+    for (int64_t tiles = plan_.longestStrip();; tiles = plan_.longestStrip(tiles - 1))
+      if (std::optional<Phase> phase = withStripsOf(tiles); phase || tiles == 1)
+        return phase;
   }
 
 private:
@@ -80,7 +75,7 @@ private:
     for (int row = 0; row < device::kCoreRows; ++row) {
       std::vector<Transfer> weights = weightsOf(row);
       for (Transfer &transfer : weights)
-        transfer.acrossTurns.push_back(every(0, tiles));
+        transfer.acrossTurns.push_back(every(0, tiles / plan_.tilesPerWeightFetch(tiles)));
       fit(phase.weights[row], weights);
     }
     return fits ? std::optional(std::move(phase)) : std::nullopt;
@@ -175,7 +170,7 @@ std::string tacticOf(const SweepPlan &plan) {
                         : tiling.resident ? "resident"
                                           : "streamed",
                         input.chunkBlocks * core::kBlockChannels);
-  return text;
+  return tiling.keepsWeights ? text + ", weights kept" : text;
 }
 
 } // namespace
@@ -208,13 +203,13 @@ void coverGrids(tile::SweepOp sweep, const SweepPlan &plan, Storage &storage) {
 }
 
 llvm::FailureOr<Job> lowerSweep(tile::SweepOp sweep, const SweepPlan &plan, Storage &storage) {
-  std::optional<MemtileProgram> memtile = routeSweep(plan);
-  if (!memtile)
-    return sweep.emitOpError("has a tiling that overflows a memtile's memory or descriptors");
   std::optional<Phase> phase = SweepLowering(sweep, plan, storage).withLongestStrips();
   if (!phase)
     return mlir::emitError(sweep.getLoc(),
                            "a row of its tensors is longer than the 4 MiB that a shim can step");
+  std::optional<MemtileProgram> memtile = routeSweep(plan, plan.tiles() / phase->strips);
+  if (!memtile)
+    return sweep.emitOpError("has a tiling that overflows a memtile's memory or descriptors");
   phase->memtile = std::move(*memtile);
   phase->script = [sweep, &plan, counts = *phase](const ScriptBuilder &script) {
     buildSweepScript(script, sweep, plan, counts);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
-#include <numeric>
 
 namespace npuvae::timing {
 
@@ -36,17 +36,18 @@ constexpr double kDescriptorCycles = 20;
 constexpr double kDramLatencyCycles = fromMicroseconds(0.5);
 
 /// How many bytes' worth of the port's time each byte takes, in runs that lie `stride` apart.
-/// Runs 4 KB apart reach 15 GB/s up to 256 bytes and 31 GB/s at 512 (artlite), as if DRAM were
-/// dealt out to four banks 256 bytes at a time. Nearer runs are slow only as far as their stride
-/// keeps them from some of those banks. Assumed: a ragged run pays for one more line of 64 bytes.
-constexpr double portLoad(int64_t run, int64_t stride) {
+/// Runs 4 KB apart reach 15 GB/s up to 256 bytes and 31 GB/s at 512 (artlite), as if each burst
+/// of 256 bytes or more held the port for 1 KB. Bursts that touch are at the full rate. Assumed:
+/// between those strides the penalty grows geometrically, beyond them it stays, and a ragged run
+/// pays for one more line of 64 bytes.
+inline double portLoad(int64_t run, int64_t stride) {
   constexpr int64_t kLine = 64;
-  constexpr int64_t kBank = 256;
-  constexpr int64_t kAllBanks = 4 * kBank;
+  constexpr int64_t kBurst = 256;
+  constexpr int64_t kReportedStride = 4096;
   const int64_t touched = run % kLine == 0 && stride % kLine == 0 ? run : run + kLine;
-  const int64_t period = stride >= 4096 ? kAllBanks : std::gcd(stride, kAllBanks);
+  const double held = std::sqrt(static_cast<double>(kBurst * std::min(stride, kReportedStride)));
   return std::max(static_cast<double>(touched) / static_cast<double>(run),
-                  static_cast<double>(period) / static_cast<double>(std::max(run, kBank)));
+                  held / static_cast<double>(std::max(run, kBurst)));
 }
 
 // The firmware, per instruction (artlite). Long block writes cost 1.5 us per KiB.

@@ -72,8 +72,10 @@ public:
     compareEnds("output", before.outputs, after.outputs);
   }
 
-  /// The likelier matching needs fewer edits to explain.
-  size_t cost() const { return differences_.size() + crossedOps_; }
+  /// The likelier matching needs fewer edits to explain; among equals, fewer that matter.
+  std::pair<size_t, size_t> cost() const {
+    return {differences_.size() + crossedOps_, differences_.size()};
+  }
 
   Diff finish(const DdMeta &before, const DdMeta &after) {
     for (const Subgraph &graph : before)

@@ -38,8 +38,25 @@ void DmaChannel::requireNothingInFlight() const {
                 remaining_, current_);
 }
 
+// A reader acquires, and a writer releases, the lock that counts a ring's filled slots.
+void DmaChannel::requireNoFilledSlots() {
+  const DescriptorSet inUse = descriptorsInUse();
+  const bool reads = id_.direction == Direction::MM2S;
+  for (int id = 0; id < id_.tile.spec().descriptors; ++id) {
+    if (!inUse.test(id))
+      continue;
+    const Descriptor &used = tile_.descriptor(id);
+    const bool counts = reads ? used.acquires : used.releaseValue != 0;
+    if (const int64_t lock = reads ? used.acquireLock : used.releaseLock;
+        counts && tile_.lock(lock) != 0)
+      throw Error("stranded data: {} is reset while lock {} says that a buffer is unread",
+                  id_.name(), lock);
+  }
+}
+
 void DmaChannel::reset() {
   requireNothingInFlight();
+  requireNoFilledSlots();
   queue_.clear();
   finishedRuns_ = 0;
   remaining_ = 0;

@@ -50,6 +50,7 @@ private:
 
   void locate(const device::Descriptor &descriptor);
   void finishDescriptor();
+  void requireNoFilledSlots();
 
   device::Channel id_;
   TileState &tile_;

@@ -5,9 +5,9 @@
 // A job starts the DMAs and the cores, waits for both, and stops the looping chains. The host's
 // rows are 32 pixels of one plane, and no buffer has an offset yet.
 // CHECK-LABEL: array.program input [8192, 0, 32, 2048, 32, 2048] output [8192, 0, 32, 2048, 32, 2048]
-// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192{{$}}
-// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192{{$}}
-// CHECK: array.job cycles {{[1-9][0-9]*}}
+// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
+// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
+// CHECK: array.job reads %[[IN]] writes %[[OUT]] cycles {{[1-9][0-9]*}}
 // CHECK-DAG: array.descriptor {{.*}} on %[[IN]][{{.*}}length = 2048
 // CHECK-DAG: array.descriptor {{.*}} on %[[OUT]][{{.*}}length = 2048
 // CHECK-DAG: array.push {{.*}} mm2s 0 {{.*}} {token}
@@ -57,7 +57,7 @@ func.func @ragged(%x: !image) -> !tokens {
 // The constants are packed into the weights, which reach the cores on the second channel.
 // CHECK-LABEL: array.program
 // CHECK: %[[WEIGHTS:.*]] = array.buffer weights bytes {{.*}} {data = dense_resource<packed>
-// CHECK: array.job cycles {{.*}} "8x16x32 tiles, staged inputs by 32"
+// CHECK: array.job {{.*}} tactic = "8x16x32 tiles, staged inputs by 32"
 // CHECK: array.descriptor {{.*}} on %[[WEIGHTS]]
 // CHECK: array.push {{.*}} mm2s 1
 // CHECK: array.take weights

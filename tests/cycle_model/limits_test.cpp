@@ -75,8 +75,9 @@ double teraflopsOfMultiply(int32_t blocks, int32_t taps, const sim::TimingOption
 TEST(CycleModel, HoldsTheMatrixKernelToTheReportedRates) {
   expectJustBelow(teraflopsOfMultiply(8, 3), 24.6);
   expectJustBelow(teraflopsOfMultiply(8, 3, {.matrixTeraflops = 17.6}), 17.6);
-  // One product for each load and store of the sums is far slower.
-  EXPECT_LT(teraflopsOfMultiply(1, 1), 5);
+  // With one product for each load and store of the sums, the store unit sets the pace: 8x8 fp32
+  // sums are four stores of 64 bytes.
+  EXPECT_LT(teraflopsOfMultiply(1, 1), 32 * 2 * 512 * 1.8e9 / 4 / 1e12);
 }
 
 TEST(CycleModel, MakesOurSiluNoFasterThanTheReportedOne) {

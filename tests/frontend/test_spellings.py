@@ -163,9 +163,11 @@ def test_two_heads_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("coordinates", "rounding"),
-    itertools.product(
-        ["asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners"],
-        ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"],
+    list(
+        itertools.product(
+            ["asymmetric", "half_pixel", "pytorch_half_pixel", "align_corners"],
+            ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"],
+        )
     ),
 )
 @pytest.mark.parametrize("factor", [2, 4])

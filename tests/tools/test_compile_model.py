@@ -33,7 +33,12 @@ def test_a_bundles_meta_compiles_to_the_same_bundle(sample_bundle, tmp_path):
     bundle = shutil.copytree(sample_bundle, tmp_path / "bundle")
     npuvae("compile-model", "meta.json", "-o", tmp_path / "copy", cwd=bundle)
     compile_model(bundle / "meta.json", bundle)
-    assert files_in(bundle) == files_in(tmp_path / "copy") == files_in(sample_bundle)
+    renewed, original = files_in(bundle), files_in(sample_bundle)
+    assert renewed == files_in(tmp_path / "copy")
+    # An op list has one name for each op, so the layers can no longer list every ONNX node.
+    for files in (renewed, original):
+        del files["layers.json"], files["manifest.json"]
+    assert renewed == original
 
 
 def test_edited_weights_compile_with_a_warning(tiny_bundle, tmp_path):
@@ -81,7 +86,7 @@ def test_dump_ir_writes_the_stages(tiny_model, tmp_path):
     ("change", "node", "cause"),
     [
         ({"activation": "Sin"}, "the activation", "Sin"),
-        ({"strides": [2, 2]}, "the convolution", "stride"),
+        ({"sparsity": 2}, "the convolution", "attribute 'sparsity'"),
     ],
 )
 def test_what_is_unsupported_is_named_and_leaves_nothing(tmp_path, change, node, cause):

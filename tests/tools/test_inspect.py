@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
 from itertools import pairwise
+from pathlib import Path
 
 import onnx
 import pytest
@@ -32,20 +34,25 @@ def inspect(bundle):
 
 
 def nodes_of(layer):
-    entries = layer["Metadata"].split("\x1f")
+    entries = layer["Metadata"].split("\x1f") if layer["Metadata"] else []
     assert all(entry.startswith("[ONNX Layer: ") and entry.endswith("]") for entry in entries)
     return [entry.removeprefix("[ONNX Layer: ")[:-1] for entry in entries]
 
 
 def nodes_on_activations(path):
-    """The names of the nodes that the latent's values flow through."""
+    """The names of the nodes that the latent's values flow through, on their way to the output."""
     graph = onnx.load(path).graph
-    tensors, names = {graph.input[0].name}, set()
-    for node in graph.node:
-        if node.op_type not in ("Shape", "Size") and tensors & set(node.input):
-            tensors.update(node.output)
-            names.add(node.name)
-    return names
+    nodes = [node for node in graph.node if node.op_type not in ("Shape", "Size")]
+    from_input, to_output = {graph.input[0].name}, {graph.output[0].name}
+    for node in nodes:
+        if from_input & set(node.input):
+            from_input.update(node.output)
+    for node in reversed(nodes):
+        if to_output & set(node.output):
+            to_output.update(node.input)
+    return {
+        node.name or node.output[0] for node in nodes if from_input & to_output & set(node.output)
+    }
 
 
 @pytest.fixture(scope="module", params=["full", "none"])
@@ -67,9 +74,9 @@ def test_every_node_is_traced_to_a_layer_and_its_tiling(report):
 
 @pytest.mark.parametrize("model", SMALL_EXPORTS, ids=lambda path: path.stem)
 def test_every_node_of_every_export_is_traced(model, tmp_path):
-    axes = onnx.load(model).graph.input[0].type.tensor_type.shape.dim
-    shape = "x".join(str(axis.dim_value or (3 if index else 1)) for index, axis in enumerate(axes))
-    report = inspect(compile_model(model, tmp_path / "bundle", "--input-shape", shape))
+    is_dynamic = not onnx.load(model).graph.input[0].type.tensor_type.shape.dim[2].dim_value
+    size = ["--size", "16x24"] if is_dynamic else []
+    report = inspect(compile_model(model, tmp_path / "bundle", *size))
     traced = {node for layer in report["Layers"] for node in nodes_of(layer)}
     assert nodes_on_activations(model) - traced == set()
 
@@ -134,7 +141,7 @@ def test_a_bundle_for_the_cpu_alone_lists_its_ops_and_the_reason(tmp_path):
 
 def test_names_stay_text(tiny_model, tmp_path):
     model = onnx.load(tiny_model)
-    model.graph.node[2].name = '<script>"\x1b[2J'
+    model.graph.node[0].name = '<script>"\x1b[2J'
     onnx.save(model, tiny_model)
     bundle = compile_model(tiny_model, tmp_path / "bundle")
     page = npuvae("inspect", bundle, "--format", "html").stdout
@@ -158,3 +165,26 @@ def test_the_trace_has_the_layers_in_a_row_and_no_overlaps(tiny_bundle, tiny_lat
     assert len(tracks) > 4
     for events in tracks.values():
         assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in pairwise(events))
+
+
+@pytest.fixture(scope="module")
+def stable_diffusion(tmp_path_factory):
+    """The full-size graph with zero weights, which no count or modelled time depends on."""
+    folder = tmp_path_factory.mktemp("sd")
+    model = Path(shutil.copy(ROOT / "tests/frontend/exports/full_size_graph.onnx", folder))
+    with model.with_suffix(".onnx.data").open("wb") as weights:
+        weights.truncate(200_000_000)
+    return lambda size: compile_model(model, folder / "bundle", "--size", size)
+
+
+def test_stable_diffusion_keeps_to_its_budgets(stable_diffusion):
+    summary = inspect(stable_diffusion("512x512"))["Summary"]
+    assert summary["dram_bytes"] <= 4e9
+    assert summary["modelled_ms"] <= 160
+    assert summary["scratch_bytes"] <= 300e6
+    assert summary["instruction_bytes"] <= 16e6
+
+
+def test_a_layer_too_long_for_the_watchdog_leaves_a_bundle_for_the_cpu(stable_diffusion):
+    manifest = read_json(stable_diffusion("1792x1792") / "manifest.json")
+    assert "watchdog" in manifest["why_no_device"]
