@@ -313,6 +313,10 @@ private:
 
   Result placeOutput() {
     const Placement &output = inputs_[0];
+    // No later layer will list the reshapes and transposes before the output.
+    if (mlir::Operation *last = output.storage.getDefiningOp())
+      for (const mlir::Location node : output.passedNodes)
+        last->setLoc(builder_.getFusedLoc({last->getLoc(), node}));
     if (output.shape.size() == 3 && shapeOf(function_.getArgument(0)).size() == 3)
       return placeSignalOutput();
     Result image = output.shape.size() == 4 ? output.transposed(kToChannelsLast) : std::nullopt;

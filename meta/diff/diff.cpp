@@ -229,7 +229,7 @@ private:
     const auto isOldOp = [&](const OpEntry &op) {
       return op.name == old.op->name && op.constants == old.op->constants;
     };
-    if (unknownWeights_ > unknownBefore && !isOldOp(*now.op) &&
+    if (changes.empty() && unknownWeights_ > unknownBefore && !isOldOp(*now.op) &&
         std::ranges::any_of(now.subgraph->ops, isOldOp))
       ++crossedOps_;
   }
@@ -287,7 +287,7 @@ private:
   std::vector<Difference> differences_;
   std::set<std::string> ignored_;
   size_t unknownWeights_ = 0;
-  /// Ops paired with another although they are still there under their own names.
+  /// Ops that pass for unchanged, paired with another though still there under their own names.
   size_t crossedOps_ = 0;
 };
 

@@ -32,7 +32,7 @@ vector<Result, N> zip(const vector<A, N> &a, const vector<B, N> &b, const Operat
 template <typename T, unsigned N>
 const vector<T, N> &lanesOf(const vector<T, N> &v) {
   work().moves += kRegistersFor<T, N>;
-  return v;
+  return v; // NOLINT(bugprone-return-const-ref-from-parameter): used within the caller's expression
 }
 
 template <unsigned N>

@@ -14,7 +14,8 @@ double portLoadOf(const device::Descriptor &descriptor) {
   for (const auto &dimension : descriptor.dimensions) {
     if (dimension.step != run)
       return portLoad(run * device::kWordBytes, dimension.step * device::kWordBytes);
-    if (dimension.wrap == 0 || (run *= dimension.wrap) >= descriptor.length)
+    run *= dimension.wrap;
+    if (dimension.wrap == 0 || run >= descriptor.length)
       break;
   }
   return 1;

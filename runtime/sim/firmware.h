@@ -14,6 +14,7 @@ public:
   /// Of the pending instruction, or the stream's size.
   int64_t byteOffset() const { return offset_; }
   /// Needs an unfinished stream.
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() throws
   const device::Instruction &pending() const { return pending_.value(); }
 
   /// Executes the pending instruction, unless it waits for something that has not happened.

@@ -4,6 +4,7 @@
 #include "runtime/sim/deadlock.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace npuvae::sim {
 namespace {
@@ -72,9 +73,7 @@ void Simulator::run(std::span<const std::byte> stream, const Progress &progress)
 
 bool Simulator::moveStreams() {
   bool moved = false;
-  const std::span<const Stream> writersFirst = array_.streams();
-  for (auto next = writersFirst.rbegin(); next != writersFirst.rend(); ++next) {
-    const Stream &stream = *next;
+  for (const Stream &stream : std::views::reverse(array_.streams())) {
     for (int64_t words = prepare(stream); words > 0; words = prepare(stream)) {
       const auto data = std::span(inFlight_).first(words * kWordBytes);
       stream.source->transfer(data);

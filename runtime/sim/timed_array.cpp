@@ -69,7 +69,8 @@ TimedArray::TimedArray(const MappedBuffers &host, const TimingOptions &options)
 
 std::vector<Activity> TimedArray::run(std::span<const std::byte> stream,
                                       std::span<const int64_t> marks) {
-  const Firmware &firmware = firmware_.emplace(stream, array_);
+  firmware_ = std::make_unique<Firmware>(stream, array_);
+  const Firmware &firmware = *firmware_;
   marks_ = marks;
   activity_.firmwareCycles += kDispatchCycles;
   schedule(firmwareParty_, kDispatchCycles);
@@ -118,7 +119,7 @@ void TimedArray::resume(int party) {
 }
 
 void TimedArray::stepFirmware() {
-  Firmware &firmware = firmware_.value();
+  Firmware &firmware = *firmware_;
   while (atMarks_.size() < marks_.size() &&
          (firmware.finished() || marks_[atMarks_.size()] <= firmware.byteOffset()))
     atMarks_.push_back(soFar());

@@ -54,7 +54,7 @@ private:
   KernelCycles kernels_;
   DramPort dram_;
   Watchdog watchdog_;
-  std::optional<Firmware> firmware_;
+  std::unique_ptr<Firmware> firmware_;
   /// The streams are the first parties, then come the cores.
   int firstCore_;
   int firmwareParty_;

@@ -127,8 +127,9 @@ TEST_P(Conformance, NeedsNoFileOnceOpen) {
 TEST_P(Conformance, AllocatesNothingLargeWhileDecoding) {
   // The smallest of the model's tensors, its latent in BF16, has 7680 bytes.
   constexpr size_t kLarge = 4096;
-  std::optional<Decoder> decoder;
-  ASSERT_GT(test::largestAllocationDuring([&] { decoder = open(); }), kLarge);
+  std::unique_ptr<Decoder> decoder;
+  ASSERT_GT(test::largestAllocationDuring([&] { decoder = std::make_unique<Decoder>(open()); }),
+            kLarge);
   Values picture = blankPicture(*decoder);
   for (int repeat = 0; repeat < 2; ++repeat)
     EXPECT_LE(test::largestAllocationDuring([&] { decoder->decode(latent, picture); }), kLarge);
@@ -184,10 +185,10 @@ TEST_P(Conformance, RefusesBadBuffersAndThenWorksAsBefore) {
 }
 
 TEST_P(Conformance, SeparateDecodersWorkFromSeparateThreads) {
-  std::vector<std::future<Values>> pictures;
-  for (uint32_t seed = 0; seed < 3; ++seed)
-    pictures.push_back(
-        std::async(std::launch::async, [this, seed] { return decodeAfresh(makeLatent(seed)); }));
+  std::vector<std::future<Values>> pictures(3);
+  for (uint32_t seed = 0; seed < pictures.size(); ++seed)
+    pictures[seed] =
+        std::async(std::launch::async, [this, seed] { return decodeAfresh(makeLatent(seed)); });
   for (const auto &picture : pictures)
     picture.wait();
   for (uint32_t seed = 0; seed < 3; ++seed)

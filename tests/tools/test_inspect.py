@@ -1,5 +1,6 @@
 """inspect and run --trace."""
 
+import html
 import json
 import re
 import shutil
@@ -131,6 +132,12 @@ def test_fusion_leaves_the_op_list_and_saves_traffic(sample_bundle, tmp_path):
     assert moved[0] < moved[1] / 2
 
 
+def test_the_sample_covers_each_way_of_keeping_data_on_chip(sample_bundle):
+    """Its picture is held to ONNX Runtime's, so these are known to compute the right thing."""
+    tactics = " ".join(layer["TacticName"] for layer in inspect(sample_bundle)["Layers"])
+    assert all(way in tactics for way in ["staged", "resident", "weights kept"])
+
+
 def test_a_bundle_for_the_cpu_alone_lists_its_ops_and_the_reason(tmp_path):
     model = write_tiny_model(tmp_path / "strided.onnx", strides=[2, 2])
     report = inspect(compile_model(model, tmp_path / "bundle"))
@@ -145,7 +152,7 @@ def test_names_stay_text(tiny_model, tmp_path):
     onnx.save(model, tiny_model)
     bundle = compile_model(tiny_model, tmp_path / "bundle")
     page = npuvae("inspect", bundle, "--format", "html").stdout
-    assert "&lt;script&gt;" in page and "<script>" not in page
+    assert "<script>" in html.unescape(page) and "<script>" not in page
     table = npuvae("inspect", bundle).stdout
     assert "<script>" in table and "\x1b" not in table
 

@@ -17,7 +17,7 @@ namespace {
 
 std::vector<float> randomLatent(const meta::Port &port) {
   logInfo("no --input, so the latent is seeded normal noise");
-  std::mt19937 engine(0); // NOLINT(bugprone-random-generator-seed): checks must repeat
+  std::mt19937 engine(0);
   std::normal_distribution<float> normal;
   std::vector<float> latent(meta::countElements(port.shape));
   std::ranges::generate(latent, [&] { return normal(engine); });

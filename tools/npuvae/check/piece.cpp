@@ -6,6 +6,7 @@
 #include "runtime/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 namespace npuvae::tool {
@@ -16,11 +17,11 @@ Piece::Piece(const ops::OpList &list, const Cuts &cuts, TensorId result)
     : list_(&list), cuts_(cuts), result_(result) {
   std::set<TensorId> wanted = {result};
   std::set<TensorId> read;
-  for (auto op = list.ops.rbegin(); op != list.ops.rend(); ++op) {
-    if (!wanted.contains(op->output))
+  for (const ops::Op &op : std::views::reverse(list.ops)) {
+    if (!wanted.contains(op.output))
       continue;
-    ops_.insert(ops_.begin(), &*op);
-    for (const TensorId input : op->inputs)
+    ops_.insert(ops_.begin(), &op);
+    for (const TensorId input : op.inputs)
       (cuts.contains(input) ? read : wanted).insert(input);
   }
   inputs_.assign(read.begin(), read.end());
