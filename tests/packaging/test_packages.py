@@ -106,7 +106,9 @@ def test_the_deb_works_and_depends_on_all_that_it_links():
     needed = set(re.findall(r"Shared library: \[(.*)\]", dynamic))
     assert any("MLIR" in library for library in needed)
     for line in call("dpkg-query", "--search", *(f"*/{name}" for name in needed)).splitlines():
-        if line.split(":")[0] in depends:
+        package = line.split(":")[0]
+        provides = call("dpkg-query", "--show", "--showformat=${Provides}", package)
+        if depends & {package, *re.split(r"[ ,]+", provides)}:
             needed.discard(Path(line).name)
     assert not needed
     assert not any(package.endswith("-dev") for package in depends)
