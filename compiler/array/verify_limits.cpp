@@ -66,8 +66,9 @@ private:
     if (!offset)
       return refuse(buffer, "has no offset");
     if (*offset + buffer.getBytes() > device::kMaxHostBufferBytes)
-      return refuse(buffer, "ends at byte {}, but offsets into a host buffer stay below 4 GiB",
-                    *offset + buffer.getBytes());
+      return mlir::emitError(buffer.getLoc(), "the ")
+             << stringifyArgument(buffer.getArgument()) << " buffer ends at byte "
+             << *offset + buffer.getBytes() << ", but offsets into a host buffer stay below 4 GiB";
     return llvm::success();
   }
 

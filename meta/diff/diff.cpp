@@ -2,6 +2,7 @@
 
 #include "meta/diff/edge_matching.h"
 #include "meta/diff/op_matching.h"
+#include "meta/error_context.h"
 #include "meta/op_spelling.h"
 
 #include <fmt/ranges.h>
@@ -294,8 +295,8 @@ private:
 } // namespace
 
 Diff diff(const DdMeta &before, const DdMeta &after) {
-  const DataflowGraph oldGraph(before);
-  const DataflowGraph newGraph(after);
+  const auto oldGraph = within("the first op list", [&] { return DataflowGraph(before); });
+  const auto newGraph = within("the second op list", [&] { return DataflowGraph(after); });
   // Names are the best evidence when they are kept, and mislead when an exporter renumbers them.
   std::array comparisons = {Comparison(oldGraph, newGraph, Anchors::Names),
                             Comparison(oldGraph, newGraph, Anchors::None),

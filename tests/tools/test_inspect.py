@@ -17,6 +17,8 @@ from harness import (
     ROOT,
     SAMPLE_MODEL,
     compile_model,
+    decode,
+    noise,
     npuvae,
     read_json,
     shared,
@@ -195,3 +197,17 @@ def test_stable_diffusion_keeps_to_its_budgets(stable_diffusion):
 def test_a_layer_too_long_for_the_watchdog_leaves_a_bundle_for_the_cpu(stable_diffusion):
     manifest = read_json(stable_diffusion("1792x1792") / "manifest.json")
     assert "watchdog" in manifest["why_no_device"]
+
+
+def test_the_narrow_first_and_last_layers_use_every_core(stable_diffusion, tmp_path):
+    bundle, trace = stable_diffusion("512x512"), tmp_path / "trace.json"
+    decode(bundle, noise(1, 4, 64, 64), tmp_path, "--trace", trace)
+    events = [event for event in read_json(trace)["traceEvents"] if event["ph"] == "X"]
+    for name in ["conv_in", "mid_block/resnets.0/conv1", "conv_out"]:
+        (layer,) = [event for event in events if event["name"] == f"/decoder/{name}/Conv"]
+        cores = {
+            (event["pid"], event["tid"])
+            for event in events
+            if event["name"] == "matrix" and 0 <= event["ts"] - layer["ts"] < layer["dur"]
+        }
+        assert len(cores) == 32

@@ -19,7 +19,8 @@ figure { margin: 0; }
 svg { max-width: 100%; }
 svg text { font-size: 12px; fill: #57606a; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
-.name { font-family: ui-monospace, monospace; font-size: .9em; overflow-wrap: anywhere; }
+.name { font-family: ui-monospace, monospace; font-size: .9em; overflow-wrap: anywhere;
+        min-width: 10ch; }
 .note, figcaption { color: #57606a; }
 .marked { background: #ffe9e5; }
 .pictures { display: flex; gap: 1em; margin-bottom: 1em; }

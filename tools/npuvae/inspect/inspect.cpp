@@ -1,6 +1,7 @@
 #include "meta/printable.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/inspect/layer_report.h"
+#include "tools/npuvae/log.h"
 
 namespace npuvae::tool {
 
@@ -27,6 +28,7 @@ ExitStatus inspect(const InspectArguments &arguments) {
   const auto format = arguments.format == "json"   ? formatAsJson
                       : arguments.format == "html" ? formatAsHtml
                                                    : formatAsText;
+  logInfo("modelling the layers of " + arguments.bundle);
   fmt::print("{}", format(reportLayers(arguments.bundle)));
   return ExitStatus::Fine;
 }
