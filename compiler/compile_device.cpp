@@ -31,7 +31,10 @@ void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion) {
   if (fusion == Fusion::Full)
     functionPasses.addPass(tile::createFuse());
   functionPasses.addPass(tile::createChooseTilings());
+  buildLoweringPipeline(passes);
+}
 
+void buildLoweringPipeline(mlir::OpPassManager &passes) {
   passes.addPass(lowering::createConvertTileToArray());
   // A core interprets its script, so every step that leaves a loop saves it time.
   passes.addPass(mlir::createLoopInvariantCodeMotionPass());

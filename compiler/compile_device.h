@@ -17,6 +17,9 @@ void registerDevicePasses();
 /// From the dd dialect to the verified array dialect.
 void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion);
 
+/// Its second half, which starts from sweeps that have their tilings.
+void buildLoweringPipeline(mlir::OpPassManager &passes);
+
 /// Encodes the result of that pipeline.
 llvm::FailureOr<meta::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module);
 

@@ -26,6 +26,10 @@ std::vector<int64_t> chunkBlockChoices(const Sweep &sweep) {
 
 /// A shim task has one iteration counter and one run count for all of a tile's turns.
 bool fitsOneShimTask(const SweepPlan &plan) {
+  // A doubling's store uses every dimension, and so has none left to split a long run over.
+  const int64_t longestRun = specOf(device::TileKind::Shim).maxWrap * device::kWordBytes;
+  if (plan.sweep.doubles && plan.store && plan.store->columns * core::kPixelBytes > longestRun)
+    return false;
   return std::ranges::all_of(plan.fetches, [&](const Window &window) {
     if (window.rereads)
       return window.turns <= device::kMaxRuns;
@@ -33,7 +37,9 @@ bool fitsOneShimTask(const SweepPlan &plan) {
   });
 }
 
-std::optional<TilingChoice> search(const Sweep &sweep) {
+} // namespace
+
+std::vector<TilingChoice> rankTilings(const Sweep &sweep) {
   std::multimap<double, Tiling> byCycles;
   const auto consider = [&](const Tiling &tiling) {
     if (const std::optional<SweepPlan> plan = planSweep(sweep, tiling);
@@ -55,19 +61,25 @@ std::optional<TilingChoice> search(const Sweep &sweep) {
           }
         }
 
-  // Routing is the slow check, so it is made from the cheapest on.
+  std::vector<TilingChoice> choices;
+  choices.reserve(byCycles.size());
   for (const auto &[cycles, tiling] : byCycles)
-    if (const auto plan = planSweep(sweep, tiling); plan && routeSweep(*plan))
-      return TilingChoice{tiling, cycles};
-  return std::nullopt;
+    choices.push_back({tiling, cycles});
+  return choices;
 }
 
-} // namespace
+std::optional<TilingChoice> firstRoutable(const Sweep &sweep,
+                                          std::span<const TilingChoice> choices) {
+  for (const TilingChoice &choice : choices)
+    if (const auto plan = planSweep(sweep, choice.tiling); plan && routeSweep(*plan))
+      return choice;
+  return std::nullopt;
+}
 
 const std::optional<TilingChoice> &TilingSearch::best(const Sweep &sweep) {
   const auto [answer, isNew] = answers_.try_emplace(sweep);
   if (isNew)
-    answer->second = search(sweep);
+    answer->second = firstRoutable(sweep, rankTilings(sweep));
   return answer->second;
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/schedule/sweep.h"
 
 #include <map>
+#include <span>
 
 namespace npuvae::schedule {
 
@@ -10,6 +11,13 @@ struct TilingChoice {
   Tiling tiling;
   double cycles;
 };
+
+/// Every tiling that fits the cores and the shims, the cheapest first.
+std::vector<TilingChoice> rankTilings(const Sweep &sweep);
+
+/// The first that also fits the memtiles. That is the slow check, so it is made last.
+std::optional<TilingChoice> firstRoutable(const Sweep &sweep,
+                                          std::span<const TilingChoice> choices);
 
 /// Tries every tiling of a sweep. Decoders repeat their layers, so it remembers its answers.
 class TilingSearch {

@@ -193,6 +193,7 @@ private:
 
   bool planWindows() {
     bool fetchesOncePerTile = false;
+    bool streamsAnInput = false;
     int64_t fetchedPerPass = sweep_.steps.addends;
     if (!sweep_.isProduct()) {
       plan_.fetches.push_back(plan_.source.window);
@@ -201,6 +202,10 @@ private:
     for (size_t index = 0; index < plan_.terms.size(); ++index) {
       const TermPlan &input = plan_.terms[index];
       const bool once = input.staged || tiling_.resident;
+      // The shim sends inputs in the order of the terms, and staging comes before any product.
+      if (input.staged && streamsAnInput)
+        return false;
+      streamsAnInput |= !once;
       Window window =
           tileWindow(sweep_.terms[index].halo, input.planes(), once ? 1 : plan_.products);
       window.columns = input.pitch;
@@ -323,7 +328,7 @@ bool CoreMemory::overflows() const {
 int64_t SweepPlan::longestStrip(int64_t limit) const {
   const int64_t rounds = ceilDiv(tiles(), device::kColumns);
   int64_t length = std::min(tilesAcross, limit);
-  while (tilesAcross % length != 0 ||
+  while (tilesAcross % length != 0 || tiles() / length < workingColumns() ||
          ceilDiv(tiles() / length, device::kColumns) * length != rounds)
     --length;
   return length;

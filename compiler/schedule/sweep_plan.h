@@ -97,8 +97,10 @@ struct SweepPlan {
   std::optional<Window> store;
 
   int64_t tiles() const { return tilesDown * tilesAcross; }
+  /// Each of these has a strip, and so has moments to hand in.
+  int64_t workingColumns() const { return std::min<int64_t>(tiles(), device::kColumns); }
   /// A strip is tiles side by side that one column takes as one task. Gives the most tiles, up to
-  /// a limit, that cost no round more than single tiles do.
+  /// a limit, that take the same rounds and columns as single tiles do.
   int64_t longestStrip(int64_t limit = device::kMaxIterations) const;
   int64_t tilesPerWeightFetch(int64_t stripTiles) const;
   /// What one row of cores receives for a tile.

@@ -17,12 +17,8 @@ constexpr int64_t kPassBytes = kCoreRows * kMomentsBytes;
 constexpr int64_t kTableBytes = sizeof(AffineTable);
 constexpr double kNormTableCycles = timing::fromMicroseconds(50);
 
-int64_t workingColumns(const SweepPlan &plan) {
-  return std::min<int64_t>(plan.tiles(), device::kColumns);
-}
-
 mlir::Value momentsBuffer(mlir::Value moments, const SweepPlan &plan, Storage &storage) {
-  return storage.bufferOf(moments, workingColumns(plan) * plan.passes * kPassBytes);
+  return storage.bufferOf(moments, plan.workingColumns() * plan.passes * kPassBytes);
 }
 
 Leg linearLeg(mlir::Value buffer, int64_t bytes) {
@@ -38,7 +34,7 @@ schedule::MemtileProgram withJoinedResults(schedule::MemtilePlan memtile, int64_
 } // namespace
 
 Phase flushMoments(tile::SweepOp sweep, const SweepPlan &plan, Storage &storage) {
-  Phase phase{.strips = workingColumns(plan), .stripsAcross = workingColumns(plan)};
+  Phase phase{.strips = plan.workingColumns(), .stripsAcross = plan.workingColumns()};
   Leg leg = linearLeg(momentsBuffer(sweep.moments(), plan, storage), plan.passes * kPassBytes);
   leg.perStrip = plan.passes * kPassBytes;
   phase.store.legs = {leg};
@@ -70,7 +66,7 @@ llvm::FailureOr<Job> lowerNormTable(tile::NormTableOp norm, const SweepPlan &gat
     return norm.emitError("the statistics of ") << channels << " channels overflow a core's memory";
 
   phase.fetch.legs = {linearLeg(momentsBuffer(norm.getMoments(), gathered, storage),
-                                workingColumns(gathered) * gathered.passes * kPassBytes),
+                                gathered.workingColumns() * gathered.passes * kPassBytes),
                       linearLeg(storage.constant(packNormWeights(norm), tablePasses * kPassBytes),
                                 tablePasses * kPassBytes)};
   const int64_t tableBytes = tablePasses * kCoreRows * kTableBytes;
@@ -84,7 +80,7 @@ llvm::FailureOr<Job> lowerNormTable(tile::NormTableOp norm, const SweepPlan &gat
   phase.script = [=, &gathered](const ScriptBuilder &script) {
     const schedule::Tiling &tiling = gathered.tiling;
     script.call(Opcode::Fill, {merged, tablePasses * kPassBytes, 0});
-    script.forEach(workingColumns(gathered), [&](Index) {
+    script.forEach(gathered.workingColumns(), [&](Index) {
       script.forEach(gathered.passes, [&](Index pass) {
         script.with(Fifo::Activations, [&](Index records) {
           const Index firstPlane = merged + pass * (tiling.planes * kMomentsBytes);
