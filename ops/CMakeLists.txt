@@ -6,3 +6,5 @@ npuvae_library(reference
   SOURCES interpreter.cpp reference.cpp
   PUBLIC npuvae_ops
   PRIVATE Eigen3::Eigen)
+
+npuvae_library(synthetic SOURCES op_list_builder.cpp PUBLIC npuvae_ops)

@@ -1,8 +1,8 @@
 // Streams written for the test, with no compiler and no op list anywhere.
 #include "runtime/sim/simulator.h"
 
+#include "meta/device/stream_builder.h"
 #include "ops/bf16.h"
-#include "tests/sim/stream_builder.h"
 #include "tests/support/throws_error.h"
 
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "tests/support/op_list_builder.h"
+#include "ops/op_list_builder.h"
 
 #include "ops/bfp16.h"
 #include "ops/op_rules.h"
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace npuvae::test {
+namespace npuvae::synthetic {
 
 using ops::DType;
 using ops::Shape;
@@ -201,4 +201,4 @@ Shape OpListBuilder::withChannels(TensorId tensor, int64_t channels) const {
   return shape;
 }
 
-} // namespace npuvae::test
+} // namespace npuvae::synthetic

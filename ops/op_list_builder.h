@@ -1,0 +1,80 @@
+// Made-up op lists, for the tests and for the self-test of `npuvae doctor`.
+#pragma once
+
+#include "ops/bf16.h"
+#include "ops/conv_geometry.h"
+
+#include <map>
+#include <random>
+
+namespace npuvae::synthetic {
+
+/// How an op stores its result.
+struct Result {
+  ops::DType dtype = ops::DType::Bf16;
+  /// Zero channels that a BFP16 result lists after the computed ones.
+  int64_t extraChannels = 0;
+  /// The extents between batch and channels, if the result regroups its pixels.
+  ops::Shape pixels = {};
+};
+
+inline const Result kToBfp16{ops::DType::Bfp16};
+
+/// Normally distributed values for a tensor of this shape.
+std::vector<Bf16> randomBf16(const ops::Shape &shape, uint32_t seed, float mean = 0,
+                             float deviation = 1);
+
+/// Builds an op list with seeded random constants that keep values near unit size.
+class OpListBuilder {
+public:
+  OpListBuilder(ops::Shape inputShape, uint32_t seed);
+
+  ops::TensorId input() const { return list_.input; }
+  ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }
+
+  /// An op of one input and no constants that keeps the shape: Convert, Silu, Softmax and so on.
+  ops::TensorId unary(ops::OpParams params, ops::TensorId input, const Result &result = {});
+  ops::TensorId convert(ops::TensorId input, int64_t extraChannels = 0);
+  ops::TensorId conv(ops::TensorId input, int64_t channels, int64_t kernel,
+                     const Result &result = {});
+  ops::TensorId conv(ops::TensorId input, const ops::ConvGeometry &geometry,
+                     const Result &result = {});
+  /// `crop` is the number of rows, and of columns, that are cut off.
+  ops::TensorId depthToSpace(ops::TensorId input, ops::DepthToSpace block,
+                             std::array<int64_t, 2> crop = {}, const Result &result = {});
+  ops::TensorId groupNorm(ops::TensorId input, int64_t groups, bool silu,
+                          const Result &result = {});
+  ops::TensorId affine(ops::TensorId input, const Result &result = {});
+  ops::TensorId matMul(ops::TensorId input, int64_t channels, const Result &result = {},
+                       float gain = 1);
+  ops::TensorId actMatmul(ops::TensorId left, ops::TensorId right, const Result &result = {});
+  ops::TensorId upsample(ops::TensorId input, const Result &result = {});
+  ops::TensorId add(ops::TensorId left, ops::TensorId right, const Result &result = {});
+
+  /// Multiplies a BFP16 tensor by the identity, which gives its exact values as BF16.
+  ops::TensorId observe(ops::TensorId input);
+
+  /// Two normalised 3x3 convolutions and a shortcut, as in the Stable Diffusion decoder.
+  ops::TensorId residualBlock(ops::TensorId image, int64_t channels, int64_t groups);
+  /// Self-attention with its norm and shortcut, op for op as AMD's decoder spells it.
+  ops::TensorId attentionBlock(ops::TensorId image, int64_t groups);
+
+  /// Validates the list.
+  ops::OpList finish(ops::TensorId output);
+
+private:
+  ops::TensorId append(ops::OpParams params, std::vector<ops::TensorId> inputs,
+                       std::vector<ops::TensorId> constants, ops::Shape computed,
+                       const Result &result);
+  /// `values` are in the order of the constant's bytes.
+  ops::TensorId constant(ops::TensorType type, const std::vector<float> &values);
+  ops::TensorId randomConstant(ops::TensorType type, float mean, float deviation);
+  ops::Shape withChannels(ops::TensorId tensor, int64_t channels) const;
+
+  ops::OpList list_;
+  /// Each activation's channels without the extra ones.
+  std::map<ops::TensorId, int64_t> computedChannels_;
+  std::mt19937 random_;
+};
+
+} // namespace npuvae::synthetic
