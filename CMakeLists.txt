@@ -19,6 +19,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${NPUVAE_WARNINGS_AS_ERRORS})
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
                     -Wno-sign-compare)
+# GCC raises these for every reference that a call returns, and for every empty variant or optional.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-dangling-reference -Wno-maybe-uninitialized)
+endif()
 
 include(third_party/dependencies.cmake)
 
@@ -45,6 +49,7 @@ add_subdirectory(ops)
 add_subdirectory(meta/device)
 add_subdirectory(meta)
 add_subdirectory(npu_kernels)
+add_subdirectory(overlay)
 add_subdirectory(runtime)
 if(NPUVAE_BUILD_COMPILER)
   add_subdirectory(compiler)

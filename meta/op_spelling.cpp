@@ -86,7 +86,7 @@ std::optional<std::array<int64_t, Count>> findIntegers(const OpEntry &entry,
   const auto numbers = parseAll<int64_t>(found->second.values);
   if (!numbers || numbers->size() != Count)
     throw Error("the attribute \"{}\" must hold {} integers", name, Count);
-  std::array<int64_t, Count> values;
+  std::array<int64_t, Count> values{};
   std::ranges::copy(*numbers, values.begin());
   return values;
 }

@@ -4,5 +4,9 @@ add_subdirectory(cpu)
 add_subdirectory(library)
 add_subdirectory(python)
 add_subdirectory(sim)
+add_subdirectory(xrt)
 
-npuvae_library(runtime SOURCES decoder.cpp PUBLIC npuvae_meta PRIVATE npuvae_cpu npuvae_sim)
+npuvae_library(runtime
+  SOURCES decoder.cpp
+  PUBLIC npuvae_meta
+  PRIVATE npuvae_cpu npuvae_sim npuvae_xrt)

@@ -4,6 +4,7 @@
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/sim/sim_backend.h"
 #include "runtime/status_error.h"
+#include "runtime/xrt/xrt_backend.h"
 
 #include <fmt/ranges.h>
 
@@ -22,10 +23,12 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
   if (kind == BackendKind::Cpu)
     return makeCpuBackend(failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); }),
                           threads);
+  const ops::Shape input = bundle.interface().input.channelsLastShape();
+  const ops::Shape output = bundle.interface().output.channelsLastShape();
   if (kind == BackendKind::Sim)
-    return makeSimBackend(bundle.loadDeviceProgram(), bundle.interface().input.channelsLastShape(),
-                          bundle.interface().output.channelsLastShape(), threads);
-  throw Error("this build has no {} back end; use sim or cpu", nameOf(kind));
+    return makeSimBackend(bundle.loadDeviceProgram(), input, output, threads);
+  const Npu npu = Npu::find();
+  return makeXrtBackend(npu, bundle.loadDeviceProgram(), input, output);
 }
 
 void requireSize(std::string_view role, size_t size, const meta::Port &port) {
@@ -51,6 +54,7 @@ BackendKind parseBackendKind(std::string_view name) {
 struct Decoder::State {
   meta::ModelInterface interface;
   BackendKind kind;
+  std::string fallbackReason;
   std::unique_ptr<Backend> backend;
   std::vector<Bf16> input;
   std::vector<Bf16> output;
@@ -64,9 +68,23 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
                       options.threads, kMaxThreads);
   const auto opened = failingAs(NPUVAE_BAD_BUNDLE, [&] { return meta::Bundle(bundle); });
   state_->interface = opened.interface();
-  state_->kind = options.backend == BackendKind::Auto ? BackendKind::Cpu : options.backend;
-  state_->backend = failingAs(NPUVAE_BACKEND_UNAVAILABLE,
-                              [&] { return makeBackend(opened, state_->kind, options.threads); });
+  const auto use = [&](BackendKind kind) {
+    state_->kind = kind;
+    state_->backend = failingAs(NPUVAE_BACKEND_UNAVAILABLE,
+                                [&] { return makeBackend(opened, kind, options.threads); });
+  };
+  if (options.backend != BackendKind::Auto) {
+    use(options.backend);
+  } else if (findPciNpus().empty()) {
+    use(BackendKind::Cpu);
+  } else {
+    try {
+      use(BackendKind::Xrt);
+    } catch (const StatusError &error) {
+      state_->fallbackReason = error.what();
+      use(BackendKind::Cpu);
+    }
+  }
   state_->input.resize(meta::countElements(input().shape));
   state_->output.resize(meta::countElements(output().shape));
 }
@@ -77,6 +95,10 @@ Decoder::~Decoder() = default;
 
 BackendKind Decoder::backend() const {
   return state_->kind;
+}
+
+const std::string &Decoder::fallbackReason() const {
+  return state_->fallbackReason;
 }
 
 const meta::Port &Decoder::input() const {

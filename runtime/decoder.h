@@ -43,6 +43,8 @@ public:
 
   /// Never Auto.
   BackendKind backend() const;
+  /// Why Auto chose the CPU on a machine with an NPU. Empty otherwise.
+  const std::string &fallbackReason() const;
 
   /// The ONNX model's own shapes and layouts.
   const meta::Port &input() const;

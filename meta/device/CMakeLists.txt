@@ -1,3 +1,3 @@
 npuvae_library(device
-  SOURCES descriptor.cpp host_layout.cpp overlay.cpp transaction.cpp xdna2.cpp
+  SOURCES descriptor.cpp host_layout.cpp overlay.cpp overlay_text.cpp transaction.cpp xdna2.cpp
   PUBLIC npuvae_ops)

@@ -157,6 +157,10 @@ npuvae_backend npuvae_decoder_backend(const npuvae_decoder *decoder) {
   return static_cast<npuvae_backend>(decoder ? decoder->decoder.backend() : BackendKind::Auto);
 }
 
+const char *npuvae_decoder_fallback_reason(const npuvae_decoder *decoder) {
+  return decoder ? decoder->decoder.fallbackReason().c_str() : "";
+}
+
 const npuvae_tensor_info *npuvae_decoder_input(const npuvae_decoder *decoder) {
   return decoder ? &decoder->input : nullptr;
 }

@@ -27,6 +27,8 @@ public:
   ArrayState(const ArrayState &) = delete;
   ArrayState &operator=(const ArrayState &) = delete;
 
+  void map(const MappedBuffers &host) { host_ = host; }
+
   /// These throw if there is no such tile or channel.
   TileState &tile(device::Tile tile) { return tiles_[indexOf(tile)]; }
   std::span<DmaChannel> channels(device::Tile tile) { return channels_[indexOf(tile)]; }

@@ -51,6 +51,10 @@ Simulator::Simulator(const HostBuffers &host, int threads)
     : array_(mapped(host), overlay::routes()), pool_(threads),
       inFlight_(kWordsPerMove * kWordBytes) {}
 
+void Simulator::map(const HostBuffers &host) {
+  array_.map(mapped(host));
+}
+
 // Each party runs as far ahead as its locks and waits allow, so one that is missing shows.
 // Readers go before writers: a lock that promises data too early then delivers what is not there.
 void Simulator::run(std::span<const std::byte> stream, const Progress &progress) {

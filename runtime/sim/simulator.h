@@ -14,6 +14,9 @@ public:
   /// The buffers outlive the simulator. Zero threads means one per processor.
   Simulator(const HostBuffers &host, int threads);
 
+  /// Gives later runs other buffers.
+  void map(const HostBuffers &host);
+
   /// One NPU run. The array keeps its state from the last one, as the real one does.
   void run(std::span<const std::byte> stream, const Progress &progress = {});
 

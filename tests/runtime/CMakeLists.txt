@@ -6,7 +6,7 @@ add_test(NAME Abi.ExportsTheCApiAndLinksNoCompiler
 if(NPUVAE_BUILD_COMPILER)
   npuvae_test(conformance
     SOURCES allocation_meter.cpp conformance_test.cpp
-    LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_test_support)
+    LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_pretend_npu npuvae_test_support)
 endif()
 
 # tests/packaging builds the samples for real. This only tells clang-tidy how they are compiled.

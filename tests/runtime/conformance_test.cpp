@@ -4,6 +4,7 @@
 #include "tests/meta/fixtures.h"
 #include "tests/runtime/allocation_meter.h"
 #include "tests/runtime/status_matcher.h"
+#include "tests/xrt/pretend_npu.h"
 
 #include <npuvae/npuvae.hpp>
 
@@ -21,7 +22,7 @@ using Values = std::vector<float>;
 struct Subject {
   Backend backend;
   /// Readies the process for the back end, as by putting a test double in a device's place.
-  void (*prepare)() = [] {};
+  void (*prepare)(const std::filesystem::path &folder) = [](const std::filesystem::path &) {};
 
   friend void PrintTo(const Subject &subject, std::ostream *out) { // NOLINT: GoogleTest's name
     *out << nameOf(subject.backend);
@@ -31,6 +32,7 @@ struct Subject {
 const Subject kSubjects[] = {
     {Backend::Cpu},
     {Backend::Sim},
+    {Backend::Xrt, [](const std::filesystem::path &folder) { test::pretendNpu(folder); }},
 };
 
 const ops::Shape kLatentShape = {2, 24, 20, 4};
@@ -51,7 +53,7 @@ Values makeLatent(uint32_t seed) {
 class Conformance : public test::InFolder, public testing::WithParamInterface<Subject> {
 protected:
   void SetUp() override {
-    GetParam().prepare();
+    GetParam().prepare(folder);
     const compiler::CompiledModel compiled = compiler::compileOpList(model);
     meta::writeBundle(bundle, {{{compiled.input.shape, true}, {compiled.output.shape, true}},
                                model,

@@ -45,7 +45,7 @@ TEST_F(DecoderTest, ReportsProgressToTheEnd) {
 
 TEST_F(DecoderTest, AutoIsTheCpuAndANamedBackEndNeverFallsBack) {
   EXPECT_EQ(openRelu(false, false).backend(), BackendKind::Cpu);
-  EXPECT_THAT([&] { openRelu(false, false, {BackendKind::Xrt}); }, throwsError("no xrt back end"));
+  EXPECT_THAT([&] { openRelu(false, false, {BackendKind::Xrt}); }, throwsError("no NPU found"));
   EXPECT_THAT([&] { openRelu(false, false, {BackendKind::Sim}); }, throwsError("too wide"));
 }
 

@@ -100,7 +100,7 @@ def test_a_bad_latent_leaves_the_previous_output(tiny_bundle, tmp_path, cause, c
     ("options", "cause"),
     [
         (["-o", "out.jpg"], ".png or .npy"),
-        (["-o", "out.png", "--backend", "xrt"], "no xrt back end"),
+        (["-o", "out.png", "--backend", "xrt"], "no NPU found"),
         (["-o", "out.png", "--backend", "gpu"], "auto, xrt, sim, cpu"),
         (["-o", "out.png", "--range", "0..255"], "-1..1 or 0..1"),
         (["-o", "out.png", "--repeat", "0"], "--repeat"),

@@ -54,6 +54,19 @@ struct InspectArguments {
 };
 ExitStatus inspect(const InspectArguments &arguments);
 
+struct DisassembleArguments {
+  /// A bundle, or one instruction stream.
+  std::string path;
+};
+ExitStatus disassemble(const DisassembleArguments &arguments);
+
+struct DoctorArguments {
+  bool selfTest = false;
+  std::string backend = "xrt";
+  std::string report = "npuvae-self-test.json";
+};
+ExitStatus doctor(const DoctorArguments &arguments);
+
 struct DiffArguments {
   /// Two files or bundles, or what git passes to a diff driver.
   std::vector<std::string> operands;

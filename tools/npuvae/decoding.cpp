@@ -10,6 +10,8 @@ namespace npuvae::tool {
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
   runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads});
+  if (!decoder.fallbackReason().empty())
+    logWarning("the NPU is not used: " + decoder.fallbackReason());
   logInfo(fmt::format("using the {} back end{}", nameOf(decoder.backend()),
                       asked == decoder.backend() ? "" : ", chosen by auto"));
   logDebug(fmt::format("{} decodes {} to {}", arguments.bundle,

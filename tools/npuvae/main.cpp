@@ -65,6 +65,24 @@ CLI::App *addInspect(CLI::App &app, InspectArguments &arguments) {
   return command;
 }
 
+CLI::App *addDisassemble(CLI::App &app, DisassembleArguments &arguments) {
+  CLI::App *command = app.add_subcommand("disassemble", "List the NPU's instructions");
+  command->add_option("path", arguments.path, "A bundle, or one stream's .bin file")->required();
+  return command;
+}
+
+CLI::App *addDoctor(CLI::App &app, DoctorArguments &arguments) {
+  CLI::App *command = app.add_subcommand("doctor", "Check that this machine can use its NPU");
+  CLI::Option *selfTest = command->add_flag("--self-test", arguments.selfTest,
+                                            "Also run tiny programs against the simulator");
+  command->add_option("--backend", arguments.backend, "Where the self-test runs")
+      ->check(CLI::IsMember({"xrt", "sim", "cpu"}))
+      ->needs(selfTest);
+  command->add_option("--report", arguments.report, "A JSON file for the self-test's results")
+      ->needs(selfTest);
+  return command;
+}
+
 void addDiff(CLI::App &app, DiffArguments &arguments) {
   CLI::App *command = app.add_subcommand("diff", "Compare two op lists by their dataflow");
   command->add_option("operands", arguments.operands, "Two meta JSON files or bundles")->required();
@@ -86,11 +104,15 @@ ExitStatus dispatch(int argc, char **argv) {
   RunArguments runArguments;
   CheckArguments checkArguments;
   InspectArguments inspectArguments;
+  DisassembleArguments disassembleArguments;
+  DoctorArguments doctorArguments;
   DiffArguments diffArguments;
   const CLI::App *compileCommand = addCompileModel(app, compileArguments);
   const CLI::App *runCommand = addRun(app, runArguments);
   const CLI::App *checkCommand = addCheck(app, checkArguments);
   const CLI::App *inspectCommand = addInspect(app, inspectArguments);
+  const CLI::App *disassembleCommand = addDisassemble(app, disassembleArguments);
+  const CLI::App *doctorCommand = addDoctor(app, doctorArguments);
   addDiff(app, diffArguments);
   try {
     app.parse(argc, argv);
@@ -107,6 +129,10 @@ ExitStatus dispatch(int argc, char **argv) {
     return check(checkArguments);
   if (inspectCommand->parsed())
     return inspect(inspectArguments);
+  if (disassembleCommand->parsed())
+    return disassemble(disassembleArguments);
+  if (doctorCommand->parsed())
+    return doctor(doctorArguments);
   return diff(diffArguments);
 }
 

@@ -107,6 +107,10 @@ void npuvae_decoder_close(npuvae_decoder *decoder);
 /** The back end in use. It is NPUVAE_BACKEND_AUTO only for a null decoder. */
 npuvae_backend npuvae_decoder_backend(const npuvae_decoder *decoder);
 
+/** Why NPUVAE_BACKEND_AUTO chose the CPU on a machine with an NPU, for people to read; empty
+ *  otherwise. The text lasts as long as the decoder. */
+const char *npuvae_decoder_fallback_reason(const npuvae_decoder *decoder);
+
 /** These last as long as the decoder, and are null for a null decoder. */
 const npuvae_tensor_info *npuvae_decoder_input(const npuvae_decoder *decoder);
 const npuvae_tensor_info *npuvae_decoder_output(const npuvae_decoder *decoder);

@@ -127,6 +127,9 @@ public:
     return static_cast<Backend>(npuvae_decoder_backend(handle_.get()));
   }
 
+  /// Why Auto chose the CPU on a machine with an NPU. Empty otherwise.
+  std::string fallbackReason() const { return npuvae_decoder_fallback_reason(handle_.get()); }
+
   TensorInfo input() const { return describe(npuvae_decoder_input(handle_.get())); }
   TensorInfo output() const { return describe(npuvae_decoder_output(handle_.get())); }
 

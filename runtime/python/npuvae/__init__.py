@@ -11,6 +11,7 @@ from npuvae._errors import (
     CompileError,
     CompileWarning,
     Error,
+    FallbackWarning,
     InvalidArgumentError,
     OutOfMemoryError,
 )
@@ -29,6 +30,7 @@ __all__ = [
     "CompileWarning",
     "Decoder",
     "Error",
+    "FallbackWarning",
     "Fusion",
     "InvalidArgumentError",
     "Layout",

@@ -2,6 +2,7 @@ import contextlib
 import ctypes
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from npuvae import _native
-from npuvae._errors import BusyError, InvalidArgumentError
+from npuvae._errors import BusyError, FallbackWarning, InvalidArgumentError
 from npuvae._interruptible import Report, call_interruptibly
 from npuvae._native import c_string, library
 
@@ -66,6 +67,9 @@ class Decoder:
         self._backend: Backend = library.npuvae_backend_name(number).decode()
         self._input = _describe(library.npuvae_decoder_input(self._handle).contents)
         self._output = _describe(library.npuvae_decoder_output(self._handle).contents)
+        if reason := library.npuvae_decoder_fallback_reason(self._handle):
+            message = f"the NPU is not used: {reason.decode(errors='backslashreplace')}"
+            warnings.warn(message, FallbackWarning, stacklevel=2)
 
     @property
     def backend(self) -> Backend:

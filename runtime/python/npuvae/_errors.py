@@ -36,3 +36,7 @@ class CompileError(Error):
 
 class CompileWarning(UserWarning):
     """The model was compiled with a reservation, such as that it runs on the CPU only."""
+
+
+class FallbackWarning(UserWarning):
+    """The machine has an NPU, but the "auto" back end had to choose the CPU."""

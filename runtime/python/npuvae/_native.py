@@ -72,6 +72,7 @@ _declare("backend_from_name", _check, c_char_p, POINTER(c_int32))
 _declare("decoder_open", _check, c_char_p, POINTER(OpenOptions), POINTER(c_void_p))
 _declare("decoder_close", None, c_void_p)
 _declare("decoder_backend", c_int32, c_void_p)
+_declare("decoder_fallback_reason", c_char_p, c_void_p)
 _declare("decoder_input", POINTER(TensorInfo), c_void_p)
 _declare("decoder_output", POINTER(TensorInfo), c_void_p)
 _declare(

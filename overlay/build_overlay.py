@@ -1,0 +1,137 @@
+"""Builds overlay.xclbin with AMD's open toolchain: Peano for the core program, then aiecc."""
+
+import argparse
+import importlib.metadata
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+RELEASES = {"mlir_aie": "1.4.3", "llvm-aie": "22.0.0.2026090701+3e93bf7b"}
+# Not resolved: in a build folder this file is a link, and overlay.mlir lies beside the link.
+HERE = Path(__file__).absolute().parent
+DEFAULT_OUTPUT = HERE.parents[2] / "lib/npuvae/overlay.xclbin"
+CORE_FLAGS = (
+    *("--target=aie2p-none-unknown-elf", "-std=c++20", "-O2", "-DNDEBUG"),
+    # A core has 16 KiB of program memory.
+    *("-fno-unroll-loops", "-ffunction-sections"),
+    # A core's memory holds different types in turn, and its integers wrap.
+    *("-fno-strict-aliasing", "-fwrapv"),
+)
+
+
+class BuildError(Exception):
+    """Its message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    peano: Path
+    mlir_aie: Path
+
+
+def installed(package: str) -> Path | None:
+    try:
+        distribution = importlib.metadata.distribution(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    if distribution.version != RELEASES[package]:
+        print(
+            f"warning: {package} is {distribution.version}, but the overlay is written for "
+            f"{RELEASES[package]}",
+            file=sys.stderr,
+        )
+    return Path(str(distribution.locate_file(package)))
+
+
+def find_toolchain(peano: Path | None, mlir_aie: Path | None) -> Toolchain:
+    peano = peano or installed("llvm-aie")
+    mlir_aie = mlir_aie or installed("mlir_aie")
+    missing = []
+    for package, option, folder, files in (
+        ("llvm-aie", "--peano", peano, ["bin/clang++"]),
+        ("mlir_aie", "--mlir-aie", mlir_aie, ["bin/aiecc", "include/aie_api/aie.hpp"]),
+    ):
+        if folder is None:
+            missing.append(
+                f"{package} {RELEASES[package]}: install its wheel for {sys.executable}, "
+                f"or give its folder with {option}"
+            )
+        else:
+            missing += [f"{folder / file}" for file in files if not (folder / file).exists()]
+    if shutil.which("xclbinutil") is None:
+        missing.append("xclbinutil: install XRT's tools (libxrt-utils)")
+    if missing or peano is None or mlir_aie is None:
+        raise BuildError("the overlay needs what is not here:\n  " + "\n  ".join(missing))
+    return Toolchain(peano.absolute(), mlir_aie.absolute())
+
+
+def call(folder: Path, *command: str | Path) -> None:
+    print(shlex.join(map(str, command)), file=sys.stderr)
+    if subprocess.run(command, cwd=folder, check=False).returncode != 0:
+        raise BuildError(f"{Path(command[0]).name} failed; its files are in {folder}")
+
+
+def build(tools: Toolchain, folder: Path) -> Path:
+    text = (HERE / "overlay.mlir").read_text(encoding="utf-8")
+    kernel = text.split("// kernel: ")[1].split()[0]
+    (folder / "overlay.mlir").write_text(text, encoding="utf-8")
+
+    # One unit, since the overlay links one object.
+    kernels = HERE / "npu_kernels"
+    sources = [*sorted(kernels.glob("*.cpp")), kernels / "device/core_main.cpp"]
+    includes = "".join(f'#include "{source.relative_to(HERE)}"\n' for source in sources)
+    (folder / "core.cpp").write_text(includes, encoding="utf-8")
+    call(
+        folder,
+        tools.peano / "bin/clang++",
+        *CORE_FLAGS,
+        *(f"-I{path}" for path in (HERE, kernels / "device", tools.mlir_aie / "include")),
+        *("-c", "core.cpp", "-o", "core_program.o"),
+    )
+    call(
+        folder,
+        tools.mlir_aie / "bin/aiecc",
+        "--get-xclbin",
+        "--xclbin-name=overlay.xclbin",
+        f"--xclbin-kernel-name={kernel}",
+        *("--peano", tools.peano),
+        "overlay.mlir",
+    )
+    if not (folder / "overlay.xclbin").exists():
+        raise BuildError(f"aiecc wrote no overlay.xclbin; its files are in {folder}")
+    return folder / "overlay.xclbin"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peano", type=Path, help="llvm-aie's folder, if not this Python's")
+    parser.add_argument("--mlir-aie", type=Path, help="mlir-aie's folder, if not this Python's")
+    parser.add_argument("-o", "--output", type=Path, default=DEFAULT_OUTPUT)
+    arguments = parser.parse_args()
+    output: Path = arguments.output.absolute()
+    try:
+        tools = find_toolchain(arguments.peano, arguments.mlir_aie)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(output.parent, os.W_OK):
+            raise BuildError(
+                f"you may not write to {output.parent}; give another file with -o, and name it "
+                "in NPUVAE_OVERLAY"
+            )
+        # Beside the output, so that a rename puts the whole file in place.
+        folder = Path(tempfile.mkdtemp(prefix="overlay-build-", dir=output.parent))
+        build(tools, folder).replace(output)
+        shutil.rmtree(folder)
+    except (BuildError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    print(f"wrote {output}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

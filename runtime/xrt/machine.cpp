@@ -1,0 +1,108 @@
+#include "runtime/xrt/machine.h"
+
+#include <fmt/format.h>
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+namespace npuvae::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+// From amd/xdna-driver, drivers/accel/amdxdna/amdxdna_pci_drv.c.
+constexpr std::string_view kAmdVendorId = "1022";
+constexpr std::string_view kXdna1Id = "1502";
+constexpr std::string_view kXdna2Id = "17f0";
+constexpr std::array<std::string_view, 8> kNpuIds = {kXdna1Id, kXdna2Id, "17f1", "17f2",
+                                                     "17f3",   "1b0a",   "1b0b", "1b0c"};
+
+/// The folder above the bin/, lib/ or lib/TRIPLET/ that holds this code.
+fs::path installationPrefix() {
+  Dl_info symbol;
+  link_map *object = nullptr;
+  dladdr1(kNpuIds.data(), &symbol, reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP);
+  const bool inLibrary = object && *object->l_name != '\0';
+  const fs::path above = fs::weakly_canonical(inLibrary ? object->l_name : "/proc/self/exe")
+                             .parent_path()
+                             .parent_path();
+  return above.filename() == "lib" ? above.parent_path() : above;
+}
+
+fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
+  const char *value = secure_getenv(variable);
+  return value && *value != '\0' ? fs::absolute(value) : otherwise;
+}
+
+/// Empty if the file is absent.
+std::string readAttribute(const fs::path &file) {
+  std::string value;
+  std::ifstream(file) >> value;
+  return value.starts_with("0x") ? value.substr(2) : value;
+}
+
+} // namespace
+
+fs::path xrtPluginPath() {
+  return pathInEnvironment("NPUVAE_XRT_PLUGIN",
+                           installationPrefix() / "lib/npuvae/libnpuvae_xrt.so");
+}
+
+fs::path overlayPath() {
+  return pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
+}
+
+fs::path overlayBuildScriptPath() {
+  return installationPrefix() / "share/npuvae/overlay/build_overlay.py";
+}
+
+fs::path systemPath(const fs::path &absolute) {
+  return pathInEnvironment("NPUVAE_SYSTEM_ROOT", "/") / absolute.relative_path();
+}
+
+std::optional<uint64_t> lockedMemoryLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(limit.rlim_cur);
+}
+
+bool PciNpu::isXdna2() const {
+  return id == kXdna2Id;
+}
+
+std::string PciNpu::describe() const {
+  const char *kind = isXdna2()        ? "an XDNA2 NPU"
+                     : id == kXdna1Id ? "a first-generation XDNA NPU"
+                                      : "an NPU newer than XDNA2";
+  return fmt::format("{} (PCI id {}, revision {}) at {}", kind, id, revision, address);
+}
+
+std::vector<PciNpu> findPciNpus() {
+  std::vector<PciNpu> npus;
+  std::error_code absent;
+  for (const fs::path &folder :
+       fs::directory_iterator(systemPath("/sys/bus/pci/devices"), absent)) {
+    const std::string id = readAttribute(folder / "device");
+    if (std::ranges::count(kNpuIds, id) == 0 || readAttribute(folder / "vendor") != kAmdVendorId)
+      continue;
+    PciNpu &npu = npus.emplace_back(PciNpu{
+        .address = folder.filename(),
+        .id = id,
+        .revision = readAttribute(folder / "revision"),
+        .driver = fs::read_symlink(folder / "driver", absent).filename(),
+        .firmwareVersion = readAttribute(folder / "fw_version"),
+    });
+    for (const fs::path &node : fs::directory_iterator(folder / "accel", absent))
+      npu.deviceFile = systemPath("/dev/accel") / node.filename();
+  }
+  std::ranges::sort(npus, {},
+                    [](const PciNpu &npu) { return std::pair(!npu.isXdna2(), npu.address); });
+  return npus;
+}
+
+} // namespace npuvae::runtime

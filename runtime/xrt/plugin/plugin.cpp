@@ -1,0 +1,195 @@
+// Every call of XRT. The sequence is that of mlir-aie's host programs for an xclbin.
+#include "runtime/xrt/plugin/interface.h"
+
+#include <xrt/experimental/xrt_system.h>
+#include <xrt/experimental/xrt_version.h>
+#include <xrt/experimental/xrt_xclbin.h>
+#include <xrt/xrt_bo.h>
+#include <xrt/xrt_device.h>
+#include <xrt/xrt_hw_context.h>
+#include <xrt/xrt_kernel.h>
+
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace npuvae::xrt_plugin {
+namespace {
+
+// The kernel's arguments, as aiecc declares them.
+constexpr int kOpcodeArgument = 0;
+constexpr int kStreamArgument = 1;
+constexpr int kWordCountArgument = 2;
+constexpr int kFirstBufferArgument = 3;
+constexpr uint64_t kTransactionOpcode = 3;
+/// The firmware translates the addresses of no more than these.
+constexpr size_t kMaxBuffers = 5;
+
+std::string describe(ert_cmd_state state, unsigned timeoutMs) {
+  switch (state) {
+  case ERT_CMD_STATE_TIMEOUT:
+    return "it timed out, by the driver's watchdog or after " + std::to_string(timeoutMs) + " ms";
+  case ERT_CMD_STATE_ABORT:
+    return "the driver aborted it";
+  case ERT_CMD_STATE_ERROR:
+    return "the firmware reported an error";
+  case ERT_CMD_STATE_NORESPONSE:
+    return "the firmware did not respond";
+  default:
+    return "it ended in XRT's state " + std::to_string(state);
+  }
+}
+
+template <typename Work>
+Failure catching(const Work &work) {
+  thread_local std::string message;
+  try {
+    work();
+    return nullptr;
+  } catch (const std::exception &error) {
+    message = error.what();
+    return message.c_str();
+  }
+}
+
+} // namespace
+
+struct Session {
+  Session(unsigned deviceNumber, const std::string &xclbin, std::string kernelName)
+      : device_(deviceNumber), overlay_(device_.register_xclbin(xrt::xclbin(xclbin))),
+        kernelName_(std::move(kernelName)) {
+    kernel();
+  }
+
+  void *addBuffer(size_t bytes) {
+    if (buffers_.size() == kMaxBuffers)
+      throw std::length_error("a run takes at most five buffers");
+    const int group = kernel().group_id(kFirstBufferArgument + static_cast<int>(buffers_.size()));
+    return buffers_.emplace_back(device_, bytes, xrt::bo::flags::host_only, group).map();
+  }
+
+  void sync(unsigned buffer, xclBOSyncDirection direction) { buffers_.at(buffer).sync(direction); }
+
+  void addStream(const void *stream, size_t bytes) {
+    xrt::bo buffer(device_, bytes, xrt::bo::flags::cacheable, kernel().group_id(kStreamArgument));
+    std::memcpy(buffer.map(), stream, bytes);
+    buffer.sync(XCL_BO_SYNC_BO_TO_DEVICE);
+    streams_.push_back({buffer, static_cast<uint32_t>(bytes / sizeof(uint32_t))});
+  }
+
+  void run(unsigned stream, unsigned timeoutMs) {
+    try {
+      submitAndWait(streams_.at(stream), timeoutMs);
+    } catch (const std::exception &) {
+      // Cores and DMAs may be anywhere in their work. Only a new context resets them.
+      // xrt::run::abort() is not used: it queues a command, and waits for it without a limit.
+      kernel_.reset();
+      context_.reset();
+      throw;
+    }
+  }
+
+private:
+  struct Stream {
+    xrt::bo buffer;
+    uint32_t words;
+  };
+
+  const xrt::kernel &kernel() {
+    if (!kernel_)
+      kernel_.emplace(context_.emplace(device_, overlay_), kernelName_);
+    return *kernel_;
+  }
+
+  void submitAndWait(const Stream &stream, unsigned timeoutMs) {
+    xrt::run run(kernel());
+    run.set_arg(kOpcodeArgument, kTransactionOpcode);
+    run.set_arg(kStreamArgument, stream.buffer);
+    run.set_arg(kWordCountArgument, stream.words);
+    int argument = kFirstBufferArgument;
+    for (const xrt::bo &buffer : buffers_)
+      run.set_arg(argument++, buffer);
+    run.start();
+    const ert_cmd_state state = run.wait(std::chrono::milliseconds(timeoutMs));
+    if (state != ERT_CMD_STATE_COMPLETED)
+      throw std::runtime_error(describe(state, timeoutMs));
+  }
+
+  xrt::device device_;
+  xrt::uuid overlay_;
+  std::string kernelName_;
+  std::vector<xrt::bo> buffers_;
+  std::vector<Stream> streams_;
+  // Last, so that the array stops before its buffers are freed.
+  std::optional<xrt::hw_context> context_;
+  std::optional<xrt::kernel> kernel_;
+};
+
+namespace {
+
+void version(unsigned *major, unsigned *minor) {
+  *major = xrt::version::major();
+  *minor = xrt::version::minor();
+}
+
+Failure listDevices(OnName onName, void *context) {
+  return catching([&] {
+    const unsigned count = xrt::system::enumerate_devices();
+    for (unsigned number = 0; number < count; ++number)
+      onName(context, xrt::device(number).get_info<xrt::info::device::bdf>().c_str());
+  });
+}
+
+Failure listKernels(const char *xclbin, OnName onName, void *context) {
+  return catching([&] {
+    const xrt::xclbin file{std::string(xclbin)};
+    for (const xrt::xclbin::kernel &kernel : file.get_kernels())
+      onName(context, kernel.get_name().c_str());
+  });
+}
+
+Failure openSession(unsigned device, const char *xclbin, const char *kernel, Session **session) {
+  return catching([&] { *session = new Session(device, xclbin, kernel); });
+}
+
+void closeSession(Session *session) {
+  delete session;
+}
+
+Failure addBuffer(Session *session, size_t bytes, void **mapped) {
+  return catching([&] { *mapped = session->addBuffer(bytes); });
+}
+
+template <xclBOSyncDirection Direction>
+Failure syncBuffer(Session *session, unsigned buffer) {
+  return catching([&] { session->sync(buffer, Direction); });
+}
+
+Failure addStream(Session *session, const void *stream, size_t bytes) {
+  return catching([&] { session->addStream(stream, bytes); });
+}
+
+Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
+  return catching([&] { session->run(stream, timeoutMs); });
+}
+
+} // namespace
+
+extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin1 = {
+    .version = version,
+    .listDevices = listDevices,
+    .listKernels = listKernels,
+    .open = openSession,
+    .close = closeSession,
+    .addBuffer = addBuffer,
+    .syncToDevice = syncBuffer<XCL_BO_SYNC_BO_TO_DEVICE>,
+    .syncFromDevice = syncBuffer<XCL_BO_SYNC_BO_FROM_DEVICE>,
+    .addStream = addStream,
+    .run = run,
+};
+
+} // namespace npuvae::xrt_plugin

@@ -1,0 +1,125 @@
+#include "runtime/xrt/xrt_backend.h"
+
+#include "meta/device/overlay.h"
+#include "meta/device/overlay_text.h"
+#include "ops/error.h"
+#include "runtime/host_image.h"
+
+#include <algorithm>
+
+namespace npuvae::runtime {
+namespace {
+
+using overlay::Argument;
+
+/// The driver's watchdog ends a stuck run after 2 s. This is for one that is switched off, and
+/// leaves time to queue behind other programs.
+constexpr unsigned kRunTimeoutMs = 20'000;
+
+class XrtBackend final : public Backend {
+public:
+  XrtBackend(const Npu &npu, const meta::DeviceProgram &program, const ops::Shape &inputShape,
+             const ops::Shape &outputShape)
+      : plugin_(npu.plugin), batch_(inputShape.front()), inputImage_(program.input, inputShape),
+        outputImage_(program.output, outputShape), session_(nullptr, plugin_->close) {
+    xrt_plugin::Session *session = nullptr;
+    if (const auto failure = plugin_->open(npu.device.number, overlayPath().c_str(),
+                                           overlay::kernelName().c_str(), &session))
+      throw Error("XRT cannot load the overlay on the NPU ({}); other programs may hold all of its "
+                  "contexts",
+                  failure);
+    session_.reset(session);
+
+    input_ = addBuffer(Argument::Input, program.input.bufferBytes);
+    output_ = addBuffer(Argument::Output, program.output.bufferBytes);
+    addBuffer(Argument::Scratch, program.scratchBytes);
+    addBuffer(Argument::Weights, std::ssize(program.weights), program.weights);
+    for (const auto &stream : program.streams) {
+      if (const auto failure = plugin_->addStream(session, stream.data(), stream.size()))
+        throw Error("XRT cannot allocate {} bytes of instructions ({}); the decoders of a process "
+                    "share a heap of {} MiB, so close some",
+                    stream.size(), failure, device::kInstructionHeapBytes >> 20);
+      imageBytes_ += std::ssize(stream);
+      bytesUpToRunEnd_.push_back(imageBytes_);
+    }
+  }
+
+  void decode(std::span<const Bf16> input, std::span<Bf16> output,
+              const Progress &progress) override {
+    for (int64_t image = 0; image < batch_; ++image) {
+      inputImage_.scatter(input, image, input_);
+      sync(plugin_->syncToDevice, Argument::Input);
+      for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
+        if (const auto failure = plugin_->run(session_.get(), run, kRunTimeoutMs))
+          throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
+                      "--self-test`",
+                      run + 1, bytesUpToRunEnd_.size(), failure);
+        if (progress)
+          progress(static_cast<double>(image * imageBytes_ + bytesUpToRunEnd_[run]) /
+                   static_cast<double>(batch_ * imageBytes_));
+      }
+      sync(plugin_->syncFromDevice, Argument::Output);
+      outputImage_.gather(output_, output, image);
+    }
+  }
+
+private:
+  /// Called in the order of Argument. What `contents` does not cover is zero.
+  std::span<std::byte> addBuffer(Argument argument, int64_t bytes,
+                                 std::span<const std::byte> contents = {}) {
+    // XRT has no empty buffer.
+    const size_t size = std::max(bytes, device::kWordBytes);
+    void *mapped = nullptr;
+    if (const auto failure = plugin_->addBuffer(session_.get(), size, &mapped)) {
+      const auto limit = lockedMemoryLimit();
+      throw Error("XRT cannot allocate a buffer of {} bytes ({}); {}", size, failure,
+                  limit ? fmt::format("the memlock limit is {} KiB, and `npuvae doctor` says how "
+                                      "to raise it",
+                                      *limit >> 10)
+                        : "free some memory, or use a smaller picture");
+    }
+    const std::span buffer(static_cast<std::byte *>(mapped), size);
+    std::fill(std::ranges::copy(contents, buffer.begin()).out, buffer.end(), std::byte{0});
+    // The NPU does not see the CPU's caches. Even a buffer that only the NPU writes needs this,
+    // or a dirty line could later be evicted over its results.
+    sync(plugin_->syncToDevice, argument);
+    return buffer;
+  }
+
+  void sync(xrt_plugin::Failure (*function)(xrt_plugin::Session *, unsigned), Argument argument) {
+    if (const auto failure = function(session_.get(), static_cast<unsigned>(argument)))
+      throw Error("XRT cannot synchronise a buffer with the NPU ({})", failure);
+  }
+
+  LoadedPlugin plugin_;
+  int64_t batch_;
+  HostImage inputImage_;
+  HostImage outputImage_;
+  std::unique_ptr<xrt_plugin::Session, void (*)(xrt_plugin::Session *)> session_;
+  std::span<std::byte> input_;
+  std::span<std::byte> output_;
+  // Instruction bytes stand for work in the progress reports.
+  int64_t imageBytes_ = 0;
+  std::vector<int64_t> bytesUpToRunEnd_;
+};
+
+} // namespace
+
+Npu Npu::find() {
+  // Without an NPU, advice to install XRT would mislead.
+  if (!exists(xrtPluginPath()) && findPciNpus().empty())
+    throw Error("no NPU found");
+  const LoadedPlugin plugin;
+  Npu npu{plugin, plugin.findDevice()};
+  plugin.requireOverlay();
+  return npu;
+}
+
+std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const meta::DeviceProgram &program,
+                                        const ops::Shape &inputShape,
+                                        const ops::Shape &outputShape) {
+  requireRunnable(program);
+  return std::make_unique<XrtBackend>(npu, program, inputShape, outputShape);
+}
+
+} // namespace npuvae::runtime

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "meta/device_program.h"
+#include "ops/op_list.h"
+#include "runtime/backend.h"
+#include "runtime/xrt/loaded_plugin.h"
+
+#include <memory>
+
+namespace npuvae::runtime {
+
+/// An XDNA2 NPU that XRT can open, and whose overlay is at hand.
+struct Npu {
+  LoadedPlugin plugin;
+  XrtDevice device;
+
+  /// Throws an Error that names what is missing.
+  static Npu find();
+};
+
+/// Submits the program's instruction bytes to the NPU, once per image of the batch. The shapes are
+/// [batch, pixels..., channels]. The program is copied to the device and not kept.
+std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const meta::DeviceProgram &program,
+                                        const ops::Shape &inputShape,
+                                        const ops::Shape &outputShape);
+
+} // namespace npuvae::runtime

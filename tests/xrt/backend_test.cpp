@@ -1,0 +1,143 @@
+// What the xrt back end owes its users beyond the conformance suite.
+#include "compiler/compile.h"
+#include "tests/meta/fixtures.h"
+#include "tests/runtime/status_matcher.h"
+#include "tests/xrt/pretend_npu.h"
+
+#include <npuvae/npuvae.hpp>
+
+namespace npuvae {
+namespace {
+
+using test::failsWith;
+using testing::Each;
+using testing::HasSubstr;
+
+class XrtBackend : public test::InFolder {
+protected:
+  XrtBackend() {
+    test::pretendNpu(folder);
+    contents.device = compiler::compileOpList(contents.opList).deviceProgram;
+    meta::writeBundle(bundle, contents);
+  }
+
+  static void inject(const char *fault) { setenv("XRT_DOUBLE_FAULT", fault, 1); }
+
+  static std::vector<float> decode(Decoder &decoder) {
+    std::vector<float> latent(decoder.input().elementCount), picture(decoder.output().elementCount);
+    for (size_t index = 0; index < latent.size(); ++index)
+      latent[index] = static_cast<float>(index % 7) - 3;
+    decoder.decode(latent, picture);
+    return picture;
+  }
+
+  std::vector<float> decodeOn(Backend backend) const {
+    Decoder decoder(bundle, {backend});
+    return decode(decoder);
+  }
+
+  /// Asked for by name it is an error; Auto takes the CPU and keeps the reason.
+  void expectUnavailable(const char *reason) const {
+    EXPECT_THAT([&] { Decoder(bundle, {Backend::Xrt}); },
+                failsWith(Status::BackendUnavailable, reason));
+    const Decoder decoder(bundle);
+    EXPECT_EQ(decoder.backend(), Backend::Cpu);
+    EXPECT_THAT(decoder.fallbackReason(), HasSubstr(reason));
+  }
+
+  void useOverlay(std::string_view text) const {
+    meta::writeFile(folder / "other.xclbin", meta::asBytes(text));
+    setenv("NPUVAE_OVERLAY", (folder / "other.xclbin").c_str(), 1);
+  }
+
+  meta::BundleContents contents = test::smallDecoder();
+  const std::filesystem::path bundle = folder / "bundle";
+};
+
+TEST_F(XrtBackend, IsAutosChoiceAndGivesTheSimulatorsBits) {
+  Decoder decoder(bundle);
+  EXPECT_EQ(decoder.backend(), Backend::Xrt);
+  EXPECT_EQ(decoder.fallbackReason(), "");
+  EXPECT_EQ(decode(decoder), decodeOn(Backend::Sim));
+}
+
+TEST_F(XrtBackend, SubmitsEveryRunInOrder) {
+  ASSERT_TRUE(contents.device);
+  // The first leaves its result in the output, and the damaged second one is reached after it.
+  auto &streams = contents.device->streams; // NOLINT(bugprone-unchecked-optional-access)
+  streams.emplace_back(16, std::byte{0});
+  meta::writeBundle(bundle, contents);
+  EXPECT_THAT([&] { decodeOn(Backend::Xrt); }, failsWith(Status::BackendFailed, "run 2 of 2"));
+}
+
+TEST_F(XrtBackend, WithoutAnNpuAutoHasNothingToSay) {
+  std::filesystem::remove_all(folder / "sys");
+  inject("no-device");
+  EXPECT_THAT([&] { Decoder(bundle, {Backend::Xrt}); },
+              failsWith(Status::BackendUnavailable, "no NPU found: XRT 2.25 lists no device"));
+  EXPECT_EQ(Decoder(bundle).fallbackReason(), "");
+}
+
+TEST_F(XrtBackend, RefusesAnotherGeneration) {
+  test::pretendNpu(folder, "0x1502");
+  expectUnavailable("first-generation");
+  test::pretendNpu(folder, "0x17f1");
+  expectUnavailable("newer than XDNA2");
+}
+
+TEST_F(XrtBackend, RefusesAnOverlayThatIsNotTheBundles) {
+  useOverlay("// kernel: MLIR_AIE");
+  expectUnavailable("holds [MLIR_AIE], but the streams need npuvae_xdna2");
+  useOverlay("junk");
+  expectUnavailable("cannot read the overlay");
+  std::filesystem::remove(folder / "other.xclbin");
+  expectUnavailable("other.xclbin is missing; build it with");
+}
+
+TEST_F(XrtBackend, RefusesABundleThatIsNotForTheOverlay) {
+  ASSERT_TRUE(contents.device);
+  contents.device->overlay = "an-older-one"; // NOLINT(bugprone-unchecked-optional-access)
+  meta::writeBundle(bundle, contents);
+  expectUnavailable("compiled for overlay an-older-one");
+  meta::writeBundle(bundle, test::smallDecoder());
+  expectUnavailable("too wide");
+}
+
+TEST_F(XrtBackend, NamesAMissingOrForeignPlugin) {
+  setenv("NPUVAE_XRT_PLUGIN", (folder / "absent.so").c_str(), 1);
+  expectUnavailable("absent.so is missing");
+  setenv("NPUVAE_XRT_PLUGIN", NPUVAE_OVERLAY_TEXT, 1);
+  expectUnavailable("does not load");
+}
+
+TEST_F(XrtBackend, ReportsWhatFailsAsItOpens) {
+  for (const auto &[fault, reason] : {std::pair{"no-device", "does not list an XDNA2 NPU"},
+                                      {"context", "cannot load the overlay"},
+                                      {"buffer", "cannot allocate a buffer"},
+                                      {"instructions", "bytes of instructions"},
+                                      {"sync", "cannot synchronise"}}) {
+    SCOPED_TRACE(fault);
+    inject(fault);
+    expectUnavailable(reason);
+  }
+}
+
+TEST_F(XrtBackend, ReportsARunThatFailsAndThenWorksAsBefore) {
+  Decoder decoder(bundle);
+  const std::vector<float> expected = decode(decoder), latent(decoder.input().elementCount);
+  for (const auto &[fault, reason] : {std::pair{"timeout", "timed out"},
+                                      {"abort", "aborted"},
+                                      {"error", "reported an error"},
+                                      {"sync", "cannot synchronise"}}) {
+    SCOPED_TRACE(fault);
+    inject(fault);
+    std::vector<float> picture(expected.size(), 7);
+    EXPECT_THAT([&] { decoder.decode(latent, picture); }, failsWith(Status::BackendFailed, reason));
+    EXPECT_THAT(picture, Each(7));
+    inject("");
+    EXPECT_EQ(decode(decoder), expected);
+  }
+}
+
+} // namespace
+} // namespace npuvae

@@ -1,0 +1,69 @@
+#include "tools/npuvae/doctor/self_test.h"
+
+#include "runtime/cpu/cpu_backend.h"
+#include "runtime/sim/sim_backend.h"
+#include "runtime/xrt/xrt_backend.h"
+
+#include <cmath>
+
+namespace npuvae::tool {
+namespace {
+
+/// Rounding in another order costs a rung far less; one wrong core of the 32 costs far more.
+constexpr double kLeastRungSnrDb = 35;
+
+std::vector<Bf16> runRung(const Rung &rung, runtime::BackendKind kind) {
+  std::unique_ptr<runtime::Backend> backend;
+  if (kind == runtime::BackendKind::Xrt)
+    backend = makeXrtBackend(runtime::Npu::find(), rung.program, rung.inputShape, rung.outputShape);
+  else if (kind == runtime::BackendKind::Cpu && rung.opList)
+    backend = runtime::makeCpuBackend(*rung.opList, 0);
+  else
+    backend = runtime::makeSimBackend(rung.program, rung.inputShape, rung.outputShape, 0);
+  std::vector<Bf16> output(rung.reference.size());
+  backend->decode(rung.input, output, {});
+  return output;
+}
+
+Agreement measureAgreement(const Rung &rung, std::span<const Bf16> expected,
+                           std::span<const Bf16> actual) {
+  Agreement agreement;
+  double signal = 0;
+  double noise = 0;
+  const int64_t channels = rung.outputShape.back();
+  for (int64_t index = 0; index < std::ssize(expected); ++index) {
+    signal += std::pow(expected[index].toFloat(), 2);
+    noise += std::pow(actual[index].toFloat() - expected[index].toFloat(), 2);
+    if (actual[index].bits != expected[index].bits && agreement.differingValues++ == 0)
+      agreement.first = {index / channels, index % channels, expected[index], actual[index]};
+  }
+  if (agreement.first && rung.opList)
+    agreement.snrDb = 10 * std::log10(signal / noise);
+  return agreement;
+}
+
+} // namespace
+
+bool Agreement::isAcceptable() const {
+  return differingValues == 0 || (snrDb && *snrDb >= kLeastRungSnrDb);
+}
+
+RungResult climb(const Rung &rung, runtime::BackendKind backend) {
+  using enum RungResult::Verdict;
+  if (backend == runtime::BackendKind::Cpu && !rung.opList)
+    return {Skipped, "the cpu back end runs op lists, and this rung has none"};
+  const std::vector<Bf16> simulated = runRung(rung, runtime::BackendKind::Sim);
+  std::vector<Bf16> actual;
+  try {
+    actual = runRung(rung, backend);
+  } catch (const Error &error) {
+    return {Failed, error.what()};
+  }
+  RungResult result{Differs, "", measureAgreement(rung, simulated, actual),
+                    measureAgreement(rung, rung.reference, actual)};
+  if (result.withSimulator.isAcceptable() && result.withReference.isAcceptable())
+    result.verdict = result.withSimulator.first ? Close : Identical;
+  return result;
+}
+
+} // namespace npuvae::tool
