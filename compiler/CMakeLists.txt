@@ -53,6 +53,7 @@ add_subdirectory(tile)
 add_subdirectory(array)
 add_subdirectory(tile_to_array)
 
-npuvae_compiler_library(device_compiler SOURCES compile_device.cpp PRIVATE npuvae_tile_to_array)
+npuvae_compiler_library(device_compiler SOURCES compile_device.cpp tune.cpp tuned_tilings.cpp
+  PRIVATE npuvae_meta npuvae_tile_to_array)
 npuvae_compiler_library(compiler SOURCES compile.cpp exact_layers.cpp
   PRIVATE npuvae_device_compiler npuvae_import npuvae_transforms)

@@ -2,6 +2,7 @@
 
 #include "compiler/compile_device.h"
 #include "compiler/dd/op_list_conversion.h"
+#include "compiler/import/conv_case_model.h"
 #include "compiler/import/picture_size.h"
 #include "compiler/nn/evaluate.h"
 #include "compiler/nn/nn.h"
@@ -78,7 +79,10 @@ void checkOptions(const CompileOptions &options) {
 void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
                      CompiledModel &compiled) {
   std::vector<std::string> refusals = runPipeline(
-      module, [&](mlir::OpPassManager &passes) { buildDevicePipeline(passes, options.fusion); },
+      module,
+      [&](mlir::OpPassManager &passes) {
+        buildDevicePipeline(passes, options.fusion, options.tuning);
+      },
       options, "array");
   if (refusals.empty()) {
     const ErrorCollector errors(module.getContext());
@@ -114,25 +118,51 @@ CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptio
   return compiled;
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> importOnnx(const fs::path &path, const CompileOptions &options,
+mlir::OwningOpRef<mlir::ModuleOp> importOnnx(const importer::OnnxModel &model,
+                                             const CompileOptions &options,
                                              mlir::MLIRContext &context) {
-  const importer::OnnxModel model = importer::readOnnxModel(path);
   return options.inputShape ? importer::importModel(model, *options.inputShape, context)
                             : importer::importForPicture(model, options.pictureSize, context);
 }
 
-} // namespace
+/// A model is read only for as long as it is imported, since its weights are large.
+using ReadModel = llvm::function_ref<importer::OnnxModel()>;
 
-CompiledModel compileOnnx(const fs::path &model, const CompileOptions &options) {
+CompiledModel compileModel(const fs::path &model, ReadModel read, const CompileOptions &options) {
   checkOptions(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  const mlir::OwningOpRef<mlir::ModuleOp> module = importOnnx(model, options, context);
+  const mlir::OwningOpRef<mlir::ModuleOp> module = importOnnx(read(), options, context);
   const auto refusals = runPipeline(*module, nn::buildFrontEndPipeline, options, "front-end");
   if (!refusals.empty())
     throwRefusals("compile", model, refusals);
   ops::OpList list = dd::exportOpList(*module);
   ops::validate(list);
   return finish(std::move(list), *module, options);
+}
+
+FloatTensor evaluateModel(const fs::path &model, ReadModel read, const FloatTensor &input,
+                          int threads, const Progress &progress) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const mlir::OwningOpRef<mlir::ModuleOp> module =
+      importOnnx(read(), {.inputShape = input.shape}, context);
+  if (const ErrorCollector errors(&context); llvm::failed(nn::reportUnsupported(*module)))
+    throwRefusals("evaluate", model, errors.withNodeNames());
+  if (std::ssize(input.values) != elementCount(input.shape))
+    throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
+  ThreadPool pool(threads);
+  const Floats output =
+      nn::evaluate(decoderOf(*module), {input.shape, input.values}, pool, progress);
+  return {output.shape(), output.toVector()};
+}
+
+} // namespace
+
+CompiledModel compileOnnx(const fs::path &model, const CompileOptions &options) {
+  return compileModel(model, [&] { return importer::readOnnxModel(model); }, options);
+}
+
+CompiledModel compileConvCase(const meta::ConvCase &conv, const CompileOptions &options) {
+  return compileModel(conv.name, [&] { return importer::modelOf(conv); }, options);
 }
 
 CompiledModel compileOpList(ops::OpList list, const CompileOptions &options) {
@@ -145,17 +175,12 @@ CompiledModel compileOpList(ops::OpList list, const CompileOptions &options) {
 
 FloatTensor evaluateOnnx(const fs::path &model, const FloatTensor &input, int threads,
                          const Progress &progress) {
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  const mlir::OwningOpRef<mlir::ModuleOp> module =
-      importOnnx(model, {.inputShape = input.shape}, context);
-  if (const ErrorCollector errors(&context); llvm::failed(nn::reportUnsupported(*module)))
-    throwRefusals("evaluate", model, errors.withNodeNames());
-  if (std::ssize(input.values) != elementCount(input.shape))
-    throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
-  ThreadPool pool(threads);
-  const Floats output =
-      nn::evaluate(decoderOf(*module), {input.shape, input.values}, pool, progress);
-  return {output.shape(), output.toVector()};
+  return evaluateModel(
+      model, [&] { return importer::readOnnxModel(model); }, input, threads, progress);
+}
+
+FloatTensor evaluateConvCase(const meta::ConvCase &conv, const FloatTensor &input, int threads) {
+  return evaluateModel(conv.name, [&] { return importer::modelOf(conv); }, input, threads, {});
 }
 
 } // namespace npuvae::compiler

@@ -2,7 +2,9 @@
 // A failure is one npuvae::Error, whose text names every ONNX node at fault.
 #pragma once
 
+#include "meta/conv_cases.h"
 #include "meta/device_program.h"
+#include "meta/tuning_db.h"
 #include "ops/op_list.h"
 #include "ops/progress.h"
 
@@ -29,6 +31,8 @@ struct CompileOptions {
   /// A folder, made if need be, that receives the IR after each pass, with constants left out.
   std::optional<std::filesystem::path> dumpIrFolder;
   Fusion fusion = Fusion::Full;
+  /// Tilings on record take the place of the cost model's.
+  const meta::TuningDb *tuning = nullptr;
 };
 
 enum class Layout : uint8_t { ChannelsFirst, ChannelsLast };
@@ -63,5 +67,9 @@ struct FloatTensor {
 /// Zero threads means one per processor.
 FloatTensor evaluateOnnx(const std::filesystem::path &model, const FloatTensor &input, int threads,
                          const Progress &progress = {});
+
+/// These two treat the case as an ONNX model of one FusedConv node.
+CompiledModel compileConvCase(const meta::ConvCase &conv, const CompileOptions &options = {});
+FloatTensor evaluateConvCase(const meta::ConvCase &conv, const FloatTensor &input, int threads);
 
 } // namespace npuvae::compiler

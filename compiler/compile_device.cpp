@@ -4,6 +4,7 @@
 #include "compiler/array/passes.h"
 #include "compiler/tile/passes.h"
 #include "compiler/tile_to_array/passes.h"
+#include "compiler/tuned_tilings.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
@@ -25,13 +26,19 @@ void registerDevicePasses() {
       [](mlir::OpPassManager &passes) { buildDevicePipeline(passes, Fusion::Full); });
 }
 
-void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion) {
+void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning) {
+  buildTilingPipeline(passes, fusion, tuning);
+  buildLoweringPipeline(passes);
+}
+
+void buildTilingPipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning) {
   mlir::OpPassManager &functionPasses = passes.nest<mlir::func::FuncOp>();
   functionPasses.addPass(tile::createConvertDdToTile());
   if (fusion == Fusion::Full)
     functionPasses.addPass(tile::createFuse());
+  if (tuning)
+    functionPasses.addPass(createApplyTunedTilings(*tuning));
   functionPasses.addPass(tile::createChooseTilings());
-  buildLoweringPipeline(passes);
 }
 
 void buildLoweringPipeline(mlir::OpPassManager &passes) {

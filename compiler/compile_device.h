@@ -15,9 +15,13 @@ void registerDeviceDialects(mlir::DialectRegistry &registry);
 void registerDevicePasses();
 
 /// From the dd dialect to the verified array dialect.
-void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion);
+void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion,
+                         const meta::TuningDb *tuning = nullptr);
 
-/// Its second half, which starts from sweeps that have their tilings.
+/// Its first half, which ends with sweeps that have their tilings.
+void buildTilingPipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning);
+
+/// Its second half.
 void buildLoweringPipeline(mlir::OpPassManager &passes);
 
 /// Encodes the result of that pipeline.

@@ -7,7 +7,7 @@
 namespace npuvae::core {
 
 /// Raise it with any change to this file or to what a kernel computes.
-constexpr int kAbiVersion = 1;
+constexpr int kAbiVersion = 2;
 
 // Data memory: the stack and the program's static data, the script, then the job's buffers.
 constexpr int32_t kScriptAddress = 2304;
@@ -84,6 +84,7 @@ struct ScriptHeader {
   KERNEL(Fill, fill, 3)                                                                            \
   KERNEL(Copy, copy, 3)                                                                            \
   KERNEL(Upsample, upsample, 2)                                                                    \
+  KERNEL(ShiftChannels, shiftChannels, 3)                                                          \
   KERNEL(Visible, visible, 7)                                                                      \
   KERNEL(Mask, mask, 3)                                                                            \
   KERNEL(Pack, pack, 3)                                                                            \
@@ -93,6 +94,9 @@ struct ScriptHeader {
   KERNEL(AddPiece, addPiece, 2)                                                                    \
   KERNEL(Affine, affine, 2)                                                                        \
   KERNEL(Clip, clip, 3)                                                                            \
+  KERNEL(ScaleNegatives, scaleNegatives, 3)                                                        \
+  KERNEL(HardSwish, hardSwish, 1)                                                                  \
+  KERNEL(Elu, elu, 1)                                                                              \
   KERNEL(Silu, silu, 1)                                                                            \
   KERNEL(Tanh, tanh, 1)                                                                            \
   KERNEL(GatherMoments, gatherMoments, 3)                                                          \

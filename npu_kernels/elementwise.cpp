@@ -54,6 +54,41 @@ void clip(Address piece, int32_t lowest, int32_t highest) {
               [&](const Bf16s &x, int32_t) { return aie::min(aie::max(x, floor), ceiling); });
 }
 
+void scaleNegatives(Address piece, int32_t factorHigh, int32_t factorLow) {
+  const Bf16s high = splatBits(factorHigh);
+  const Bf16s low = splatBits(factorLow);
+  updatePairs(piece, [&](const Bf16s &x, int32_t) {
+    return aie::select(x, rounded(aie::mac(aie::mul(x, high), x, low)), aie::lt(x, splat(0.0F)));
+  });
+}
+
+// The gate (x + 3) / 6 cancels near -3, where the sum is still exact.
+void hardSwish(Address piece) {
+  constexpr float kSixthHigh = 0.1669921875F;
+  constexpr float kSixthLow = -0.0003261566162109375F;
+  updatePairs(piece, [](const Bf16s &x, int32_t) {
+    const Bf16s floored = aie::max(x, splat(-3.0F));
+    const Bf16s lifted = rounded(aie::add(splatSums(3.0F), aie::min(floored, splat(3.0F))));
+    const Bf16s gate =
+        rounded(aie::mac(aie::mul(lifted, splat(kSixthHigh)), lifted, splat(kSixthLow)));
+    return rounded(aie::mul(floored, gate));
+  });
+}
+
+// Near zero exp(x) - 1 is far smaller than the exponential's own error, so a cubic takes over.
+void elu(Address piece) {
+  updatePairs(piece, [](const Bf16s &x, int32_t) {
+    const Bf16s decay = aie::min(magnitude(x), splat(kLargestDecay));
+    const PowerOfTwo e = PowerOfTwo::of(inBaseTwo(decay, -1.0F));
+    const Sums lessOne = aie::mac(aie::add(splatSums(-1.0F), e.power), e.scaledFraction(), e.slope);
+    const Bf16s curve = rounded(aie::mac(splatSums(0.4975F), decay, splat(-0.14453125F)));
+    const Sums cubic = aie::mac(Sums(x), decay, rounded(aie::mul(decay, curve)));
+    const Bf16s negative =
+        aie::select(rounded(lessOne), rounded(cubic), aie::lt(decay, splat(0.5F)));
+    return aie::select(x, negative, aie::lt(x, splat(0.0F)));
+  });
+}
+
 // With e = exp(-|x|), SiLU is x / (1 + e) above zero and x * e / (1 + e) below.
 void silu(Address piece) {
   updatePairs(piece, [](const Bf16s &x, int32_t) {

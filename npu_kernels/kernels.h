@@ -18,6 +18,9 @@ void copy(Address to, Address from, int32_t bytes);
 /// Doubles a row of 8 pixels into two rows of 16.
 void upsample(Address piece, Address from);
 
+/// Drops each pixel's first `count` channels, up to 31, and appends as many from `nextPlane`.
+void shiftChannels(Address piece, Address nextPlane, int32_t count);
+
 /// A bit for each pixel of a piece that lies inside the image. The piece starts at pixel `first`
 /// of a tile whose corner is at (left, top); the image's last row may be short.
 int32_t visible(int32_t first, int32_t tileWidth, int32_t left, int32_t top, int32_t width,
@@ -54,6 +57,11 @@ void addPiece(Address piece, Address addend);
 void affine(Address piece, Address table);
 /// The bounds are the bits of BF16 values.
 void clip(Address piece, int32_t lowest, int32_t highest);
+/// The factor is the sum of two BF16 values, given as their bits.
+void scaleNegatives(Address piece, int32_t factorHigh, int32_t factorLow);
+void hardSwish(Address piece);
+/// With an alpha of 1.
+void elu(Address piece);
 void silu(Address piece);
 void tanh(Address piece);
 

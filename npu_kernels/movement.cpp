@@ -22,6 +22,13 @@ void upsample(Address piece, Address from) {
   }
 }
 
+void shiftChannels(Address piece, Address nextPlane, int32_t count) {
+  platform::require(count >= 0 && count < kPlaneChannels, "a shift must stay within a plane");
+  for (int32_t offset = 0; offset < kPieceBytes; offset += kPixelBytes)
+    store(piece + offset, aie::shuffle_down_fill(load<Pixel>(piece + offset),
+                                                 load<Pixel>(nextPlane + offset), count));
+}
+
 int32_t visible(int32_t first, int32_t tileWidth, int32_t left, int32_t top, int32_t width,
                 int32_t fullRows, int32_t lastRowWidth) {
   platform::require(tileWidth > 0, "a tile's width must be positive");

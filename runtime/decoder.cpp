@@ -2,6 +2,7 @@
 
 #include "meta/bundle.h"
 #include "runtime/cpu/cpu_backend.h"
+#include "runtime/cpu/tuning.h"
 #include "runtime/sim/sim_backend.h"
 #include "runtime/status_error.h"
 #include "runtime/xrt/xrt_backend.h"
@@ -19,10 +20,13 @@ constexpr int kMaxThreads = 1024;
 /// Literals, since the C API hands them out as C strings.
 constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim", "cpu"};
 
-std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kind, int threads) {
-  if (kind == BackendKind::Cpu)
-    return makeCpuBackend(failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); }),
-                          threads);
+std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kind,
+                                     const DecoderOptions &options) {
+  const int threads = options.threads;
+  if (kind == BackendKind::Cpu) {
+    const ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
+    return makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
+  }
   const ops::Shape input = bundle.interface().input.channelsLastShape();
   const ops::Shape output = bundle.interface().output.channelsLastShape();
   if (kind == BackendKind::Sim)
@@ -70,8 +74,8 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
   state_->interface = opened.interface();
   const auto use = [&](BackendKind kind) {
     state_->kind = kind;
-    state_->backend = failingAs(NPUVAE_BACKEND_UNAVAILABLE,
-                                [&] { return makeBackend(opened, kind, options.threads); });
+    state_->backend =
+        failingAs(NPUVAE_BACKEND_UNAVAILABLE, [&] { return makeBackend(opened, kind, options); });
   };
   if (options.backend != BackendKind::Auto) {
     use(options.backend);

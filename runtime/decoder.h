@@ -3,6 +3,7 @@
 #pragma once
 
 #include "meta/model_interface.h"
+#include "meta/tuning_db.h"
 #include "ops/error.h"
 #include "ops/progress.h"
 
@@ -30,6 +31,8 @@ struct DecoderOptions {
   BackendKind backend = BackendKind::Auto;
   /// Zero means one per processor.
   int threads = 0;
+  /// For the cpu back end; needed only while the decoder opens.
+  const meta::TuningDb *tuning = nullptr;
 };
 
 /// One decoder serves one call at a time; separate decoders are independent.

@@ -83,8 +83,9 @@ public:
 private:
   static void addTraffic(const Window &window, Format format, double &bytes, double &asRuns) {
     const auto moved = static_cast<double>(window.pixelsMoved() * pixelBytes(format));
+    const int64_t runPixels = window.columnStep == 1 ? window.columns : 1;
     bytes += moved;
-    asRuns += moved * portLoad(window.columns * pixelBytes(format), kFarApart);
+    asRuns += moved * portLoad(runPixels * pixelBytes(format), kFarApart);
   }
 
   double multiply(int64_t taps) const {
@@ -100,18 +101,19 @@ private:
                            static_cast<double>(input.weightBlocks);
     const int64_t chunks = input.blocks / input.chunkBlocks;
     return static_cast<double>(chunks) *
-           std::max({multiply(input.chunkBlocks * term.taps * term.taps), chunk_, weights});
+           std::max({multiply(input.chunkBlocks * term.taps()), chunk_, weights});
   }
 
   double sourcePerPiece() const {
     if (sweep_.source != Source::Softmax)
-      return kMovePiece;
+      return kMovePiece * static_cast<double>(sweep_.sourceGrids());
     const auto planes = static_cast<double>(plan_.tiling.planes);
     return planes * (kExponential + 2 * kCheapStep) + kExponential + 2 * chunk_;
   }
 
   double onCore() const {
-    const int64_t chunksPerPiece = sweep_.steps.addends + (sweep_.isProduct() ? 0 : 1);
+    const int64_t chunksPerPiece =
+        sweep_.steps.addends + (sweep_.isProduct() ? 0 : sweep_.sourceGrids());
     const double perPiece = std::max(
         {sourcePerPiece() + cyclesOf(sweep_.steps) + (sweep_.gathersMoments ? kMoments : 0) +
              (sweep_.store && sweep_.store != Format::Bf16 ? kEncode : 0),

@@ -6,10 +6,14 @@ namespace npuvae::schedule {
 
 void GridLayout::cover(const Window &window, int64_t tilesDown, int64_t tilesAcross) {
   margin_ = std::max(margin_, window.margin);
-  columns_ = std::max(columns_,
-                      (tilesAcross - 1) * window.columnsPerTile + window.columns - window.margin);
-  cover((tilesDown - 1) * window.rowsPerTile + window.rows * window.rowPhases - window.margin,
-        window.planes * (window.rereads ? 1 : window.turns));
+  const auto span = [](int64_t count, int64_t step) { return (count - 1) * step + 1; };
+  const auto [down, across, deeper] = window.lastSlice;
+  columns_ = std::max(columns_, (tilesAcross - 1) * window.columnsPerTile + across +
+                                    span(window.columns, window.columnStep) - window.margin);
+  cover((tilesDown - 1) * window.rowsPerTile + down +
+            span(window.rows * window.rowPhases, window.rowStep) - window.margin,
+        window.firstPlane + deeper +
+            span(window.planes * (window.rereads ? 1 : window.turns), window.planeStep));
 }
 
 void GridLayout::cover(int64_t rows, int64_t planes) {
@@ -28,12 +32,13 @@ int64_t GridLayout::planeBytes() const {
 }
 
 Pattern GridLayout::oneTurn(const Window &window) const {
-  return {contiguous(window.columns * pixelBytes()),
-          every(window.rowPhases * rowBytes(), window.rows), every(planeBytes(), window.planes)};
+  return {contiguous(pixelBytes()), every(window.columnStep * pixelBytes(), window.columns),
+          every(window.rowPhases * window.rowStep * rowBytes(), window.rows),
+          every(window.planeStep * planeBytes(), window.planes)};
 }
 
 Pattern GridLayout::acrossTurns(const Window &window) const {
-  return {every(window.rereads ? 0 : window.planes * planeBytes(), window.turns),
+  return {every(window.rereads ? 0 : window.planes * window.planeStep * planeBytes(), window.turns),
           every(rowBytes(), window.rowPhases), every(0, window.sweeps)};
 }
 

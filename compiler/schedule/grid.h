@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/pattern.h"
+#include "compiler/schedule/slicing.h"
 #include "npu_kernels/core_abi.h"
 #include "ops/integer_math.h"
 
@@ -55,6 +56,13 @@ struct Window {
   int64_t rowPhases = 1;
   /// How often all of that happens.
   int64_t sweeps = 1;
+
+  /// From one of its rows, columns or planes to the next, in the grid.
+  int64_t rowStep = 1;
+  int64_t columnStep = 1;
+  int64_t planeStep = 1;
+  int64_t firstPlane = 0;
+  Shift<int64_t> lastSlice{};
 
   int64_t pixelsMoved() const { return rows * columns * planes * turns * rowPhases * sweeps; }
 };

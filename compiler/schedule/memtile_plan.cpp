@@ -113,7 +113,7 @@ std::optional<MemtileProgram> MemtilePlan::assign() const {
       std::ranges::any_of(initialLocks_, [](int value) { return value > kMaxLockValue; }))
     return std::nullopt;
 
-  MemtileProgram program{initialLocks_};
+  MemtileProgram program{.initialLocks = initialLocks_, .usedBytes = usedBytes_};
   std::array<int, 2> usedByParity{};
   for (const auto &[port, moves] : sequences_) {
     const Channel channel = port.on(memtile);

@@ -17,6 +17,7 @@ struct MemtileProgram {
 
   std::vector<int> initialLocks;
   std::vector<Chain> chains;
+  int64_t usedBytes = 0;
 };
 
 /// Collects what each channel moves during one tile, in order.

@@ -30,7 +30,16 @@ bool fitsOneShimTask(const SweepPlan &plan) {
   const int64_t longestRun = specOf(device::TileKind::Shim).maxWrap * device::kWordBytes;
   if (plan.sweep.doubles && plan.store && plan.store->columns * core::kPixelBytes > longestRun)
     return false;
+  // Nor has a window of strided columns, whose planes must all be iterations.
+  const auto outgrowsIterations = [](const Window &window) {
+    return window.columnStep > 1 && window.rows > 1 &&
+           window.planes * window.turns > device::kMaxIterations;
+  };
+  if (plan.store && outgrowsIterations(*plan.store))
+    return false;
   return std::ranges::all_of(plan.fetches, [&](const Window &window) {
+    if (outgrowsIterations(window))
+      return false;
     if (window.rereads)
       return window.turns <= device::kMaxRuns;
     return !plan.fetchesAlternate || window.turns <= device::kMaxIterations;

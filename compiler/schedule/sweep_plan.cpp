@@ -52,12 +52,23 @@ private:
     // Such a piece is stored as one unit, so it must be one row of tokens.
     if (sweep_.store == Format::Bfp16Transposed && tiling_.width != kPiecePixels)
       return false;
+    if (sweep_.source == Source::Spread)
+      return sweep_.store == Format::Bf16 && !sweep_.gathersMoments;
+    if (sweep_.bandPlanes != 0 && !suitsBands())
+      return false;
     if (sweep_.source == Source::Attend)
       return tiling_.width == kPiecePixels && tiling_.rows == 1;
     if (sweep_.source == Source::Upsample)
       return tiling_.width == kPiecePixels / 2;
     // In wider rows a tap would start too far into a 64-byte line.
-    return !sweep_.isProduct() || tiling_.width == 16 || tiling_.width == 32;
+    return !sweep_.isProduct() || tiling_.width == 16 ||
+           (tiling_.width == 32 && sweep_.terms[0].tapColumns <= 4);
+  }
+
+  /// A pass is a band, and fetches that band's input.
+  bool suitsBands() const {
+    return tiling_.planes == sweep_.bandPlanes && !tiling_.resident && !sweep_.doubles &&
+           sweep_.terms.size() == 1 && !sweep_.terms[0].staged;
   }
 
   void countTiles() {
@@ -72,14 +83,26 @@ private:
     }
   }
 
-  Window tileWindow(int64_t halo, int64_t planes, int64_t turns) const {
-    return {.margin = halo + sweep_.border,
-            .rows = tiling_.tileRows() + 2 * halo,
-            .columns = tiling_.width + 2 * halo,
+  Window tileWindow(int64_t planes, int64_t turns, const Term &term = {}) const {
+    return {.margin = term.halo + sweep_.border,
+            .rows = tiling_.tileRows() + term.extraRows(),
+            .columns = tiling_.width + term.extraColumns(),
             .rowsPerTile = tiling_.tileRows(),
             .columnsPerTile = tiling_.width,
             .planes = planes,
             .turns = turns};
+  }
+
+  void slice(Window &window, bool isStored) const {
+    const Slicing &slicing = sweep_.slicing;
+    window.lastSlice = sweep_.shiftOf(slicing.count() - 1, isStored);
+    if (isStored == (sweep_.source == Source::Spread)) {
+      window.margin = slicing.margin();
+      window.rowsPerTile *= window.rowStep = slicing.down.stride;
+      window.columnsPerTile *= window.columnStep = slicing.across.stride;
+    } else if (isStored) {
+      window.planeStep = slicing.count();
+    }
   }
 
   void planGathers() {
@@ -87,10 +110,12 @@ private:
                     .passes = plan_.passes,
                     .unitPieces = tiling_.pieces(),
                     .pitch = tiling_.width,
-                    .window = tileWindow(0, tiling_.planes, plan_.passes)};
+                    .window = tileWindow(tiling_.planes, plan_.passes)};
     Gather &source = plan_.source = plan_.addend;
     if (sweep_.source == Source::Softmax)
       source.window.sweeps = kSoftmaxSweeps;
+    if (sweep_.isSliced())
+      slice(source.window, false);
     if (sweep_.source == Source::Upsample) {
       source.pieceBytes /= 4;
       source.pitch /= 2;
@@ -111,7 +136,7 @@ private:
                           .passes = passes,
                           .unitPieces = roundUp(pieces, plan_.stagedPiecesPerSlot),
                           .pitch = input.pitch,
-                          .window = tileWindow(term.halo, planes, passes)};
+                          .window = tileWindow(planes, passes, term)};
       if (best.passes == 0 || passes * gather.unitPieces < best.passes * best.unitPieces)
         best = gather;
     }
@@ -120,17 +145,17 @@ private:
 
   TermPlan planInputTile(const Term &term) const {
     TermPlan input{.blocks = summedBlocks(sweep_, term),
-                   .rows = tiling_.tileRows() + 2 * term.halo,
-                   .pitch = roundUp(tiling_.width + 2 * term.halo, kQuadPixels)};
+                   .rows = tiling_.tileRows() + term.extraRows(),
+                   .pitch = roundUp(tiling_.width + term.extraColumns(), kQuadPixels)};
     input.memtileBlockBytes = input.rows * input.pitch * kBlockBytes;
     if (term.staged) {
       const Gather &staging = input.staged.emplace(planStaging(term, input));
       input.memtileBlockBytes = staging.parts() * staging.unitPieces * kPiecePixels * kBlockBytes;
     }
     // Taps shift the pixels by 9 bytes each, which is safe only in rows that start a 64-byte line.
-    input.coreRowBytes = roundUp(input.pitch * kBlockBytes, term.halo > 0 ? kBufferAlignment : 1);
-    input.coreBlockBytes =
-        term.halo > 0 ? input.rows * input.coreRowBytes : input.memtileBlockBytes;
+    const bool shifts = term.extraColumns() > 0;
+    input.coreRowBytes = roundUp(input.pitch * kBlockBytes, shifts ? kBufferAlignment : 1);
+    input.coreBlockBytes = shifts ? input.rows * input.coreRowBytes : input.memtileBlockBytes;
     return input;
   }
 
@@ -146,7 +171,7 @@ private:
     const auto bytes = [&] { return first.chunkBlocks * first.coreBlockBytes; };
     if (!carriesBf16())
       return bytes();
-    if (sweep_.terms[0].halo == 0)
+    if (sweep_.terms[0].extraColumns() == 0)
       return std::max(roundUp(bytes(), kFourLines), kFourPieces);
     while (bytes() < kFourPieces || bytes() % kFourLines != 0)
       first.coreBlockBytes += first.coreRowBytes;
@@ -195,8 +220,9 @@ private:
     bool fetchesOncePerTile = false;
     bool streamsAnInput = false;
     int64_t fetchedPerPass = sweep_.steps.addends;
-    if (!sweep_.isProduct()) {
+    for (int64_t grid = 0; !sweep_.isProduct() && grid < sweep_.sourceGrids(); ++grid) {
       plan_.fetches.push_back(plan_.source.window);
+      plan_.fetches.back().firstPlane = grid;
       ++fetchedPerPass;
     }
     for (size_t index = 0; index < plan_.terms.size(); ++index) {
@@ -206,10 +232,9 @@ private:
       if (input.staged && streamsAnInput)
         return false;
       streamsAnInput |= !once;
-      Window window =
-          tileWindow(sweep_.terms[index].halo, input.planes(), once ? 1 : plan_.products);
+      Window window = tileWindow(input.planes(), once ? 1 : plan_.products, sweep_.terms[index]);
       window.columns = input.pitch;
-      window.rereads = true;
+      window.rereads = sweep_.bandPlanes == 0;
       plan_.fetches.push_back(input.staged ? input.staged->window : window);
       fetchesOncePerTile |= once;
       fetchedPerPass += once ? 0 : 1;
@@ -218,7 +243,9 @@ private:
     plan_.fetchesAlternate = fetchedPerPass > 1 && plan_.products > 1;
 
     if (sweep_.store) {
-      Window &store = plan_.store.emplace(tileWindow(0, tiling_.planes, plan_.passes));
+      Window &store = plan_.store.emplace(tileWindow(tiling_.planes, plan_.passes));
+      if (sweep_.isSliced())
+        slice(store, true);
       if (sweep_.doubles) {
         store.rowPhases = 2;
         store.rowsPerTile *= 2;

@@ -96,7 +96,7 @@ struct SweepPlan {
   bool fetchesAlternate = false;
   std::optional<Window> store;
 
-  int64_t tiles() const { return tilesDown * tilesAcross; }
+  int64_t tiles() const { return sweep.slicing.count() * tilesDown * tilesAcross; }
   /// Each of these has a strip, and so has moments to hand in.
   int64_t workingColumns() const { return std::min<int64_t>(tiles(), device::kColumns); }
   /// A strip is tiles side by side that one column takes as one task. Gives the most tiles, up to

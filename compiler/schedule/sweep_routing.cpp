@@ -49,7 +49,7 @@ private:
   void addInputBuffers() {
     int64_t unitBytes = sweep_.steps.addends * plan_.addend.unitBytes();
     if (!sweep_.isProduct())
-      unitBytes += plan_.source.unitBytes();
+      unitBytes += sweep_.sourceGrids() * plan_.source.unitBytes();
     for (const TermPlan &input : plan_.terms) {
       const int64_t planeBytes = kPlaneBlocks * input.memtileBlockBytes;
       const int reads = static_cast<int>(plan_.products / plan_.stages);
@@ -152,7 +152,7 @@ private:
 
   void routePass() {
     if (!sweep_.isProduct())
-      return routeGather(plan_.source, 1 + sweep_.steps.addends);
+      return routeGather(plan_.source, sweep_.sourceGrids() + sweep_.steps.addends);
     for (size_t term = 0; term < plan_.terms.size(); ++term) {
       const TermPlan &input = plan_.terms[term];
       if (input.staged || plan_.tiling.resident) {

@@ -1,5 +1,6 @@
 #include "compiler/dd/dd.h"
 #include "compiler/tile/passes.h"
+#include "compiler/tile/unfolding.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/IRMapping.h>
@@ -15,6 +16,12 @@ namespace {
 
 using mlir::Value;
 
+/// Such a convolution slices the BF16 values of its input, and encodes those itself.
+bool unfolds(mlir::Operation *op) {
+  auto conv = llvm::dyn_cast<dd::ConvOp>(op);
+  return conv && Unfolding(dd::geometryOf(conv)).slicesInput();
+}
+
 GridType gridFor(Value tensor) {
   const auto [dtype, shape] = dd::toTensorType(tensor.getType());
   const bool isImage = shape.size() == 4;
@@ -23,8 +30,8 @@ GridType gridFor(Value tensor) {
                                                      : Format::Bfp16Transposed;
   int64_t border = 0;
   for (mlir::Operation *user : tensor.getUsers())
-    if (auto conv = llvm::dyn_cast<dd::ConvOp>(user))
-      border = std::max(border, WeightShape::of(conv.getWeights()).taps / 2);
+    if (auto conv = llvm::dyn_cast<dd::ConvOp>(user); conv && !unfolds(conv))
+      border = std::max(border, WeightShape::of(conv.getWeights()).tapRows / 2);
   return GridType::get(tensor.getContext(), isImage ? shape[1] * shape[2] : shape[1],
                        isImage ? shape[2] : core::kPiecePixels, shape.back(), format, border);
 }
@@ -37,20 +44,10 @@ int64_t computedChannels(mlir::Operation *op) {
     const GridType other = gridFor(product.getRhs());
     return other.getFormat() == Format::Bfp16 ? other.getPixels() : other.getChannels();
   }
-  return gridFor(op->getOperand(0)).getChannels();
-}
-
-/// What the op list can say and the array cannot do.
-llvm::LogicalResult checkSupported(mlir::Operation *op) {
-  if (llvm::isa<dd::LeakyReluOp, dd::EluOp, dd::HardSwishOp, dd::DepthToSpaceOp>(op))
-    return mlir::emitError(op->getLoc(), "the array has no kernel for ")
-           << op->getName().stripDialect();
-  auto conv = llvm::dyn_cast<dd::ConvOp>(op);
-  if (conv && !dd::geometryOf(conv).isPlain(1) && !dd::geometryOf(conv).isPlain(3))
-    return mlir::emitError(op->getLoc(),
-                           "the array takes only 1x1 and 3x3 convolutions with one group, stride "
-                           "1, no dilation and padding that keeps the size");
-  return llvm::success();
+  const int64_t channels = gridFor(op->getOperand(0)).getChannels();
+  if (auto shuffle = llvm::dyn_cast<dd::DepthToSpaceOp>(op))
+    return channels / static_cast<int64_t>(shuffle.getBlockHeight() * shuffle.getBlockWidth());
+  return channels;
 }
 
 class Converter {
@@ -63,9 +60,6 @@ public:
     mlir::Operation *exit = body.getTerminator();
     if (body.getNumArguments() != 1 || exit->getNumOperands() != 1)
       return function_.emitOpError("must have one input and one output");
-    for (mlir::Operation &op : body)
-      if (failed(checkSupported(&op)))
-        return llvm::failure();
     const Value input = body.addArgument(gridFor(body.getArgument(0)), function_.getLoc());
     grids_.map(body.getArgument(0), input);
 
@@ -83,6 +77,9 @@ public:
     exit->setOperand(0, grids_.lookup(exit->getOperand(0)));
     for (mlir::Operation *op : llvm::reverse(converted))
       op->erase();
+    for (auto constant : llvm::make_early_inc_range(body.getOps<dd::ConstantOp>()))
+      if (constant.use_empty())
+        constant.erase();
     body.eraseArgument(0);
     function_.setType(builder_.getFunctionType(input.getType(), exit->getOperandTypes()));
     return llvm::success();
@@ -116,12 +113,62 @@ private:
                                norm.getGroupsAttr(), norm.getEpsilonAttr());
   }
 
+  Value unfold(dd::ConvOp conv) {
+    const Unfolding unfolding(dd::geometryOf(conv));
+    const schedule::Slicing slicing = unfolding.slicing();
+    const ops::Shape weights = unfolding.weightShape();
+    const schedule::Extent result = gridFor(conv.getResult()).extent();
+    const int64_t width = result.width + weights[2] - 1;
+    const auto slices = builder_.getType<GridType>(
+        (result.rows() + weights[1] - 1) * width, width,
+        unfolding.inputPlanes() * slicing.count() * core::kPlaneChannels, Format::Bfp16, 0);
+    const auto fields = [&](const schedule::SliceAxis &axis) {
+      return builder_.getDenseI64ArrayAttr({axis.count, axis.stride, axis.step, axis.pad});
+    };
+    const Value image = unencoded_.lookup(conv.getInput());
+    return sweep(slices, gridTypeOf(image).getChannels(), [&] {
+      add<UnfoldOp>(image, fields(slicing.down), fields(slicing.across),
+                    builder_.getI64IntegerAttr(slicing.copies));
+    });
+  }
+
+  ConvolveOp convolve(mlir::Operation *product, Value input) {
+    return add<ConvolveOp>(mlir::ValueRange(input), product->getOperands().slice(1, 1),
+                           product->getOperands().slice(2, 1), nullptr, nullptr)
+        .getDefiningOp<ConvolveOp>();
+  }
+
+  void arrangeWeights(ConvolveOp convolve, const ops::ConvGeometry &geometry) {
+    if (geometry.isPlain(1) || geometry.isPlain(3))
+      return;
+    const Unfolding unfolding(geometry);
+    auto constant = convolve.getWeights()[0].getDefiningOp<dd::ConstantOp>();
+    const std::vector<std::byte> bytes = constant.bytes();
+    const std::vector<Bfp16Block> blocks = unfolding.arrange(
+        {reinterpret_cast<const Bfp16Block *>(bytes.data()), bytes.size() / sizeof(Bfp16Block)});
+    mlir::OpBuilder beside(constant);
+    convolve.getWeightsMutable().assign(dd::createConstant(
+        beside, constant.getLoc(), constant.getName(),
+        constant.getType().clone(unfolding.weightShape()), std::as_bytes(std::span(blocks))));
+    convolve.setProducts(geometry.taps() * geometry.groupDepth);
+    if (unfolding.bandPlanes() != 0)
+      convolve.setBandPlanes(unfolding.bandPlanes());
+  }
+
   void buildBody(mlir::Operation *op, Value input, Value table) {
     const auto load = [&] { return add<LoadOp>(input); };
     llvm::TypeSwitch<mlir::Operation *>(op)
-        .Case<dd::ConvOp, dd::MatMulOp>([&](auto product) {
-          add<ConvolveOp>(mlir::ValueRange(input), product->getOperands().slice(1, 1),
-                          product->getOperands().slice(2, 1));
+        .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), dd::geometryOf(conv)); })
+        .Case([&](dd::MatMulOp matmul) { convolve(matmul, input); })
+        .Case([&](dd::DepthToSpaceOp shuffle) {
+          add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
+        })
+        .Case([&](dd::LeakyReluOp leaky) { add<LeakyReluOp>(load(), leaky.getAlphaAttr()); })
+        .Case([&](dd::HardSwishOp) { add<HardSwishOp>(load()); })
+        .Case([&](dd::EluOp elu) {
+          const Value unscaled = add<EluOp>(load());
+          if (!elu.getAlpha().isExactlyValue(1))
+            add<LeakyReluOp>(unscaled, elu.getAlphaAttr());
         })
         .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, gridOf(matmul.getRhs())); })
         .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
@@ -150,35 +197,44 @@ private:
 
   Value gridOf(Value tensor) const { return grids_.lookup(tensor); }
 
+  /// Gives the op's result as a grid, or null if only its unencoded values are read.
   Value convert(mlir::Operation *op) {
-    const Value input = gridOf(op->getOperand(0));
+    const Value input =
+        unfolds(op) ? unfold(llvm::cast<dd::ConvOp>(op)) : gridOf(op->getOperand(0));
     const Value table = tableFor(op, input);
     const GridType result = gridFor(op->getResult(0));
     const int64_t channels = computedChannels(op);
-    const int64_t width =
-        llvm::isa<dd::UpsampleOp>(op) ? result.getWidth() : gridTypeOf(input).getWidth();
+    const bool resizes = llvm::isa<dd::ConvOp, dd::UpsampleOp, dd::DepthToSpaceOp>(op);
+    const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
     const auto compute = [&](GridType type) {
       return sweep(type, channels, [&] { buildBody(op, input, table); });
     };
-    const bool loads =
-        !llvm::isa<dd::ConvOp, dd::MatMulOp, dd::ActMatmulOp, dd::UpsampleOp, dd::SoftmaxOp>(op);
-    if (width == result.getWidth() && (loads || result.getBorder() == 0))
+    const bool loads = !resizes && !llvm::isa<dd::MatMulOp, dd::ActMatmulOp, dd::SoftmaxOp>(op);
+    const bool isUnfolded = llvm::any_of(op->getUsers(), unfolds);
+    const bool storesItself = llvm::isa<dd::DepthToSpaceOp>(op) ? result.getFormat() == Format::Bf16
+                                                                : loads || result.getBorder() == 0;
+    if (width == result.getWidth() && storesItself && !isUnfolded)
       return compute(result);
 
     const auto bf16In = [&](int64_t rowWidth) {
       return builder_.getType<GridType>(result.getPixels(), rowWidth, channels, Format::Bf16, 0);
     };
-    Value grid = compute(bf16In(width));
+    Value grid = isUnfolded && llvm::isa<dd::ConvertOp>(op) ? input : compute(bf16In(width));
     if (width != result.getWidth())
       grid = RegridOp::create(builder_, bf16In(result.getWidth()), grid);
     if (result.getFormat() == Format::Bf16)
       return grid;
+    unencoded_.map(op->getResult(0), grid);
+    if (isUnfolded && llvm::all_of(op->getUsers(), unfolds))
+      return nullptr;
     return sweep(result, channels, [&] { add<LoadOp>(grid); });
   }
 
   mlir::func::FuncOp function_;
   mlir::ImplicitLocOpBuilder builder_;
   mlir::IRMapping grids_;
+  /// The BF16 grids behind BFP16 tensors.
+  mlir::IRMapping unencoded_;
 };
 
 struct ConvertDdToTilePass : impl::ConvertDdToTileBase<ConvertDdToTilePass> {

@@ -9,10 +9,11 @@ using schedule::Source;
 
 void describeTerms(ConvolveOp convolve, schedule::Sweep &sweep) {
   sweep.source = Source::Convolve;
+  sweep.bandPlanes = static_cast<int64_t>(convolve.getBandPlanes().value_or(0));
   for (const auto [input, weights] : llvm::zip(convolve.getInputs(), convolve.getWeights())) {
     const WeightShape shape = WeightShape::of(weights);
-    schedule::Term &term = sweep.terms.emplace_back(
-        schedule::Term{shape.depth, shape.taps, gridTypeOf(input).getBorder()});
+    schedule::Term &term = sweep.terms.emplace_back(schedule::Term{
+        shape.depth, shape.tapRows, shape.tapColumns, gridTypeOf(input).getBorder()});
     if (SweepOp staging = stagingOf(input))
       term.staged = describeSteps(staging);
     sweep.doubles |= shape.phases > 1;
@@ -23,6 +24,25 @@ void describeTerms(ConvolveOp convolve, schedule::Sweep &sweep) {
   }
 }
 
+void describeUnfolding(UnfoldOp unfold, schedule::Sweep &sweep) {
+  const auto axis = [](llvm::ArrayRef<int64_t> fields, int64_t extent) {
+    return schedule::SliceAxis{fields[0], fields[1], fields[2], fields[3], extent};
+  };
+  const schedule::Extent image = unfold.getInput().getType().extent();
+  sweep.source = Source::Unfold;
+  sweep.slicing = {axis(unfold.getDown(), image.rows()), axis(unfold.getAcross(), image.width),
+                   static_cast<int64_t>(unfold.getCopies())};
+  sweep.extent.channels /= sweep.slicing.count();
+}
+
+void describeSpreading(SpreadOp spread, schedule::Sweep &sweep) {
+  const auto axis = [](int64_t block) { return schedule::SliceAxis{block, block, 1}; };
+  sweep.source = Source::Spread;
+  sweep.slicing = {axis(spread.getBlockHeight()), axis(spread.getBlockWidth())};
+  sweep.extent = spread.getInput().getType().extent();
+  sweep.extent.channels /= sweep.slicing.count();
+}
+
 } // namespace
 
 schedule::Steps describeSteps(SweepOp sweep) {
@@ -31,7 +51,7 @@ schedule::Steps describeSteps(SweepOp sweep) {
     steps.usesTable |= llvm::isa<AffineOp>(step);
     if (llvm::isa<AddOp>(step))
       ++steps.addends;
-    else if (llvm::isa<SiluOp, TanhOp>(step))
+    else if (llvm::isa<EluOp, SiluOp, TanhOp>(step))
       ++steps.exponentials;
     else
       ++steps.cheapSteps;
@@ -54,6 +74,8 @@ schedule::Sweep describe(SweepOp sweep) {
       .Case([&](LoadOp) { result.source = Source::Load; })
       .Case([&](UpsampleOp) { result.source = Source::Upsample; })
       .Case([&](SoftmaxOp) { result.source = Source::Softmax; })
+      .Case([&](UnfoldOp unfold) { describeUnfolding(unfold, result); })
+      .Case([&](SpreadOp spread) { describeSpreading(spread, result); })
       .Case([&](ConvolveOp convolve) { describeTerms(convolve, result); })
       .Case([&](MultiplyOp multiply) {
         const GridType other = gridTypeOf(multiply.getOther());
@@ -78,7 +100,7 @@ llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep) {
       grids.push_back(staging ? staging.source()->getOperand(0) : input);
     }
   } else {
-    grids.push_back(sweep.source()->getOperand(0));
+    grids.append(describe(sweep).sourceGrids(), sweep.source()->getOperand(0));
   }
   for (AddOp add : sweep.getOps<AddOp>())
     grids.push_back(add.getAddend());

@@ -81,7 +81,7 @@ struct JoinSteps : FusionPattern {
 
   static int64_t tapsOf(SweepOp producer) {
     const std::vector<schedule::Term> terms = describe(producer).terms;
-    return terms.empty() ? 0 : terms[0].taps;
+    return terms.empty() ? 0 : terms[0].taps();
   }
 
   LogicalResult matchAndRewrite(SweepOp consumer, PatternRewriter &rewriter) const override {
@@ -126,17 +126,19 @@ struct JoinShortcut : FusionPattern {
     schedule::Sweep joined = describe(sweep);
     joined.terms.push_back(describe(absorbed).terms[0]);
     --joined.steps.addends;
-    if (joined.terms[1].halo != 0 || !canTile(joined))
-      return rewriter.notifyMatchFailure(sweep, "the shortcut has a halo, or does not fit");
+    if (!joined.terms[1].isPointwise() || shortcut.getBandPlanes() || !canTile(joined))
+      return rewriter.notifyMatchFailure(sweep, "the shortcut is not plain, or does not fit");
 
     const auto both = [&](auto operands) {
       return llvm::SmallVector<Value, 2>{(main.*operands)()[0], (shortcut.*operands)()[0]};
     };
     rewriter.setInsertionPoint(main);
-    rewriter.replaceOp(add, ConvolveOp::create(rewriter, main.getLoc(), main.getType(),
-                                               both(&ConvolveOp::getInputs),
-                                               both(&ConvolveOp::getWeights),
-                                               both(&ConvolveOp::getBiases)));
+    auto sum = ConvolveOp::create(rewriter, main.getLoc(), main.getType(),
+                                  both(&ConvolveOp::getInputs), both(&ConvolveOp::getWeights),
+                                  both(&ConvolveOp::getBiases), nullptr, nullptr);
+    if (main.getProducts() || shortcut.getProducts())
+      sum.setProducts(main.productsPerValue() + shortcut.productsPerValue());
+    rewriter.replaceOp(add, sum);
     rewriter.eraseOp(main);
     absorb(sweep, absorbed, rewriter);
     return llvm::success();
@@ -193,7 +195,7 @@ struct FoldUpsampling : FusionPattern {
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
     auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source());
     schedule::Sweep folded = describe(sweep);
-    if (!convolve || folded.terms.size() != 1 || folded.terms[0].taps != 3 ||
+    if (!convolve || folded.terms.size() != 1 || folded.terms[0].taps() != 3 * 3 ||
         folded.steps.addends != 0 || folded.store != schedule::Format::Bf16)
       return rewriter.notifyMatchFailure(sweep, "is not a lone 3x3 convolution to BF16");
     auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
@@ -202,7 +204,7 @@ struct FoldUpsampling : FusionPattern {
       return rewriter.notifyMatchFailure(sweep, "its input is not just upsampled and encoded");
     const GridType small = upsample.getInput().getType();
     folded.extent = {small.getPixels(), small.getWidth(), folded.extent.channels};
-    folded.terms[0].taps = 2;
+    folded.terms[0].tapRows = folded.terms[0].tapColumns = 2;
     folded.doubles = true;
     if (!canTile(folded))
       return rewriter.notifyMatchFailure(sweep, "the folded convolution does not fit");

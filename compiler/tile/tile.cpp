@@ -29,7 +29,8 @@ mlir::TypedValue<Type> resultOfType(SweepOp sweep) {
 }
 
 bool isSource(mlir::Operation &op) {
-  return llvm::isa<LoadOp, UpsampleOp, SoftmaxOp, ConvolveOp, MultiplyOp, AttendOp>(op);
+  return llvm::isa<LoadOp, UpsampleOp, SoftmaxOp, UnfoldOp, SpreadOp, ConvolveOp, MultiplyOp,
+                   AttendOp>(op);
 }
 
 llvm::LogicalResult verifyStaged(SweepOp sweep) {
@@ -55,9 +56,9 @@ void TileDialect::initialize() {
 WeightShape WeightShape::of(mlir::Value weights) {
   const auto shape = llvm::cast<mlir::ShapedType>(weights.getType()).getShape();
   if (shape.size() == 2)
-    return {1, shape[1], 1, shape[0]};
+    return {1, shape[1], 1, 1, shape[0]};
   const auto kernel = shape.take_back(4);
-  return {shape.size() == 5 ? shape[0] : 1, kernel[0], kernel[1], kernel[3]};
+  return {shape.size() == 5 ? shape[0] : 1, kernel[0], kernel[1], kernel[2], kernel[3]};
 }
 
 SweepOp stagingOf(mlir::Value input) {
@@ -94,7 +95,8 @@ llvm::LogicalResult SweepOp::verifyRegions() {
                                 [](mlir::Operation &op) { return llvm::isa<SweepOp>(op); }))
     return emitOpError("must have a source, with only nested sweeps before it");
   for (mlir::Operation &step : steps())
-    if (!llvm::isa<AddOp, AffineOp, ClipOp, SiluOp, TanhOp>(step) ||
+    if (!llvm::isa<AddOp, AffineOp, ClipOp, LeakyReluOp, HardSwishOp, EluOp, SiluOp, TanhOp>(
+            step) ||
         step.getOperand(0) != step.getPrevNode()->getResult(0))
       return step.emitOpError("must be a step that takes the piece before it");
   const bool loads = llvm::isa<LoadOp>(source());
@@ -115,13 +117,31 @@ llvm::LogicalResult ConvolveOp::verify() {
         (rank != 2 && rank != 4 && rank != 5))
       return emitOpError("needs constant biases, and constant weights of rank 2, 4 or 5");
     const int64_t border = gridTypeOf(input).getBorder();
-    const int64_t taps = WeightShape::of(weights).taps;
-    if (taps / 2 > border)
+    const WeightShape shape = WeightShape::of(weights);
+    const int64_t taps = std::max(shape.tapRows, shape.tapColumns);
+    if (border != 0 && taps / 2 > border)
       return emitOpError("has ") << taps << " taps per side, but a border of " << border;
-    if (index > 0 && border != 0)
-      return emitOpError("may have a border on its first input only");
+    if (shape.tapColumns > kMaxTapColumns)
+      return emitOpError("may have at most ") << kMaxTapColumns << " taps across";
+    if (index > 0 && (border != 0 || taps > 1))
+      return emitOpError("may have a border or several taps on its first input only");
+    const schedule::Extent from = gridTypeOf(input).extent();
+    if (const auto to = getParentOp().grid();
+        to && border == 0 && taps > 1 &&
+        (from.rows() + 1 - shape.tapRows != to.getType().extent().rows() ||
+         from.width + 1 - shape.tapColumns != to.getType().getWidth()))
+      return emitOpError("has an input with no border that is not as large as its taps need");
   }
   return llvm::success();
+}
+
+int64_t ConvolveOp::productsPerValue() {
+  int64_t products = 0;
+  for (const mlir::Value weights : getWeights()) {
+    const WeightShape shape = WeightShape::of(weights);
+    products += shape.depth * (shape.phases > 1 ? 3 * 3 : shape.taps());
+  }
+  return getProducts().value_or(products);
 }
 
 } // namespace npuvae::tile

@@ -22,12 +22,18 @@
 
 namespace npuvae::tile {
 
+/// With more, a tap would start too far into a 64-byte line.
+constexpr int64_t kMaxTapColumns = 6;
+
 /// The extents of a tile.convolve's weights, whose blocks lie in this order.
 struct WeightShape {
   int64_t phases;
   int64_t outputs;
-  int64_t taps;
+  int64_t tapRows;
+  int64_t tapColumns;
   int64_t depth;
+
+  int64_t taps() const { return tapRows * tapColumns; }
 
   static WeightShape of(mlir::Value weights);
 };

@@ -74,6 +74,8 @@ def Tile_Bf16Grid : Tile_GridOf<"Bf16">;
 def Tile_Bfp16Grid : Tile_GridOf<"Bfp16">;
 def Tile_TransposedGrid : Tile_GridOf<"Bfp16Transposed">;
 
+def Tile_SliceAxis : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<4>]>;
+
 def Tile_SweepOp : Op<Tile_Dialect, "sweep", [SingleBlock, NoTerminator]> {
   let summary = "Computes a grid, its moments or both, tile by tile";
   let description = [{
@@ -133,6 +135,17 @@ def Tile_LoadOp : Tile_SourceOp<"load", "Reads a grid">;
 def Tile_UpsampleOp : Tile_SourceOp<"upsample", "Reads a grid, doubling its pixels both ways">;
 def Tile_SoftmaxOp : Tile_SourceOp<"softmax", "Reads a grid three times, for its softmax">;
 
+def Tile_UnfoldOp : Tile_SourceOp<"unfold", "Reads strided, shifted and padded slices of a grid",
+    (ins Tile_Bf16Grid:$input, Tile_SliceAxis:$down, Tile_SliceAxis:$across, I64Attr:$copies)> {
+  let description = [{
+    An axis is the count, stride, step and pad of a schedule::SliceAxis. The result's planes are
+    [plane][slice down][slice across][copy].
+  }];
+}
+
+def Tile_SpreadOp : Tile_SourceOp<"spread", "Reads each pixel's channels as a block of pixels",
+    (ins Tile_Bf16Grid:$input, I64Attr:$block_height, I64Attr:$block_width)>;
+
 def Tile_MultiplyOp : Tile_SourceOp<"multiply", "Tokens times keys, or times transposed values",
     (ins Tile_Bfp16Grid:$input, AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>:$other)>;
 
@@ -141,16 +154,25 @@ def Tile_AttendOp : Tile_SourceOp<"attend", "softmax(queries * keys) * values, w
 
 def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with its bias",
     (ins Variadic<Tile_Bfp16Grid>:$inputs, Variadic<AnyStaticShapeTensor>:$weights,
-         Variadic<AnyStaticShapeTensor>:$biases), [{
+         Variadic<AnyStaticShapeTensor>:$biases, OptionalAttr<I64Attr>:$band_planes,
+         OptionalAttr<I64Attr>:$products), [{
       ` ` `(` $inputs `)` `weights` ` ` `(` $weights `)` `biases` ` ` `(` $biases `)` attr-dict `:`
       type($inputs) `weights` type($weights) `biases` type($biases)
     }], [SameVariadicOperandSize]> {
   let description = [{
     Weights are a convolution's or a product's, as in the dd dialect. With
     [4, outputs, 2, 2, inputs] they double the image: each set of 2x2 taps gives one pixel of every
-    2x2 square of the result.
+    2x2 square of the result. An input with a border has the result's size, and one without is
+    larger by what the taps need.
+
+    With `band_planes`, each band of that many planes of the result has input channels of its own,
+    as many as the weights have. Where zeros have filled the weights out, `products` is the number
+    that the op list has for one value of the result.
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t productsPerValue();
+  }];
 }
 
 class Tile_StepOp<string mnemonic, string meaning, dag more = (ins), string types = "">
@@ -161,6 +183,9 @@ def Tile_AddOp : Tile_StepOp<"add", "Adds a grid", (ins Tile_Bf16Grid:$addend),
                              "`:` qualified(type($addend))">;
 def Tile_AffineOp : Tile_StepOp<"affine", "Scales and shifts", (ins Tile_TableType:$table)>;
 def Tile_ClipOp : Tile_StepOp<"clip", "Clamps", (ins F32Attr:$min, F32Attr:$max)>;
+def Tile_LeakyReluOp : Tile_StepOp<"leaky_relu", "Scales negative values", (ins F32Attr:$alpha)>;
+def Tile_HardSwishOp : Tile_StepOp<"hard_swish", "x * clip(x / 6 + 1 / 2, 0, 1)">;
+def Tile_EluOp : Tile_StepOp<"elu", "x, or exp(x) - 1 below zero">;
 def Tile_SiluOp : Tile_StepOp<"silu", "x * sigmoid(x)">;
 def Tile_TanhOp : Tile_StepOp<"tanh", "The hyperbolic tangent">;
 

@@ -33,9 +33,9 @@ int64_t macsOf(mlir::Operation *op) {
   const auto [pixels, width, channels] = sweep.extent;
   if (sweep.source == schedule::Source::Attend)
     return pixels * sweep.keys * (sweep.terms[0].depth + channels);
-  int64_t perOutput = 0;
-  for (const schedule::Term &term : sweep.terms)
-    perOutput += term.depth * (sweep.doubles ? 4 * 3 * 3 : term.taps * term.taps);
+  int64_t perOutput = sweep.isProduct() ? sweep.terms[0].depth : 0;
+  if (auto convolve = llvm::dyn_cast<tile::ConvolveOp>(sweepOp.source()))
+    perOutput = convolve.productsPerValue() * (sweep.doubles ? 4 : 1);
   return pixels * static_cast<int64_t>(sweepOp.getChannels()) * perOutput;
 }
 

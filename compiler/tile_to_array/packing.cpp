@@ -31,7 +31,7 @@ public:
 
   /// Leaves untouched what lies beyond the weights.
   void pack(std::byte *to, int64_t phase, int64_t plane, int64_t firstBlock, int64_t count) const {
-    const int64_t taps = shape_.taps * shape_.taps;
+    const int64_t taps = shape_.taps();
     const int64_t outputs =
         std::min<int64_t>(kPlaneChannels, shape_.outputs - plane * kPlaneChannels);
     for (int64_t output = 0; output < outputs; ++output) {

@@ -163,6 +163,14 @@ private:
     core.setLock(core::kScriptLock, core::kScriptReady);
   }
 
+  Index offsetOf(const Leg &leg, const Index &strip, const Index &stage) const {
+    const int64_t perSlice = phase_.strips / phase_.slices;
+    const Index inSlice = leg.ofSlice ? strip % perSlice : strip;
+    const Index offset = leg.offset + inSlice % phase_.stripsAcross * leg.perStrip +
+                         inSlice / phase_.stripsAcross * leg.perStripRow + stage * leg.perStage;
+    return leg.ofSlice ? offset + leg.ofSlice(strip / perSlice) : offset;
+  }
+
   /// Queues a channel's task number `count`, after the one whose descriptors it reuses has ended.
   void queue(const TileOps &shim, Port port, const ShimTask &task, int64_t firstId,
              const Index &count, const Index &strip, const Index &stage) {
@@ -176,10 +184,8 @@ private:
       for (int64_t index = 0; index < std::ssize(task.legs); ++index) {
         const Leg &leg = task.legs[index];
         const bool isLast = index + 1 == std::ssize(task.legs);
-        const Index offset = leg.offset + strip % phase_.stripsAcross * leg.perStrip +
-                             strip / phase_.stripsAcross * leg.perStripRow + stage * leg.perStage;
         shim.describe(id + index, isLast ? std::nullopt : std::optional(id + (index + 1)),
-                      leg.descriptor, leg.buffer, offset);
+                      leg.descriptor, leg.buffer, offsetOf(leg, strip, stage));
       }
     };
     builder_.ifLess(changes ? 0 : count, 1, describeLegs);

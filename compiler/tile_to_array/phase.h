@@ -17,6 +17,8 @@ struct Leg {
   int64_t perStrip = 0;
   int64_t perStripRow = 0;
   int64_t perStage = 0;
+  /// What a slice adds, if the strips come in slices.
+  std::function<Index(const Index &slice)> ofSlice;
 };
 
 /// Has no legs if the channel is not used.
@@ -28,6 +30,8 @@ struct ShimTask {
 struct Phase {
   int64_t strips = 1;
   int64_t stripsAcross = 1;
+  /// Strips are numbered [slice][row][across].
+  int64_t slices = 1;
   /// A strip's fetch and weights are queued once per stage, and its store with the last.
   int64_t stages = 1;
 

@@ -57,6 +57,7 @@ private:
   std::optional<Phase> withStripsOf(int64_t tiles) {
     Phase phase{.strips = plan_.tiles() / tiles,
                 .stripsAcross = plan_.tilesAcross / tiles,
+                .slices = plan_.sweep.slicing.count(),
                 .stages = plan_.stages,
                 .rings = plan_.rings};
     bool fits = true;
@@ -84,10 +85,16 @@ private:
   Transfer windowOf(Value grid, const Window &window, int64_t stripTiles, bool takesTurns) {
     const GridLayout &layout = storage_.layoutOf(grid);
     const int64_t tileBytes = window.columnsPerTile * layout.pixelBytes();
-    const Leg leg{.buffer = storage_.bufferOf(grid),
-                  .offset = layout.cornerOffset(window.margin),
-                  .perStrip = stripTiles * tileBytes,
-                  .perStripRow = window.rowsPerTile * layout.rowBytes()};
+    Leg leg{.buffer = storage_.bufferOf(grid),
+            .offset = layout.cornerOffset(window.margin) + window.firstPlane * layout.planeBytes(),
+            .perStrip = stripTiles * tileBytes,
+            .perStripRow = window.rowsPerTile * layout.rowBytes()};
+    if (plan_.sweep.isSliced())
+      leg.ofSlice = [&sweep = plan_.sweep, layout, isStored = grid == op_.grid()](Index slice) {
+        const auto [rows, columns, planes] = sweep.shiftOf(slice, isStored);
+        const Index inPlane = rows * layout.rowBytes() + columns * layout.pixelBytes();
+        return inPlane + planes * layout.planeBytes();
+      };
     const Pattern strip = {every(tileBytes, stripTiles)};
     if (takesTurns)
       return {leg, layout.oneTurn(window), layout.acrossTurns(window) + strip};

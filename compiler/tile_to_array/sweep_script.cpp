@@ -35,8 +35,10 @@ public:
       : script_(script), op_(op), plan_(plan), sweep_(plan.sweep), tiling_(plan.tiling),
         quarterBytes_(plan.rings.chunk(Fifo::Activations) / device::kCoreRows),
         part_(script.coreRow % tiling_.parts()),
+        slice_(sweep_.isSliced() ? tile / (plan.tilesDown * plan.tilesAcross) : 0),
         left_(tile % plan.tilesAcross * tiling_.width - sweep_.border),
-        top_(tile / plan.tilesAcross * tiling_.tileRows() - sweep_.border),
+        top_((tile / plan.tilesAcross - slice_ * plan.tilesDown) * tiling_.tileRows() -
+             sweep_.border),
         coreTop_(top_ + part_ * tiling_.rows) {}
 
   void run() {
@@ -60,7 +62,21 @@ private:
     return channels - plane * kPlaneChannels;
   }
 
+  /// Those that come from inside the strided image.
+  Index visibleInSlice(const Place &place) const {
+    const auto inside = [](const schedule::SliceAxis &axis, const Index &slice, const Index &at) {
+      const Index first = axis.firstFrom(0, slice);
+      return std::array{at + axis.bias() - first, axis.firstFrom(axis.extent, slice) - first};
+    };
+    const schedule::Slicing &slicing = sweep_.slicing;
+    const auto [left, width] = inside(slicing.across, slicing.acrossOf(slice_), place.left);
+    const auto [top, rows] = inside(slicing.down, slicing.downOf(slice_), place.top);
+    return script_.call(Opcode::Visible, {place.first, place.tileWidth, left, top, width, rows, 0});
+  }
+
   Index visiblePixels(const Place &place) const {
+    if (sweep_.source == Source::Unfold)
+      return visibleInSlice(place);
     const auto [pixels, width, channels] = sweep_.extent;
     return script_.call(Opcode::Visible, {place.first, place.tileWidth, place.left, place.top,
                                           width, pixels / width, pixels % width});
@@ -79,6 +95,14 @@ private:
           .Case([&](tile::AffineOp) { script_.call(Opcode::Affine, {piece, table}); })
           .Case([&](tile::SiluOp) { script_.call(Opcode::Silu, {piece}); })
           .Case([&](tile::TanhOp) { script_.call(Opcode::Tanh, {piece}); })
+          .Case([&](tile::HardSwishOp) { script_.call(Opcode::HardSwish, {piece}); })
+          .Case([&](tile::EluOp) { script_.call(Opcode::Elu, {piece}); })
+          .Case([&](tile::LeakyReluOp leaky) {
+            const float alpha = leaky.getAlpha().convertToFloat();
+            const Bf16 high = Bf16::from(alpha);
+            script_.call(Opcode::ScaleNegatives,
+                         {piece, high.bits, Bf16::from(alpha - high.toFloat()).bits});
+          })
           .Case([&](tile::ClipOp clip) {
             script_.call(Opcode::Clip, {piece, bf16Bits(clip.getMin()), bf16Bits(clip.getMax())});
           })
@@ -159,7 +183,7 @@ private:
           const Index piece = sweep_.store ? script_.take(Fifo::Results) : plan_.workAddress;
           script_.with(Fifo::Activations, [&](Index chunk) {
             const Index from = ownQuarter(chunk);
-            if (sweep_.source == Source::Load) {
+            if (sweep_.source == Source::Load || sweep_.isSliced()) {
               script_.call(Opcode::Copy, {piece, from, kPieceBytes});
             } else if (sweep_.source == Source::Upsample) {
               script_.call(Opcode::Upsample, {piece, from});
@@ -170,6 +194,12 @@ private:
               script_.call(Opcode::ScalePixels, {piece, totalsOf(number)});
             }
           });
+          if (sweep_.straddlesPlanes())
+            script_.with(Fifo::Activations, [&](Index chunk) {
+              script_.call(
+                  Opcode::ShiftChannels,
+                  {piece, ownQuarter(chunk), slice_ * sweep_.extent.channels % kPlaneChannels});
+            });
           finish(piece, number, pass, table);
         });
       });
@@ -210,7 +240,7 @@ private:
     const schedule::Term &term = sweep_.terms[index];
     const TermPlan &input = plan_.terms[index];
     const bool hasBias = sweep_.source == Source::Convolve;
-    const int64_t unusedHalo = term.halo - term.taps / 2;
+    const int64_t unusedHalo = term.halo == 0 ? 0 : term.halo - term.tapRows / 2;
     const Index inChunk = part_ * (tiling_.rows * input.coreRowBytes) + shift +
                           unusedHalo * (input.coreRowBytes + kBlockBytes);
     const int64_t chunkWeightBytes = input.chunkBlocks * term.weightBytesPerBlock();
@@ -229,7 +259,7 @@ private:
                          {sums, chunk + inChunk,
                           weights + (hasBias ? kBiasBytes : 0) + inWeights * chunkWeightBytes,
                           tiling_.rows, tiling_.width, input.coreRowBytes, input.chunkBlocks,
-                          input.coreBlockBytes, term.taps, term.taps, outputs});
+                          input.coreBlockBytes, term.tapRows, term.tapColumns, outputs});
           });
         });
       });
@@ -335,6 +365,7 @@ private:
   const schedule::Tiling &tiling_;
   int64_t quarterBytes_;
   Index part_;
+  Index slice_;
   Index left_;
   Index top_;
   Index coreTop_;

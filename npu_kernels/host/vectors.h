@@ -189,6 +189,14 @@ vector<T, 2 * N> concat(const vector<T, N> &low, const vector<T, N> &high) {
   return std::bit_cast<vector<T, 2 * N>>(std::array{low, high});
 }
 
+/// `v` from lane `count` on, then the start of `fill`.
+template <typename T, unsigned N>
+vector<T, N> shuffle_down_fill(const vector<T, N> &v, const vector<T, N> &fill, unsigned count) {
+  detail::work().moves += detail::kRegistersFor<T, N>;
+  return vector<T, N>::generate(
+      [&](unsigned i) { return i + count < N ? v.lanes[i + count] : fill.lanes[i + count - N]; });
+}
+
 /// Chunks of `a` and `b` in turn.
 template <typename T, unsigned N>
 auto interleave_zip(const vector<T, N> &a, const vector<T, N> &b, unsigned chunk) {

@@ -10,8 +10,12 @@ constexpr uint32_t kSeeds = 6;
 
 /// A scale is two BF16 values, so 16 bits. The polynomials are good to 2 ulps, and GroupNorm's
 /// result is rounded before the SiLU.
-constexpr test::Tolerance kKernelErrors{
-    .scaleError = 0x1p-16F, .siluUlps = 2, .tanhUlps = 2, .softmaxUlps = 2, .groupNormUlps = 0.5F};
+constexpr test::Tolerance kKernelErrors{.scaleError = 0x1p-16F,
+                                        .siluUlps = 2,
+                                        .tanhUlps = 2,
+                                        .softmaxUlps = 2,
+                                        .groupNormUlps = 0.5F,
+                                        .activationUlps = 2};
 
 class SimulatedOp : public testing::TestWithParam<std::string> {
 protected:
@@ -41,6 +45,9 @@ TEST_P(SimulatedOp, MatchesTheReferenceFused) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, SimulatedOp, testing::ValuesIn(test::opCaseKinds()),
+                         [](const auto &kind) { return kind.param; });
+
+INSTANTIATE_TEST_SUITE_P(General, SimulatedOp, testing::ValuesIn(test::generalOpCaseKinds()),
                          [](const auto &kind) { return kind.param; });
 
 } // namespace

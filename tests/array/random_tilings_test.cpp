@@ -71,5 +71,18 @@ TEST_P(RandomTilings, GiveTheRightPicture) {
 
 INSTANTIATE_TEST_SUITE_P(Seed, RandomTilings, testing::Range(0U, 128U));
 
+class RandomTilingsOfGeneralOps : public testing::TestWithParam<std::string> {};
+
+TEST_P(RandomTilingsOfGeneralOps, GiveTheRightResult) {
+  for (uint32_t seed = 10; seed < 18; ++seed)
+    EXPECT_TRUE(matchesReference(
+        [=](const ops::OpList &list) { return simulate(compileAtRandom(list, seed), list); },
+        makeOpCase(GetParam(), seed), {.activationUlps = 2}))
+        << "seed " << seed;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, RandomTilingsOfGeneralOps, testing::ValuesIn(generalOpCaseKinds()),
+                         [](const auto &kind) { return kind.param; });
+
 } // namespace
 } // namespace npuvae::test

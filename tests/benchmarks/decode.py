@@ -1,4 +1,4 @@
-"""Measures npuvae beside ONNX Runtime on one ONNX decoder, and prints a Markdown table.
+"""Measures npuvae beside other runtimes on one ONNX decoder, and prints a Markdown table.
 
 Each program runs alone in a process of its own, one after the other, on the same threads.
 """
@@ -89,6 +89,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--repeat", type=int, default=3, help="the simulator runs once")
     parser.add_argument("--backends", nargs="+", choices=["cpu", "sim"], default=["cpu", "sim"])
+    parser.add_argument("--openvino", action="store_true", help="measure OpenVINO too")
+    parser.add_argument(
+        "--pytorch", metavar="VAE", help="and PyTorch, on this diffusers VAE or seed of --random"
+    )
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has those two")
     parser.add_argument("--npuvae", type=Path, default=HERE.parents[1] / "build/bin/npuvae")
     return parser.parse_args()
 
@@ -104,8 +109,15 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
     np.save(latent, values.astype(np.float32))
 
     common = ["--input", latent, "--threads", options.threads]
-    peer = [sys.executable, HERE / "run_onnx_runtime.py", options.model, *common]
-    decodes = [decode("ONNX Runtime", peer, options.repeat, folder)]
+    peers = [("ONNX Runtime", sys.executable, options.model)]
+    if options.openvino:
+        peers.append(("OpenVINO", options.peer_python, options.model))
+    if options.pytorch:
+        peers.append(("PyTorch", options.peer_python, options.pytorch))
+    decodes = [
+        decode(name, [python, HERE / "run_peer.py", name, model, *common], options.repeat, folder)
+        for name, python, model in peers
+    ]
     for backend in options.backends:
         command = [options.npuvae, "run", bundle, "--backend", backend, *common]
         decodes.append(decode(backend, command, 1 if backend == "sim" else options.repeat, folder))

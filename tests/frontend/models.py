@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from harness import NPUVAE, compile_model, decode, noise, read_json, snr
+from harness import BACKENDS, NPUVAE, compile_model, decode, noise, read_json, snr
 
 # BFP16 keeps 7 bits of a block's largest value, which costs each product about 40 dB.
 ONE_LAYER_SNR = 30
@@ -63,5 +63,6 @@ def check_model(model, latent, expected, folder, min_snr=ONE_LAYER_SNR):
     np.testing.assert_allclose(evaluate(model, latent), expected, rtol=1e-4, atol=1e-4, strict=True)
     shape = "x".join(map(str, latent.shape))
     bundle = compile_model(model, folder / "bundle", "--input-shape", shape)
-    assert snr(expected, decode(bundle, latent, folder, "--backend", "cpu")) > min_snr
+    for backend in BACKENDS:
+        assert snr(expected, decode(bundle, latent, folder, "--backend", backend)) > min_snr
     return op_types(bundle)

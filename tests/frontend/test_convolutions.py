@@ -8,7 +8,17 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import compile_model, decode, error_of, files_in, noise, onnx_runtime, read_json, snr
+from harness import (
+    BACKENDS,
+    compile_model,
+    decode,
+    error_of,
+    files_in,
+    noise,
+    onnx_runtime,
+    read_json,
+    snr,
+)
 from models import ONE_LAYER_SNR, check_model, write_model
 
 PYTORCH_CASES = Path("/usr/share/libonnx-testdata/data/pytorch-converted")
@@ -19,7 +29,7 @@ CONV = ["BF16_to_BFP16", "IConv"]
 
 
 def check(folder, body, shape=(2, 8, 9, 11), opset=17, **constants):
-    """Holds the evaluator and the cpu back end to ONNX Runtime, and gives the op types."""
+    """Holds the evaluator and both back ends to ONNX Runtime, and gives the op types."""
     model = write_model(folder, body, shape, opset, **constants)
     x = noise(*shape)
     return check_model(model, x, onnx_runtime(model, x), folder)
@@ -197,7 +207,8 @@ def test_pytorch_case(folder, tmp_path):
     model.opset_import[0].version = 13
     onnx.save(model, tmp_path / "model.onnx")
     bundle = compile_model(tmp_path / "model.onnx", tmp_path / "bundle")
-    assert snr(expected, decode(bundle, x, tmp_path, "--backend", "cpu")) > ONE_LAYER_SNR
+    for backend in BACKENDS:
+        assert snr(expected, decode(bundle, x, tmp_path, "--backend", backend)) > ONE_LAYER_SNR
 
 
 def test_the_stable_diffusion_encoder(tmp_path):

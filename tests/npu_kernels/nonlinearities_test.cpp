@@ -59,6 +59,18 @@ TEST_F(Nonlinearity, TanhIsWithinTwoUlps) {
       INFINITY, [] { core::kernels::tanh(buffer(0)); }, [](double x) { return std::tanh(x); });
 }
 
+TEST_F(Nonlinearity, HardSwishIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::hardSwish(buffer(0)); },
+      [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); });
+}
+
+TEST_F(Nonlinearity, EluIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::elu(buffer(0)); },
+      [](double x) { return x < 0 ? std::expm1(x) : x; });
+}
+
 // Unless the peak is 0, the difference from it has more bits than BF16 holds.
 TEST_F(Nonlinearity, ExpIsWithinTwoUlpsBelowAnyPeak) {
   for (const float peak : {0.0F, 0.30078125F, 21.625F, -100.5F}) {

@@ -293,7 +293,7 @@ private:
 
   Shape image(int64_t channelCount, int64_t maxPixels) {
     const int64_t first = extent(coin() ? kMaxSide : std::lround(std::sqrt(maxPixels)));
-    const int64_t second = extent(std::min(kMaxSide, maxPixels / first));
+    const int64_t second = extent(std::clamp<int64_t>(maxPixels / first, 1, kMaxSide));
     return coin() ? Shape{batch(), first, second, channelCount}
                   : Shape{batch(), second, first, channelCount};
   }

@@ -141,10 +141,10 @@ def test_the_sample_covers_each_way_of_keeping_data_on_chip(sample_bundle):
 
 
 def test_a_bundle_for_the_cpu_alone_lists_its_ops_and_the_reason(tmp_path):
-    model = write_tiny_model(tmp_path / "strided.onnx", strides=[2, 2])
+    model = write_tiny_model(tmp_path / "wide.onnx", shape=(1, 4, 1, 70_000))
     report = inspect(compile_model(model, tmp_path / "bundle"))
     assert report["Summary"]["modelled_ms"] is None
-    assert "the convolution" in report["Summary"]["why_no_device"]
+    assert "'the activation': a row of its tensors" in report["Summary"]["why_no_device"]
     assert {layer["TacticName"] for layer in report["Layers"]} == {"cpu"}
 
 

@@ -1,6 +1,7 @@
 add_executable(npuvae
-  compile_model.cpp decoding.cpp diff.cpp disassemble.cpp html.cpp log.cpp main.cpp npy.cpp
-  picture.cpp run.cpp trace.cpp
+  compile_model.cpp compile_options.cpp decoding.cpp diff.cpp disassemble.cpp html.cpp log.cpp
+  main.cpp npy.cpp picture.cpp run.cpp trace.cpp tune.cpp
+  bench/bench.cpp bench/case_result.cpp
   check/check.cpp check/check_page.cpp check/check_report.cpp check/layer_errors.cpp check/piece.cpp
   doctor/doctor.cpp doctor/ladder.cpp doctor/plain_programs.cpp doctor/self_test.cpp
   inspect/html_report.cpp inspect/inspect.cpp inspect/json_report.cpp inspect/layer_report.cpp)

@@ -9,13 +9,19 @@ namespace npuvae::tool {
 
 enum class ExitStatus : int { Fine = 0, Differs = 1, Error = 2 };
 
+/// What `compile-model` and `tune` share.
+struct LoweringArguments {
+  std::optional<std::string> size;
+  std::optional<std::string> inputShape;
+  std::string fusion = "full";
+};
+
 struct CompileModelArguments {
   std::string model;
   std::string bundle;
-  std::optional<std::string> size;
-  std::optional<std::string> inputShape;
+  LoweringArguments lowering;
   std::optional<std::string> dumpIrFolder;
-  std::string fusion = "full";
+  std::optional<std::string> tuningDb;
   bool randomWeights = false;
 };
 ExitStatus compileModel(const CompileModelArguments &arguments);
@@ -26,6 +32,7 @@ struct DecodeArguments {
   std::string backend = "auto";
   int threads = 0;
   std::string range = "-1..1";
+  std::optional<std::string> tuningDb;
 };
 
 struct RunArguments {
@@ -53,6 +60,30 @@ struct InspectArguments {
   std::string format = "text";
 };
 ExitStatus inspect(const InspectArguments &arguments);
+
+struct BenchArguments {
+  /// Manifests, or files of problem keys.
+  std::vector<std::string> files;
+  std::optional<std::string> preset;
+  std::optional<std::string> name;
+  std::vector<std::string> backends = {"cpu", "sim"};
+  bool planOnly = false;
+  double minSnr = 30;
+  int threads = 0;
+  std::string format = "text";
+  std::optional<std::string> tuningDb;
+};
+ExitStatus bench(const BenchArguments &arguments);
+
+struct TuneArguments {
+  /// A model, a bundle, or a file of problem keys.
+  std::string source;
+  LoweringArguments lowering;
+  std::vector<std::string> devices = {"cpu", "npu"};
+  int threads = 0;
+  std::optional<std::string> tuningDb;
+};
+ExitStatus tune(const TuneArguments &arguments);
 
 struct DisassembleArguments {
   /// A bundle, or one instruction stream.

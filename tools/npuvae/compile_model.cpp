@@ -3,51 +3,16 @@
 #include "meta/error_context.h"
 #include "meta/op_list_meta.h"
 #include "tools/npuvae/commands.h"
+#include "tools/npuvae/compile_options.h"
 #include "tools/npuvae/file_type.h"
 #include "tools/npuvae/log.h"
+#include "tools/npuvae/tuning.h"
 
 #include <fmt/ranges.h>
-
-#include <charconv>
 
 namespace npuvae::tool {
 namespace fs = std::filesystem;
 namespace {
-
-/// Positive numbers joined by x or X, as many as in `example` or up to `optional` fewer.
-ops::Shape parseExtents(std::string_view option, std::string_view text, std::string_view example,
-                        int64_t optional = 0) {
-  ops::Shape extents;
-  bool valid = true;
-  for (size_t start = 0; valid && start <= text.size();) {
-    const size_t end = std::min(text.find_first_of("xX", start), text.size());
-    int32_t extent = 0;
-    valid =
-        std::from_chars(text.data() + start, text.data() + end, extent).ptr == text.data() + end &&
-        extent > 0;
-    extents.push_back(extent);
-    start = end + 1;
-  }
-  const int64_t missing = std::ranges::count(example, 'x') + 1 - std::ssize(extents);
-  if (!valid || missing < 0 || missing > optional)
-    throw Error("{} is \"{}\"; it must be positive whole numbers written like {}", option, text,
-                example);
-  return extents;
-}
-
-compiler::CompileOptions optionsFrom(const CompileModelArguments &arguments) {
-  compiler::CompileOptions options;
-  if (arguments.size) {
-    const ops::Shape size = parseExtents("--size", *arguments.size, "768x512");
-    options.pictureSize = {size[0], size[1]};
-  }
-  if (arguments.inputShape)
-    options.inputShape =
-        parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64", /*optional=*/1);
-  options.fusion = arguments.fusion == "none" ? compiler::Fusion::None : compiler::Fusion::Full;
-  options.dumpIrFolder = arguments.dumpIrFolder;
-  return options;
-}
 
 ops::OpList readOpList(const fs::path &path, bool randomWeights) {
   meta::DdMeta meta = meta::readDdMeta(path);
@@ -100,13 +65,17 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   const bool isMeta = hasExtension(arguments.model, ".json");
   if (arguments.randomWeights && !isMeta)
     throw Error("--random-weights is for a meta JSON; an ONNX model brings its own weights");
-  const compiler::CompileOptions options = optionsFrom(arguments);
+  const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
+  compiler::CompileOptions options = optionsFrom(arguments.lowering);
+  options.dumpIrFolder = arguments.dumpIrFolder;
+  options.tuning = &tuning;
   meta::requireReplaceable(arguments.bundle);
 
   logInfo("compiling " + arguments.model);
   const meta::BundleContents contents =
       isMeta ? compileMeta(arguments.model, arguments.randomWeights, options)
              : contentsOf(compiler::compileOnnx(arguments.model, options));
+  logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
   meta::writeBundle(arguments.bundle, contents);

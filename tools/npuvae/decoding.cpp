@@ -2,6 +2,7 @@
 
 #include "tools/npuvae/log.h"
 #include "tools/npuvae/npy.h"
+#include "tools/npuvae/tuning.h"
 
 #include <fmt/ranges.h>
 
@@ -9,7 +10,9 @@ namespace npuvae::tool {
 
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
-  runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads});
+  const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
+  runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads, &tuning});
+  logTuningUses(tuning);
   if (!decoder.fallbackReason().empty())
     logWarning("the NPU is not used: " + decoder.fallbackReason());
   logInfo(fmt::format("using the {} back end{}", nameOf(decoder.backend()),

@@ -11,15 +11,29 @@ namespace {
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxRepeats = 1'000'000;
 
+void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
+  CLI::Option *size = command.add_option("--size", arguments.size, "The picture's size, as WxH");
+  command.add_option("--input-shape", arguments.inputShape, "The latent's shape, as 1x4x64x64")
+      ->excludes(size);
+  command.add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
+      ->check(CLI::IsMember({"full", "none"}));
+}
+
+void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
+  command.add_option("--tuning-db", path, "The tuning database, if not the user's own");
+}
+
+void addThreads(CLI::App &command, int &threads) {
+  command.add_option("--threads", threads, "0 is one per processor")
+      ->check(CLI::Range(0, kMaxThreads));
+}
+
 CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   CLI::App *command = app.add_subcommand("compile-model", "Compile a decoder into a bundle");
   command->add_option("model", arguments.model, "MODEL.onnx or META.json")->required();
   command->add_option("-o,--output", arguments.bundle, "The bundle's folder")->required();
-  CLI::Option *size = command->add_option("--size", arguments.size, "The picture's size, as WxH");
-  command->add_option("--input-shape", arguments.inputShape, "The latent's shape, as 1x4x64x64")
-      ->excludes(size);
-  command->add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
-      ->check(CLI::IsMember({"full", "none"}));
+  addLoweringOptions(*command, arguments.lowering);
+  addTuningDb(*command, arguments.tuningDb);
   command->add_flag("--random-weights", arguments.randomWeights,
                     "Give a meta JSON seeded random weights");
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
@@ -29,8 +43,8 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
 void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
   command.add_option("bundle", arguments.bundle, "The bundle's folder")->required();
   command.add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
-  command.add_option("--threads", arguments.threads, "0 is one per processor")
-      ->check(CLI::Range(0, kMaxThreads));
+  addThreads(command, arguments.threads);
+  addTuningDb(command, arguments.tuningDb);
   command.add_option("--range", arguments.range,
                      "Black and white in the model's output: -1..1 or 0..1");
 }
@@ -62,6 +76,37 @@ CLI::App *addInspect(CLI::App &app, InspectArguments &arguments) {
   CLI::App *command = app.add_subcommand("inspect", "List the layers, with their modelled times");
   command->add_option("bundle", arguments.bundle, "The bundle's folder")->required();
   command->add_option("--format", arguments.format)->check(CLI::IsMember({"text", "json", "html"}));
+  return command;
+}
+
+CLI::App *addBench(CLI::App &app, BenchArguments &arguments) {
+  CLI::App *command = app.add_subcommand("bench", "Check and time single convolutions");
+  command->add_option("files", arguments.files, "CASES.json, or problem keys")->required();
+  command->add_option("--preset", arguments.preset, "Only the cases of this preset");
+  command->add_option("--name", arguments.name, "Only the cases whose name holds this");
+  command->add_option("--backend", arguments.backends, "Where to run them")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cpu", "sim"}));
+  command->add_flag("--plan-only", arguments.planOnly, "Only compile them for the NPU");
+  command->add_option("--min-snr", arguments.minSnr, "A case fails below this many dB");
+  command->add_option("--format", arguments.format)->check(CLI::IsMember({"text", "json"}));
+  addThreads(*command, arguments.threads);
+  addTuningDb(*command, arguments.tuningDb);
+  return command;
+}
+
+CLI::App *addTune(CLI::App &app, TuneArguments &arguments) {
+  CLI::App *command = app.add_subcommand("tune", "Find and remember each convolution's best way");
+  command->add_option("source", arguments.source, "MODEL.onnx, a bundle, or problem keys")
+      ->required();
+  command->add_option("--device", arguments.devices, "What to tune for")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cpu", "npu"}));
+  addLoweringOptions(*command, arguments.lowering);
+  addThreads(*command, arguments.threads);
+  addTuningDb(*command, arguments.tuningDb);
   return command;
 }
 
@@ -104,6 +149,8 @@ ExitStatus dispatch(int argc, char **argv) {
   RunArguments runArguments;
   CheckArguments checkArguments;
   InspectArguments inspectArguments;
+  BenchArguments benchArguments;
+  TuneArguments tuneArguments;
   DisassembleArguments disassembleArguments;
   DoctorArguments doctorArguments;
   DiffArguments diffArguments;
@@ -111,6 +158,8 @@ ExitStatus dispatch(int argc, char **argv) {
   const CLI::App *runCommand = addRun(app, runArguments);
   const CLI::App *checkCommand = addCheck(app, checkArguments);
   const CLI::App *inspectCommand = addInspect(app, inspectArguments);
+  const CLI::App *benchCommand = addBench(app, benchArguments);
+  const CLI::App *tuneCommand = addTune(app, tuneArguments);
   const CLI::App *disassembleCommand = addDisassemble(app, disassembleArguments);
   const CLI::App *doctorCommand = addDoctor(app, doctorArguments);
   addDiff(app, diffArguments);
@@ -129,6 +178,10 @@ ExitStatus dispatch(int argc, char **argv) {
     return check(checkArguments);
   if (inspectCommand->parsed())
     return inspect(inspectArguments);
+  if (benchCommand->parsed())
+    return bench(benchArguments);
+  if (tuneCommand->parsed())
+    return tune(tuneArguments);
   if (disassembleCommand->parsed())
     return disassemble(disassembleArguments);
   if (doctorCommand->parsed())

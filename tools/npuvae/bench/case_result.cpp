@@ -1,0 +1,106 @@
+#include "tools/npuvae/bench/case_result.h"
+
+#include "compiler/compile.h"
+#include "meta/model_interface.h"
+#include "ops/error.h"
+#include "runtime/cpu/cpu_backend.h"
+#include "runtime/cpu/tuning.h"
+#include "runtime/sim/cycle_model.h"
+#include "runtime/sim/sim_backend.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+namespace npuvae::tool {
+namespace {
+
+/// A case's tensors, as the back ends take and give them.
+class CaseData {
+public:
+  CaseData(const meta::ConvCase &conv, int threads)
+      : inputPort_{conv.input.shape, false}, outputPort_{conv.outputShape, false} {
+    const compiler::FloatTensor values{conv.input.shape, conv.input.values()};
+    expected_ = compiler::evaluateConvCase(conv, values, threads).values;
+    input_.resize(values.values.size());
+    output_.resize(expected_.size());
+    inputPort_.forEachElement(
+        [&](int64_t from, int64_t to) { input_[to] = Bf16::from(values.values[from]); });
+  }
+
+  ops::Shape inputShape() const { return inputPort_.channelsLastShape(); }
+  ops::Shape outputShape() const { return outputPort_.channelsLastShape(); }
+
+  double millisecondsOf(runtime::Backend &backend) {
+    return cpu::shortestMilliseconds(backend, input_, output_);
+  }
+
+  Accuracy accuracyOf(runtime::Backend &backend) {
+    std::ranges::fill(output_, Bf16::from(NAN));
+    backend.decode(input_, output_, {});
+    double signal = 0;
+    double noise = 0;
+    double largest = 0;
+    outputPort_.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
+      const double error = output_[channelsLastIndex].toFloat() - expected_[index];
+      signal += std::pow(expected_[index], 2);
+      noise += error * error;
+      largest = std::max(largest, std::abs(error));
+    });
+    return {noise == 0 ? INFINITY : 10 * std::log10(signal / noise), largest};
+  }
+
+private:
+  meta::Port inputPort_;
+  meta::Port outputPort_;
+  std::vector<Bf16> input_;
+  std::vector<Bf16> output_;
+  std::vector<float> expected_;
+};
+
+void fillIn(CaseResult &result, const meta::ConvCase &conv, const BenchArguments &arguments,
+            const meta::TuningDb &tuning) {
+  const compiler::CompiledModel compiled = compiler::compileConvCase(conv, {.tuning = &tuning});
+  if (compiled.output.shape != conv.outputShape)
+    throw Error("its output has the shape {}, not {}", compiled.output.shape, conv.outputShape);
+  const std::optional<meta::DeviceProgram> &program = compiled.deviceProgram;
+  result.passed = result.hasNpuPlan = program.has_value();
+  if (!program)
+    result.whyNoNpuPlan = compiled.whyNoDeviceProgram;
+  if (arguments.planOnly)
+    return;
+  if (program)
+    result.modelledNpuMs = (sim::modelTiming(*program).total * conv.input.shape[0]).milliseconds();
+
+  CaseData data(conv, arguments.threads);
+  result.passed = true;
+  if (std::ranges::count(arguments.backends, "cpu") != 0) {
+    const auto backend = runtime::makeTunedCpuBackend(
+        compiled.opList, arguments.threads,
+        cpu::findTunedChoices(compiled.opList, arguments.threads, &tuning));
+    result.passed &= result.cpu.emplace(data.accuracyOf(*backend)).snrDb >= arguments.minSnr;
+    result.measuredCpuMs = data.millisecondsOf(*backend);
+  }
+  if (std::ranges::count(arguments.backends, "sim") != 0) {
+    if (program)
+      result.sim = data.accuracyOf(*runtime::makeSimBackend(*program, data.inputShape(),
+                                                            data.outputShape(), arguments.threads));
+    result.passed &= result.sim && result.sim->snrDb >= arguments.minSnr;
+  }
+}
+
+} // namespace
+
+CaseResult runCase(const meta::ConvCase &conv, const BenchArguments &arguments,
+                   const meta::TuningDb &tuning) {
+  CaseResult result;
+  try {
+    fillIn(result, conv, arguments, tuning);
+  } catch (const Error &error) {
+    result.error = error.what();
+    result.passed = false;
+  }
+  return result;
+}
+
+} // namespace npuvae::tool

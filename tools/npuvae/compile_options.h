@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/compile.h"
+#include "tools/npuvae/commands.h"
+
+namespace npuvae::tool {
+
+compiler::CompileOptions optionsFrom(const LoweringArguments &arguments);
+
+} // namespace npuvae::tool
