@@ -4,6 +4,7 @@ project(npuvae VERSION 0.1.0 LANGUAGES C CXX)
 option(NPUVAE_BUILD_COMPILER "Build the compiler and the tools, which need MLIR and ONNX" ON)
 option(NPUVAE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NPUVAE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+set(NPUVAE_SANITIZE "" CACHE STRING "What -fsanitize= takes, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -22,6 +23,13 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
 # GCC raises these for every reference that a call returns, and for every empty variant or optional.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-dangling-reference -Wno-maybe-uninitialized)
+endif()
+
+if(NPUVAE_SANITIZE)
+  add_compile_options(-fsanitize=${NPUVAE_SANITIZE} -fno-sanitize-recover=all -O1
+                      -gline-tables-only)
+  add_compile_definitions(NPUVAE_SANITIZED _GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${NPUVAE_SANITIZE})
 endif()
 
 include(third_party/dependencies.cmake)

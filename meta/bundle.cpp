@@ -2,6 +2,7 @@
 
 #include "meta/error_context.h"
 #include "meta/files.h"
+#include "meta/foreign_files.h"
 #include "meta/op_list_meta.h"
 
 #include <algorithm>
@@ -72,10 +73,13 @@ Bundle::Bundle(fs::path folder) : folder_(std::move(folder)), manifest_(readMani
     if (!fs::exists(path))
       throw Error("{} is missing; copy the bundle again, or compile the model again",
                   path.string());
-    if (checksum(readFile(path)) != expected)
-      throw Error("{} does not match its checksum, so it is damaged, edited or from another "
-                  "bundle; copy the bundle again, or compile the model again",
-                  path.string());
+    const Bytes bytes = readFile(path);
+    if (checksum(bytes) == expected)
+      continue;
+    refuseForeignFile(path, asText(bytes), FileKind::Other);
+    throw Error("{} does not match its checksum, so it is damaged, edited or from another "
+                "bundle; copy the bundle again, or compile the model again",
+                path.string());
   }
 }
 

@@ -1,4 +1,4 @@
-// Benchmark cases that are one fused convolution each. docs/command-line.md has the format.
+// Benchmark cases that are one fused convolution each. docs/convolutions.md has the format.
 #pragma once
 
 #include "meta/conv_problem.h"

@@ -2,6 +2,7 @@
 #include "meta/error_context.h"
 #include "meta/files.h"
 #include "meta/json.h"
+#include "ops/limits.h"
 
 #include <algorithm>
 
@@ -98,6 +99,8 @@ DdMeta readSubgraphs(const Json &json) {
   const auto isGraph = [](const Json &value) { return value.contains("op_list"); };
   if (!json.is_object() || std::none_of(json.begin(), json.end(), isGraph))
     throw Error("not a dd_meta file: there is no \"op_list\" at the top or one level down");
+  if (json.size() > limits::kSubgraphs)
+    throw Error("it has {} subgraphs, and the limit is {}", json.size(), limits::kSubgraphs);
   DdMeta meta;
   for (const auto &item : json.items())
     meta.push_back(within("subgraph " + quote(item.key()),

@@ -1,6 +1,7 @@
 #include "meta/json.h"
 
 #include "meta/files.h"
+#include "meta/foreign_files.h"
 
 #include <algorithm>
 #include <limits>
@@ -40,15 +41,20 @@ const Json &member(const Json &object, const std::string &key, const char *expec
 
 Json readJsonFile(const std::filesystem::path &path) {
   const Bytes bytes = readFile(path);
+  refuseForeignFile(path, asText(bytes), FileKind::Other);
+  return parseJson(asText(bytes), path.string());
+}
+
+Json parseJson(std::string_view text, const std::string &name) {
   const auto limitDepth = [&](int depth, Json::parse_event_t, Json &) {
     if (depth > kMaxDepth)
-      throw Error("{} nests deeper than {} levels", path.string(), kMaxDepth);
+      throw Error("{} nests deeper than {} levels", name, kMaxDepth);
     return true;
   };
   try {
-    return Json::parse(asText(bytes), limitDepth);
+    return Json::parse(text, limitDepth);
   } catch (const Json::exception &error) {
-    throw Error("{} is not valid UTF-8 JSON: {:.300}", path.string(), error.what());
+    throw Error("{} is not valid UTF-8 JSON: {:.300}", name, error.what());
   }
 }
 

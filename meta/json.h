@@ -15,6 +15,8 @@ namespace npuvae::meta {
 using Json = nlohmann::json;
 
 Json readJsonFile(const std::filesystem::path &path);
+/// `name` stands for the text in an error.
+Json parseJson(std::string_view text, const std::string &name);
 
 /// The text as a JSON string literal.
 std::string quote(const std::string &text);

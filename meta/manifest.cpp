@@ -3,6 +3,7 @@
 #include "meta/error_context.h"
 #include "meta/files.h"
 #include "meta/json.h"
+#include "ops/limits.h"
 
 namespace npuvae::meta {
 namespace {
@@ -39,8 +40,11 @@ Json toJson(const Port &port) {
 
 Port readPort(const Json &json) {
   Port port{countsAt(json, "shape"), stringAt(json, "layout") == "NHWC"};
-  if (port.shape.size() < 3 || countElements(port.shape) <= 0)
-    throw Error("the shape {} holds no image", json["shape"].dump());
+  const double count =
+      std::accumulate(port.shape.begin(), port.shape.end(), 1.0, std::multiplies());
+  if (port.shape.size() < 3 || port.shape.size() > 4 || count < 1 ||
+      count > limits::kTensorElements)
+    throw Error("the shape {:.60} holds no image", json["shape"].dump());
   return port;
 }
 
@@ -69,8 +73,12 @@ Manifest fromJson(const Json &json) {
     manifest.whyNoDevice = stringAt(json, "why_no_device");
   }
   const Json &files = objectAt(json, "files");
-  for (const auto &item : files.items())
+  for (const auto &item : files.items()) {
+    const std::filesystem::path name = item.key();
+    if (name.is_absolute() || std::ranges::count(name, "..") != 0)
+      throw Error("it lists {}, which lies outside the bundle", quote(item.key()));
     manifest.checksums[item.key()] = stringAt(files, item.key());
+  }
   return manifest;
 }
 

@@ -95,8 +95,20 @@ private:
     }
   }
 
+  static void requireInsideBuffer(const Subgraph &graph, const TensorEntry &entry) {
+    const auto buffer = graph.buffers.find(entry.buffer);
+    if (buffer == graph.buffers.end())
+      throw Error("its buffer \"{}\" is not in \"fused_tensors\"", entry.buffer);
+    if (entry.offset > buffer->second.size ||
+        entry.sizeInBytes > buffer->second.size - entry.offset)
+      throw Error("its {} bytes at offset {} lie outside the buffer \"{}\" of {} bytes; write the "
+                  "file again with the tool that made it",
+                  entry.sizeInBytes, entry.offset, entry.buffer, buffer->second.size);
+  }
+
   ops::TensorId addTensor(const Subgraph &graph, const std::string &name, bool transposed) {
     list_.tensors.push_back({name, within(fmt::format("tensor \"{}\"", name), [&] {
+                               requireInsideBuffer(graph, graph.tensors.at(name));
                                return parseType(graph.tensors.at(name), transposed);
                              })});
     return list_.tensors.size() - 1;

@@ -1,4 +1,4 @@
-// What `npuvae tune` has found, as text with a record a line. docs/tuning.md has the format.
+// What `npuvae tune` has found, as text with a record a line. See docs/convolutions.md.
 #pragma once
 
 #include <filesystem>

@@ -10,7 +10,6 @@ namespace npuvae {
 namespace {
 
 constexpr int kValues = Bfp16Block::kValues;
-constexpr int kNotFinite = 255;
 
 int exponentField(float value) {
   return static_cast<int>(std::bit_cast<uint32_t>(value) >> 23 & 0xFF);

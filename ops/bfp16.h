@@ -15,6 +15,7 @@ struct Bfp16Block {
   static constexpr int kValues = 8;
   /// fp32's bias of 127 plus 6 fraction bits.
   static constexpr int kBias = 133;
+  static constexpr int kNotFinite = 255;
 
   uint8_t exponent;
   std::array<int8_t, kValues> mantissas;

@@ -5,6 +5,7 @@
 #include "ops/conv_geometry.h"
 #include "ops/error.h"
 #include "ops/integer_math.h"
+#include "ops/limits.h"
 
 #include <fmt/ranges.h>
 
@@ -16,9 +17,6 @@
 
 namespace npuvae::ops {
 namespace {
-
-/// Keeps every size and offset far inside 64 bits.
-constexpr double kMaxElements = 0x1p48;
 
 std::string_view nameOf(DType dtype) {
   constexpr std::array kNames = {"F32", "BF16", "BFP16", "transposed BFP16"};
@@ -38,7 +36,8 @@ void require(bool holds, fmt::format_string<Args...> rule, Args &&...values) {
 void requireExtents(std::string_view role, const Shape &shape) {
   require(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
           "{} must have positive extents, but has shape {}", role, shape);
-  require(std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) <= kMaxElements,
+  require(std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies()) <=
+              limits::kTensorElements,
           "{} must have at most 2^48 elements, but has shape {}", role, shape);
 }
 
@@ -223,11 +222,26 @@ void checkResult(const OpParams &params, const Shape &computed, const TensorType
 void checkOp(const OpParams &params, std::span<const TensorType> inputs,
              std::span<const TensorType> constants, const TensorType &output) {
   checkResult(params, std::visit(OperandRules(inputs, constants, output.shape), params), output);
+  for (const TensorType &constant : constants)
+    require(rowCount(constant.shape) * constant.shape.back() <= limits::kConstantElements,
+            "a constant must have at most 2^27 elements, but has shape {}", constant.shape);
 }
 
 const Tensor &tensorAt(const OpList &list, TensorId id) {
   require(id < list.tensors.size(), "there is no tensor {} among {}", id, list.tensors.size());
   return list.tensors[id];
+}
+
+bool isFinite(const Tensor &constant) {
+  if (constant.type.dtype == DType::F32)
+    return std::ranges::all_of(constant.elements<float>(),
+                               [](float x) { return std::isfinite(x); });
+  if (constant.type.dtype == DType::Bf16)
+    return std::ranges::all_of(constant.elements<Bf16>(),
+                               [](Bf16 x) { return std::isfinite(x.toFloat()); });
+  return std::ranges::none_of(constant.elements<Bfp16Block>(), [](const Bfp16Block &block) {
+    return block.exponent == Bfp16Block::kNotFinite;
+  });
 }
 
 void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &written) {
@@ -251,6 +265,8 @@ void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &wr
     require(std::ssize(constant.data) == sizeInBytes(constant.type),
             "constant '{}' is {} and needs {} bytes, but has {}", constant.name,
             describe(constant.type), sizeInBytes(constant.type), constant.data.size());
+    require(isFinite(constant), "constant '{}' holds a NaN or an infinity; export the model again",
+            constant.name);
   }
 }
 
@@ -286,6 +302,8 @@ std::optional<std::string> findViolation(const OpParams &params, std::span<const
 }
 
 void validate(const OpList &list) {
+  require(std::ssize(list.ops) <= limits::kNodes, "the op list has {} ops, and the limit is {}",
+          list.ops.size(), limits::kNodes);
   requireActivation("the decoder's input", tensorAt(list, list.input).type);
   requireDType("the decoder's input", tensorAt(list, list.input).type, DType::Bf16);
   requireDType("the decoder's output", tensorAt(list, list.output).type, DType::Bf16);

@@ -1,5 +1,6 @@
 #include "compiler/import/external_data.h"
 
+#include "meta/foreign_files.h"
 #include "ops/error.h"
 
 namespace npuvae::importer {
@@ -53,8 +54,14 @@ llvm::StringRef ExternalData::contents(const std::string &location) {
       throw Error("cannot read {}: {}", location, failure.message());
     // In a Hugging Face cache the model and its data are both links into one other folder.
     if (!isInside(file, folder) && !isInside(file, fs::canonical(model_).parent_path()))
-      throw Error("its external data, {}, lies outside the model's folder", location);
-    files_[location] = mapFile(file);
+      throw Error("its external data, {}, lies outside the model's folder; export it again",
+                  location);
+    if (fs::file_size(file, failure) == static_cast<uintmax_t>(-1))
+      throw Error("cannot read {}: {}; its external data must be copied along with the model",
+                  file.string(), failure.message());
+    std::unique_ptr<llvm::MemoryBuffer> mapped = mapFile(file);
+    meta::refuseForeignFile(file, mapped->getBuffer(), meta::FileKind::Other);
+    files_[location] = std::move(mapped);
   }
   return files_[location]->getBuffer();
 }

@@ -1,6 +1,7 @@
 #include "compiler/import/import.h"
 
 #include "compiler/import/node.h"
+#include "ops/limits.h"
 
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
@@ -21,6 +22,9 @@ bool keepsShape(llvm::StringRef type) {
 void checkInputShape(const OnnxModel &model, const Shape &shape) {
   if (llvm::any_of(shape, [](int64_t extent) { return extent <= 0; }))
     throw Error("the input shape must have positive extents, but is {}", shape);
+  if (llvm::any_of(shape, [](int64_t extent) { return extent > limits::kInputExtent; }))
+    throw Error("the input's shape is {}, and the limit for an axis is {}; choose a smaller size",
+                describeShape(shape), limits::kInputExtent);
   checkExtents(shape);
   const auto fits = [](int64_t declared, int64_t given) {
     return declared == OnnxModel::kDynamic || declared == given;
@@ -28,6 +32,26 @@ void checkInputShape(const OnnxModel &model, const Shape &shape) {
   if (model.inputShape && !std::ranges::equal(*model.inputShape, shape, fits))
     throw Error("the model's input '{}' has shape {}, not {}", model.inputName,
                 describeShape(*model.inputShape), describeShape(shape));
+}
+
+/// Exporters cast, transpose and reshape a weight a few times at most.
+constexpr int64_t kFoldsPerWeight = 8;
+
+constexpr auto kHeldElements = [](const auto &tensor) -> int64_t {
+  if constexpr (requires { tensor.isFilled(); })
+    return tensor.isFilled() ? 1 : tensor.size();
+  return 0;
+};
+
+int64_t storedElements(const OnnxModel &model) {
+  int64_t count = 0;
+  for (const StoredTensor &tensor : llvm::make_second_range(model.initializers))
+    count += std::visit(kHeldElements, tensor);
+  for (const OnnxNode &node : model.nodes)
+    for (const OnnxAttribute &attribute : llvm::make_second_range(node.attributes))
+      if (const auto *tensor = std::get_if<StoredTensor>(&attribute))
+        count += std::visit(kHeldElements, *tensor);
+  return count;
 }
 
 class GraphImporter {
@@ -47,15 +71,21 @@ public:
     mlir::BlockArgument input = function_.getArgument(0);
     input.setLoc(named(model_.inputName));
     tensors_.emplace(model_.inputName, mlir::Value(input));
-    for (const OnnxNode &node : model_.nodes)
+    int64_t foldable = limits::kConstantElements + kFoldsPerWeight * storedElements(model_);
+    for (const OnnxNode &node : model_.nodes) {
       importNode(node);
+      if ((foldable -= foldedElements(node)) < 0)
+        throw Error("by node '{}', the model computes far more constants than it stores; fold them "
+                    "before exporting it",
+                    node.name);
+    }
 
     if (!tensors_.contains(model_.outputName))
       throw Error("no node writes the model's output '{}'", model_.outputName);
     const mlir::Location location = named(model_.outputName);
     llvm::SmallVector<mlir::Value> results;
     if (const std::optional<Tensor> &output = tensors_[model_.outputName])
-      results.push_back(TensorBuilder(builder_, location).value(*output));
+      results.push_back(TensorBuilder(builder_, location).uncheckedValue(*output));
     mlir::func::ReturnOp::create(builder_, location, results);
     function_.setType(builder_.getFunctionType(input.getType(), mlir::ValueRange(results)));
   }
@@ -78,6 +108,15 @@ private:
     } catch (const Error &refusal) {
       refuse(onnxNode, refusal.what());
     }
+  }
+
+  int64_t foldedElements(const OnnxNode &node) {
+    int64_t count = 0;
+    for (const std::string &name : node.outputs)
+      if (const auto entry = tensors_.find(name); entry != tensors_.end())
+        if (const std::optional<Tensor> &tensor = entry->second)
+          count += std::visit(kHeldElements, *tensor);
+    return count;
   }
 
   void forgetOutputs(const OnnxNode &node) {

@@ -1,5 +1,6 @@
 #include "compiler/import/node.h"
 
+#include "ops/limits.h"
 #include "ops/overloaded.h"
 
 #include <fmt/ranges.h>
@@ -53,7 +54,9 @@ Tensor Node::input(size_t index) {
     throw UnknownInput();
   }
   if (!model_.initializers.contains(name))
-    throw Error("it reads '{}', which no earlier node writes", name);
+    throw Error("it reads '{}', which no earlier node writes; the graph has a cycle, a gap or "
+                "unsorted nodes",
+                name);
   return toTensor(model_.initializers.at(name));
 }
 
@@ -61,6 +64,7 @@ Floats Node::floatsInput(size_t index) {
   const Tensor tensor = input(index);
   if (!std::holds_alternative<Floats>(tensor))
     throw Error("input '{}' must be a floating-point constant", node_.inputs[index]);
+  checkHoldable(shapeOf(tensor));
   return std::get<Floats>(tensor);
 }
 
@@ -68,6 +72,9 @@ Integers Node::integersInput(size_t index) {
   const Tensor tensor = input(index);
   if (!std::holds_alternative<Integers>(tensor))
     throw Error("input '{}' must be an integer constant", node_.inputs[index]);
+  if (std::get<Integers>(tensor).size() > limits::kListElements)
+    throw Error("input '{}' lists more than {} integers", node_.inputs[index],
+                limits::kListElements);
   return std::get<Integers>(tensor);
 }
 

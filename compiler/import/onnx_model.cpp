@@ -1,8 +1,10 @@
 #include "compiler/import/onnx_model.h"
 
 #include "compiler/import/external_data.h"
+#include "meta/foreign_files.h"
 #include "ops/bf16.h"
 #include "ops/error.h"
+#include "ops/limits.h"
 
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
@@ -156,8 +158,11 @@ const onnx::ValueInfoProto &onlyOne(const std::vector<const onnx::ValueInfoProto
 void readInterface(const onnx::GraphProto &graph, OnnxModel &model) {
   std::vector<const onnx::ValueInfoProto *> inputs;
   // Some exporters also list the weights as inputs.
+  std::set<std::string_view> weights;
+  for (const TensorProto &tensor : graph.initializer())
+    weights.insert(tensor.name());
   for (const onnx::ValueInfoProto &input : graph.input())
-    if (llvm::none_of(graph.initializer(), [&](auto &held) { return held.name() == input.name(); }))
+    if (!weights.contains(input.name()))
       inputs.push_back(&input);
   const onnx::ValueInfoProto &input = onlyOne(inputs, "input");
   model.inputName = input.name();
@@ -177,6 +182,9 @@ void readInterface(const onnx::GraphProto &graph, OnnxModel &model) {
 OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) {
   OnnxModel model{readOpset(proto)};
   onnx::GraphProto &graph = *proto.mutable_graph();
+  if (graph.node_size() > limits::kNodes)
+    throw Error("it has {} nodes, and the limit is {}; export the decoder alone", graph.node_size(),
+                limits::kNodes);
   readInterface(graph, model);
 
   std::map<std::string, int> producers;
@@ -205,12 +213,13 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
 
 onnx::ModelProto parse(const std::filesystem::path &path) {
   const std::unique_ptr<llvm::MemoryBuffer> file = mapFile(path);
+  meta::refuseForeignFile(path, file->getBuffer(), meta::FileKind::Onnx);
   onnx::ModelProto proto;
   if (file->getBufferSize() > INT_MAX ||
       !proto.ParseFromArray(file->getBufferStart(), static_cast<int>(file->getBufferSize())) ||
       !proto.has_graph())
-    throw Error("{} is not an ONNX model, or is cut short ({} bytes)", path.string(),
-                file->getBufferSize());
+    throw Error("{} is not an ONNX model, or is cut short ({} bytes); copy or export it again",
+                path.string(), file->getBufferSize());
   return proto;
 }
 
@@ -235,14 +244,22 @@ ElementKind elementKind(int64_t dataType) {
 }
 
 void checkExtents(const Shape &shape) {
+  if (std::ssize(shape) > limits::kRank)
+    throw Error("a tensor has {} axes, and the limit is {}", shape.size(), limits::kRank);
   double count = 1;
   for (const int64_t extent : shape) {
     if (extent < 0)
       throw Error("shape {} has a negative extent", shape);
     count *= static_cast<double>(std::max<int64_t>(extent, 1));
   }
-  if (count > 0x1p48)
+  if (count > limits::kTensorElements)
     throw Error("shape {} has more than 2^48 elements", shape);
+}
+
+void checkHoldable(const Shape &shape) {
+  checkExtents(shape);
+  if (compiler::elementCount(shape) > limits::kConstantElements)
+    throw Error("a constant of shape {} has more than 2^27 elements", shape);
 }
 
 OnnxModel readOnnxModel(const std::filesystem::path &path) {

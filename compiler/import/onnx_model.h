@@ -61,4 +61,7 @@ ElementKind elementKind(int64_t dataType);
 /// Throws if an extent is negative, or the elements too many to count safely.
 void checkExtents(const Shape &shape);
 
+/// The same, and throws unless a constant of this shape may be held element by element.
+void checkHoldable(const Shape &shape);
+
 } // namespace npuvae::importer

@@ -120,8 +120,10 @@ mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
                                                                : std::move(module);
   }
   if (size->width % factor->width != 0 || size->height % factor->height != 0)
-    throw Error("this model makes {}x{} pixels of each latent pixel, so it cannot make {}x{}",
-                factor->width, factor->height, size->width, size->height);
+    throw Error("this model makes {}x{} pixels of each latent pixel, so it cannot make {}x{}; "
+                "try {}x{}",
+                factor->width, factor->height, size->width, size->height,
+                roundUp(size->width, factor->width), roundUp(size->height, factor->height));
   const Shape shape = input.fixed(*size, *factor);
   return shape == guess ? std::move(module) : importModel(model, shape, context);
 }

@@ -39,7 +39,11 @@ void expand(Node &node, const Tensor &tensor, const Shape &target) {
   const Shape shape = broadcastShapes(shapeOf(tensor), target);
   if (elementCount(shape) == elementCount(shapeOf(tensor)))
     return node.setOutput(node.reshape(tensor, shape));
-  node.setOutput(withKnown(tensor, [&](const auto &array) { return array.broadcast(shape); }));
+  node.setOutput(withKnown(tensor, [&](const auto &array) {
+    if (!array.isFilled())
+      checkHoldable(shape);
+    return array.broadcast(shape);
+  }));
 }
 
 void importConstantOfShape(Node &node) {
@@ -163,23 +167,25 @@ void importSplit(Node &node) {
 
 /// Joins known tensors along an axis that they have.
 Tensor concatenate(llvm::ArrayRef<Tensor> parts, int64_t axis) {
-  const Shape toFront = compiler::swapping(rankOf(parts.front()), 0, axis);
-  Tensor joined = parts.front();
-  for (const Tensor &part : parts.drop_front()) {
-    joined = withKnown(joined, part, [&](const auto &head, const auto &tail) {
-      Shape shape = head.shape();
-      const bool ranksMatch = shape.size() == tail.shape().size();
-      if (ranksMatch)
-        shape[axis] = tail.shape()[axis];
-      if (shape != tail.shape())
-        throw Error("shapes {} and {} do not join on axis {}", head.shape(), tail.shape(), axis);
-      shape[axis] += head.shape()[axis];
-      auto values = head.transposed(toFront).toVector();
-      llvm::append_range(values, tail.transposed(toFront).toVector());
-      return Array(compiler::permuted(shape, toFront), std::move(values)).transposed(toFront);
-    });
-  }
-  return joined;
+  return withKnown(parts.front(), [&]<typename T>(const Array<T> &first) {
+    const Shape toFront = compiler::swapping(rankOf(first), 0, axis);
+    Shape joined = first.shape();
+    joined[axis] = 0;
+    for (const Tensor &part : parts) {
+      withKnown(first, part, [](const auto &, const auto &ofTheSameType) { return ofTheSameType; });
+      Shape shape = shapeOf(part);
+      if (shape.size() == joined.size())
+        shape[axis] = joined[axis];
+      if (shape != joined)
+        throw Error("shapes {} and {} do not join on axis {}", first.shape(), shapeOf(part), axis);
+      joined[axis] += shapeOf(part)[axis];
+      checkHoldable(joined);
+    }
+    std::vector<T> values;
+    for (const Tensor &part : parts)
+      llvm::append_range(values, std::get<Array<T>>(part).transposed(toFront).toVector());
+    return Array(compiler::permuted(joined, toFront), std::move(values)).transposed(toFront);
+  });
 }
 
 void importConcat(Node &node) {

@@ -20,6 +20,16 @@ constexpr auto kWrapping = []<typename T>(T left, T right) {
   return static_cast<T>(Operator()(static_cast<Operand>(left), static_cast<Operand>(right)));
 };
 
+void requireFinite(const Floats &values) {
+  bool isFinite = std::isfinite(values.front());
+  if (!values.isFilled())
+    values.forEach([&](int64_t, float value) { isFinite &= std::isfinite(value); });
+  if (!isFinite)
+    throw Error("a constant of shape {} holds a NaN or an infinity; export the model again from "
+                "sound weights, in fp32 if fp16 overflows",
+                values.shape());
+}
+
 } // namespace
 
 Shape shapeOf(const Tensor &tensor) {
@@ -115,6 +125,9 @@ Tensor TensorBuilder::matMul(const Tensor &left, const Tensor &right) {
   const std::optional<Shape> shape = nn::matMulShape(shapeOf(left), shapeOf(right));
   if (!shape)
     throw Error("shapes {} and {} have no matrix product", shapeOf(left), shapeOf(right));
+  for (const Tensor &operand : {left, right})
+    if (!isActivation(operand))
+      checkHoldable(shapeOf(operand));
   return create<nn::MatMulOp>(*shape, value(left), value(right), /*transpose_rhs=*/false);
 }
 
@@ -135,6 +148,12 @@ Tensor TensorBuilder::hardSwish(const Tensor &input) {
 }
 
 mlir::Value TensorBuilder::value(const Tensor &tensor) {
+  if (const auto *values = std::get_if<Floats>(&tensor); values && values->size() > 0)
+    requireFinite(*values);
+  return uncheckedValue(tensor);
+}
+
+mlir::Value TensorBuilder::uncheckedValue(const Tensor &tensor) {
   if (std::holds_alternative<Integers>(tensor))
     throw Error("an input holds integers where floating-point numbers are needed");
   if (isActivation(tensor))

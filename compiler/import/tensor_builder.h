@@ -49,7 +49,10 @@ Tensor withKnown(const Tensor &left, const Tensor &right, Function function) {
 template <typename Function>
 Tensor foldElementwise(const Tensor &left, const Tensor &right, Function function) {
   return withKnown(left, right, [&](const auto &first, const auto &second) {
-    return zipElements(broadcastShapes(first.shape(), second.shape()), first, second, function);
+    const Shape shape = broadcastShapes(first.shape(), second.shape());
+    if (!first.isFilled() || !second.isFilled())
+      checkHoldable(shape);
+    return zipElements(shape, first, second, function);
   });
 }
 
@@ -93,8 +96,9 @@ public:
     return verified(Op::create(builder_, location_, activationType(shape), arguments...));
   }
 
-  /// The tensor as an operand.
+  /// The tensor as an operand. A constant must be finite.
   mlir::Value value(const Tensor &tensor);
+  mlir::Value uncheckedValue(const Tensor &tensor);
 
 private:
   mlir::Type activationType(const Shape &shape);

@@ -2,12 +2,10 @@
 
 #include "ops/error.h"
 #include "ops/integer_math.h"
+#include "ops/limits.h"
 
 namespace npuvae::importer {
 namespace {
-
-/// Weights beyond this come from strides or groups that no decoder has.
-constexpr double kMaxWeights = 0x1p30;
 
 /// Input i times a tap adds to output i * stride + tap * dilation - padBefore.
 struct TapPlace {
@@ -39,7 +37,7 @@ PhaseConv splitIntoPhases(const ops::ConvGeometry &forward, const compiler::Floa
                                    forward.down.stride * forward.across.stride * channels};
   const ops::ConvAxis &down = geometry.down, &across = geometry.across;
   const double count = static_cast<double>(geometry.outputs()) * depth * geometry.taps();
-  if (count > kMaxWeights)
+  if (count > limits::kConstantElements)
     throw Error("as a convolution for each phase it would have {:.3g} weights", count);
 
   std::vector<float> values(static_cast<size_t>(count));

@@ -1,3 +1,4 @@
 npuvae_library(device
-  SOURCES descriptor.cpp host_layout.cpp overlay.cpp overlay_text.cpp transaction.cpp xdna2.cpp
+  SOURCES descriptor.cpp host_access.cpp host_layout.cpp overlay.cpp overlay_text.cpp
+          register_map.cpp transaction.cpp xdna2.cpp
   PUBLIC npuvae_ops)

@@ -2,6 +2,7 @@
 
 #include "meta/diff/surroundings.h"
 #include "ops/error.h"
+#include "ops/limits.h"
 
 #include <fmt/ranges.h>
 
@@ -12,7 +13,7 @@ namespace npuvae::meta {
 namespace {
 
 /// The alignment keeps a byte for each pair of ops.
-constexpr size_t kMaxOps = 20000;
+constexpr size_t kMaxOps = limits::kNodes;
 
 /// What can show that two ops are the same one, mostly as hashes.
 struct Traits {

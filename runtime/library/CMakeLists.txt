@@ -9,6 +9,9 @@ set_target_properties(libnpuvae PROPERTIES
 target_sources(libnpuvae INTERFACE FILE_SET HEADERS BASE_DIRS ../include
   FILES ../include/npuvae/npuvae.h ../include/npuvae/npuvae.hpp)
 target_link_libraries(libnpuvae PRIVATE npuvae_runtime)
-target_link_options(libnpuvae PRIVATE
-  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:--as-needed)
+target_link_options(libnpuvae PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+# A sanitizer's runtime is in the program.
+if(NOT NPUVAE_SANITIZE)
+  target_link_options(libnpuvae PRIVATE LINKER:--no-undefined)
+endif()
 target_compile_definitions(libnpuvae PRIVATE NPUVAE_VERSION="${PROJECT_VERSION}")

@@ -1,24 +1,12 @@
-// The array's address space, as the instruction stream sees it.
+// What reading and writing the array's registers does.
 #pragma once
 
+#include "meta/device/register_map.h"
 #include "runtime/sim/array_state.h"
 
 namespace npuvae::sim {
 
-/// What an address names.
-struct Register {
-  enum class Kind : uint8_t { Memory, Descriptor, Lock, Control, Queue, Status };
-
-  Kind kind;
-  device::Tile tile;
-  /// The byte offset, the descriptor, the lock, or the index among ArrayState::channels().
-  int index;
-  /// Of a descriptor.
-  int word = 0;
-
-  /// Throws for an address that the simulator does not implement, such as a route's.
-  static Register at(uint32_t address);
-};
+using device::Register;
 
 uint32_t readRegister(ArrayState &array, const Register &target);
 

@@ -1,5 +1,6 @@
 #include "runtime/xrt/xrt_backend.h"
 
+#include "meta/device/host_access.h"
 #include "meta/device/overlay.h"
 #include "meta/device/overlay_text.h"
 #include "ops/error.h"
@@ -119,6 +120,14 @@ std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const meta::DeviceProgra
                                         const ops::Shape &inputShape,
                                         const ops::Shape &outputShape) {
   requireRunnable(program);
+  // The simulator stops a stray DMA when it happens, but the NPU would carry it out.
+  for (size_t run = 0; run < program.streams.size(); ++run) {
+    try {
+      device::requireInsideBuffers(program.streams[run], device::bufferSizesOf(program));
+    } catch (const Error &error) {
+      throw Error("stream {} is not safe to run: {}; compile the model again", run, error.what());
+    }
+  }
   return std::make_unique<XrtBackend>(npu, program, inputShape, outputShape);
 }
 

@@ -58,7 +58,7 @@ meta::DeviceProgram compileAtRandom(const ops::OpList &list, uint32_t seed) {
     program = compiler::emitDeviceProgram(*module);
   if (!program)
     throw Error("lowering failed");
-  return std::move(*program);
+  return safeForAnNpu(std::move(*program));
 }
 
 class RandomTilings : public testing::TestWithParam<uint32_t> {};

@@ -30,7 +30,7 @@ Overstated compileWithJobsOf(double seconds, const ops::OpList &list) {
   std::optional<meta::DeviceProgram> program = compiler::emitDeviceProgram(*module);
   if (!program)
     throw Error("emitting failed");
-  return {std::move(*program), jobs};
+  return {safeForAnNpu(std::move(*program)), jobs};
 }
 
 TEST(SeveralRuns, HoldAsManyJobsAsFitTheirTime) {

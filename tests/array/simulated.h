@@ -1,17 +1,25 @@
 #pragma once
 
 #include "compiler/compile.h"
+#include "meta/device/host_access.h"
 #include "ops/error.h"
 #include "runtime/sim/sim_backend.h"
 #include "tests/support/backend_check.h"
 
 namespace npuvae::test {
 
+/// Whatever the compiler writes must also pass the check that stands before a real NPU.
+inline meta::DeviceProgram safeForAnNpu(meta::DeviceProgram program) {
+  for (const auto &stream : program.streams)
+    device::requireInsideBuffers(stream, device::bufferSizesOf(program));
+  return program;
+}
+
 inline meta::DeviceProgram compileForDevice(const ops::OpList &list, compiler::Fusion fusion) {
   compiler::CompiledModel compiled = compiler::compileOpList(list, {.fusion = fusion});
   if (!compiled.deviceProgram)
     throw Error("{}", compiled.whyNoDeviceProgram);
-  return std::move(*compiled.deviceProgram);
+  return safeForAnNpu(std::move(*compiled.deviceProgram));
 }
 
 /// The list gives only the shapes of the input and the output.

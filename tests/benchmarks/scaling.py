@@ -1,7 +1,9 @@
-"""Measures how compiling and decoding on the CPU grow with the picture, for a dynamic model."""
+"""Measures how compiling, and decoding on the CPU, grow with the picture. Prints Markdown."""
 
 import argparse
 import json
+import math
+import shutil
 import statistics
 import tempfile
 from pathlib import Path
@@ -9,36 +11,67 @@ from pathlib import Path
 import numpy as np
 from decode import HERE, decode, measure
 
+SD_GRAPH = HERE.parent / "frontend/exports/full_size_graph.onnx"
+SD_WEIGHT_MILLIONS = 50
 
-def print_row(options: argparse.Namespace, size: str, folder: Path) -> None:
+
+def write_sd_decoder(folder: Path) -> Path:
+    """Stable Diffusion's graph with random weights, written in parts to keep this process small."""
+    random = np.random.default_rng(0)
+    with (folder / f"{SD_GRAPH.name}.data").open("wb") as weights:
+        for _ in range(SD_WEIGHT_MILLIONS):
+            (random.standard_normal(1_000_000, np.float32) / 50).tofile(weights)
+    return Path(shutil.copy(SD_GRAPH, folder))
+
+
+def count_multiply_adds(bundle: Path) -> int:
+    total = 0
+    for graph in json.loads((bundle / "meta.json").read_text()).values():
+        shapes = {name: tensor["shape"] for name, tensor in graph["tensor_map"].items()}
+        for op in graph["op_list"]:
+            result = shapes[op["out_args"][0]]
+            if op["type"].startswith("ActMatmul"):
+                total += math.prod(result) * shapes[op["in_args"][0]][-1]
+            elif op["const_args"] and len(weights := shapes[op["const_args"][0]]) > 1:
+                total += math.prod(result[:-1]) * math.prod(weights)
+    return total
+
+
+def measure_row(options: argparse.Namespace, model: Path, size: str, folder: Path) -> str:
     bundle, latent = folder / "bundle", folder / "latent.npy"
-    compiling = measure(
-        options.npuvae, "compile-model", options.model, "-o", bundle, "--size", size
-    )
-    shape = json.loads((bundle / "manifest.json").read_text())["input"]["shape"]
-    np.save(latent, np.random.default_rng(0).normal(size=shape).astype(np.float32))
-    layers = json.loads((bundle / "layers.json").read_text())["layers"]
+    command = [options.npuvae, "compile-model", model, "-o", bundle, "--size", size]
+    compiles = [measure(*command) for _ in range(options.repeat)]
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    values = np.random.default_rng(0).normal(size=manifest["input"]["shape"])
+    np.save(latent, values.astype(np.float32))
     command = [options.npuvae, "run", bundle, "--backend", "cpu", "--input", latent]
     decoding = decode("cpu", command, options.repeat, folder)
-    print(
-        f"| {size} | {sum(layer['macs'] for layer in layers) / 1e9:.0f} "
-        f"| {compiling.seconds:.1f} | {compiling.peak_megabytes:.0f} "
-        f"| {statistics.median(decoding.seconds):.2f} | {decoding.peak_megabytes:.0f} |"
-    )
+    cells = [
+        size,
+        f"{count_multiply_adds(bundle) / 1e9:.0f}",
+        f"{statistics.median(run.seconds for run in compiles):.1f}",
+        f"{max(run.peak_megabytes for run in compiles):.0f}",
+        f"{statistics.median(decoding.seconds):.2f}",
+        f"{decoding.peak_megabytes:.0f}",
+        "yes" if "device" in manifest else manifest["why_no_device"],
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument(
+        "model", type=Path, nargs="?", help="with dynamic axes; Stable Diffusion's if absent"
+    )
     parser.add_argument("--sizes", nargs="+", default=["512x512", "1024x1024", "1664x1664"])
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--npuvae", type=Path, default=HERE.parents[1] / "build/bin/npuvae")
     options = parser.parse_args()
-    print("| Size | Multiply-adds, G | Compiling, s | MB | Decoding, s | MB |")
-    print("|---|---|---|---|---|---|")
-    for size in options.sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            print_row(options, size, Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        model = options.model or write_sd_decoder(Path(folder))
+        rows = [measure_row(options, model, size, Path(folder)) for size in options.sizes]
+    print("| Size | Multiply-adds, G | Compiling, s | MB | Decoding, s | MB | Fits the array |")
+    print("|---|---|---|---|---|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 // Stands in front of glibc's allocator, which also serves operator new and shared libraries.
 #include "tests/runtime/allocation_meter.h"
 
+#include <malloc.h>
+
 #include <atomic>
 #include <cerrno>
 
@@ -16,6 +18,16 @@ size_t noted(size_t bytes) {
 }
 
 } // namespace
+
+#ifdef NPUVAE_SANITIZED
+
+#include <sanitizer/allocator_interface.h>
+
+// A sanitizer has an allocator of its own.
+[[maybe_unused]] const int kHooked = __sanitizer_install_malloc_and_free_hooks(
+    [](const volatile void *, size_t bytes) { noted(bytes); }, [](const volatile void *) {});
+
+#else
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-*): these names are glibc's.
 extern "C" {
@@ -49,12 +61,23 @@ int posix_memalign(void **block, size_t alignment, size_t bytes) noexcept {
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-*)
 
+#endif
+
 namespace npuvae::test {
 
 size_t largestAllocationDuring(const std::function<void()> &work) {
   largest = 0;
   work();
   return largest;
+}
+
+size_t heapBytesInUse() {
+#ifdef NPUVAE_SANITIZED
+  return __sanitizer_get_current_allocated_bytes();
+#else
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+#endif
 }
 
 } // namespace npuvae::test

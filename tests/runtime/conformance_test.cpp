@@ -54,9 +54,13 @@ class Conformance : public test::InFolder, public testing::WithParamInterface<Su
 protected:
   void SetUp() override {
     GetParam().prepare(folder);
-    const compiler::CompiledModel compiled = compiler::compileOpList(model);
+    writeBundleOf(model);
+  }
+
+  void writeBundleOf(const ops::OpList &list) const {
+    const compiler::CompiledModel compiled = compiler::compileOpList(list);
     meta::writeBundle(bundle, {{{compiled.input.shape, true}, {compiled.output.shape, true}},
-                               model,
+                               list,
                                compiled.deviceProgram,
                                compiled.whyNoDeviceProgram});
   }
@@ -135,6 +139,22 @@ TEST_P(Conformance, AllocatesNothingLargeWhileDecoding) {
   Values picture = blankPicture(*decoder);
   for (int repeat = 0; repeat < 2; ++repeat)
     EXPECT_LE(test::largestAllocationDuring([&] { decoder->decode(latent, picture); }), kLarge);
+}
+
+TEST_P(Conformance, AThousandDecodesDoNotGrowTheHeap) {
+  test::OpListBuilder builder({1, 2, 2, 8}, 1);
+  writeBundleOf(builder.finish(builder.conv(builder.convert(builder.input()), 8, 3)));
+  Decoder decoder = open();
+  const Values values(decoder.input().elementCount, 1);
+  const auto heapAfter = [&](int decodes) {
+    for (int count = 0; count < decodes; ++count)
+      decode(decoder, values);
+    return test::heapBytesInUse();
+  };
+  // The smallest leak, one block a decode, would be twice this.
+  constexpr size_t kSlack = 16'000;
+  const size_t warm = heapAfter(50);
+  EXPECT_LT(heapAfter(1000), warm + kSlack);
 }
 
 TEST_P(Conformance, ReportsRisingProgressOnTheCallingThread) {

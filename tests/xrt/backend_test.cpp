@@ -1,5 +1,6 @@
 // What the xrt back end owes its users beyond the conformance suite.
 #include "compiler/compile.h"
+#include "meta/device/transaction.h"
 #include "tests/meta/fixtures.h"
 #include "tests/runtime/status_matcher.h"
 #include "tests/xrt/pretend_npu.h"
@@ -61,14 +62,35 @@ TEST_F(XrtBackend, IsAutosChoiceAndGivesTheSimulatorsBits) {
   EXPECT_EQ(decode(decoder), decodeOn(Backend::Sim));
 }
 
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the fixture has compiled the program.
 TEST_F(XrtBackend, SubmitsEveryRunInOrder) {
-  ASSERT_TRUE(contents.device);
-  // The first leaves its result in the output, and the damaged second one is reached after it.
-  auto &streams = contents.device->streams; // NOLINT(bugprone-unchecked-optional-access)
-  streams.emplace_back(16, std::byte{0});
+  const std::vector<float> expected = decodeOn(Backend::Xrt);
+  auto &streams = contents.device->streams;
+  streams.insert(streams.begin(), device::TransactionWriter().finish());
   meta::writeBundle(bundle, contents);
-  EXPECT_THAT([&] { decodeOn(Backend::Xrt); }, failsWith(Status::BackendFailed, "run 2 of 2"));
+  EXPECT_EQ(decodeOn(Backend::Xrt), expected);
+
+  device::TransactionWriter waitsForEver;
+  waitsForEver.append(device::MaskPoll{device::Tile{0, 1}.lockRegister(63), 1, 1});
+  streams.push_back(waitsForEver.finish());
+  meta::writeBundle(bundle, contents);
+  EXPECT_THAT([&] { decodeOn(Backend::Xrt); }, failsWith(Status::BackendFailed, "run 3 of 3"));
 }
+
+TEST_F(XrtBackend, HandsOverNoStreamThatLeavesItsBuffers) {
+  contents.device->scratchBytes /= 2;
+  meta::writeBundle(bundle, contents);
+  expectUnavailable("stream 0 is not safe to run: descriptor");
+}
+
+TEST_F(XrtBackend, RefusesABundleThatIsNotForTheOverlay) {
+  contents.device->overlay = "an-older-one";
+  meta::writeBundle(bundle, contents);
+  expectUnavailable("compiled for overlay an-older-one");
+  meta::writeBundle(bundle, test::smallDecoder());
+  expectUnavailable("too wide");
+}
+// NOLINTEND(bugprone-unchecked-optional-access)
 
 TEST_F(XrtBackend, WithoutAnNpuAutoHasNothingToSay) {
   std::filesystem::remove_all(folder / "sys");
@@ -92,15 +114,6 @@ TEST_F(XrtBackend, RefusesAnOverlayThatIsNotTheBundles) {
   expectUnavailable("cannot read the overlay");
   std::filesystem::remove(folder / "other.xclbin");
   expectUnavailable("other.xclbin is missing; build it with");
-}
-
-TEST_F(XrtBackend, RefusesABundleThatIsNotForTheOverlay) {
-  ASSERT_TRUE(contents.device);
-  contents.device->overlay = "an-older-one"; // NOLINT(bugprone-unchecked-optional-access)
-  meta::writeBundle(bundle, contents);
-  expectUnavailable("compiled for overlay an-older-one");
-  meta::writeBundle(bundle, test::smallDecoder());
-  expectUnavailable("too wide");
 }
 
 TEST_F(XrtBackend, NamesAMissingOrForeignPlugin) {

@@ -1,6 +1,6 @@
 add_executable(npuvae
   compile_model.cpp compile_options.cpp decoding.cpp diff.cpp disassemble.cpp html.cpp log.cpp
-  main.cpp npy.cpp picture.cpp run.cpp trace.cpp tune.cpp
+  main.cpp picture.cpp run.cpp trace.cpp tune.cpp
   bench/bench.cpp bench/case_result.cpp
   check/check.cpp check/check_page.cpp check/check_report.cpp check/layer_errors.cpp check/piece.cpp
   doctor/doctor.cpp doctor/ladder.cpp doctor/plain_programs.cpp doctor/self_test.cpp

@@ -32,6 +32,8 @@ struct DecodeArguments {
   std::string backend = "auto";
   int threads = 0;
   std::string range = "-1..1";
+  std::optional<float> latentScale;
+  float latentShift = 0;
   std::optional<std::string> tuningDb;
 };
 

@@ -1,12 +1,37 @@
 #include "tools/npuvae/decoding.h"
 
+#include "meta/error_context.h"
+#include "meta/files.h"
+#include "meta/foreign_files.h"
+#include "meta/npy.h"
+#include "meta/safetensors.h"
+#include "tools/npuvae/file_type.h"
 #include "tools/npuvae/log.h"
-#include "tools/npuvae/npy.h"
 #include "tools/npuvae/tuning.h"
 
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 namespace npuvae::tool {
+namespace {
+
+meta::FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
+  const meta::Bytes bytes = meta::readFile(path);
+  const std::string_view file = meta::asText(bytes);
+  meta::refuseForeignFile(path, file, meta::FileKind::Other);
+  return meta::within(path.string(), [&] {
+    if (!hasExtension(path, ".latent") && !hasExtension(path, ".safetensors"))
+      return meta::parseNpy(file);
+    meta::SafetensorsLatent latent = meta::parseSafetensors(file);
+    if (latent.isEarlyComfyUi && !isScaled)
+      logWarning(path.string() + " has no format version; to read it as ComfyUI would, give "
+                                 "--latent-scale 0.18215");
+    return std::move(latent.array);
+  });
+}
+
+} // namespace
 
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
@@ -23,8 +48,12 @@ runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   return decoder;
 }
 
-std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port) {
-  NpyArray latent = readNpy(path);
+std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port,
+                              const DecodeArguments &arguments) {
+  const float scale = arguments.latentScale.value_or(1);
+  if (!std::isnormal(scale) || !std::isfinite(arguments.latentShift))
+    throw Error("--latent-scale and --latent-shift must be finite, and the scale not 0");
+  meta::FloatArray latent = readLatentFile(path, arguments.latentScale.has_value());
   ops::Shape batched = latent.shape;
   if (batched.size() + 1 == port.shape.size())
     batched.insert(batched.begin(), 1);
@@ -33,6 +62,8 @@ std::vector<float> readLatent(const std::filesystem::path &path, const meta::Por
                 "another size, compile the model with --size or --input-shape",
                 path.string(), fmt::join(latent.shape, "x"), fmt::join(port.shape, "x"),
                 port.channelsLast ? "last" : "first");
+  for (float &value : latent.values)
+    value = value / scale + arguments.latentShift;
   return std::move(latent.values);
 }
 

@@ -1,8 +1,8 @@
 #include "meta/bundle.h"
+#include "meta/device/register_map.h"
 #include "meta/device/transaction.h"
 #include "meta/files.h"
 #include "ops/error.h"
-#include "runtime/sim/registers.h"
 #include "tools/npuvae/commands.h"
 
 #include <fmt/ranges.h>
@@ -10,14 +10,8 @@
 namespace npuvae::tool {
 namespace {
 
-std::string nameRegister(const sim::Register &target) {
-  using Kind = sim::Register::Kind;
-  const int channels = target.tile.spec().channels;
-  const auto channel = [&] {
-    return device::Channel{target.tile, device::Direction(target.index / channels),
-                           target.index % channels}
-        .name();
-  };
+std::string nameRegister(const device::Register &target) {
+  using Kind = device::Register::Kind;
   switch (target.kind) {
   case Kind::Memory:
     return fmt::format("{} memory {:#x}", target.tile.name(), target.index);
@@ -27,18 +21,18 @@ std::string nameRegister(const sim::Register &target) {
   case Kind::Lock:
     return fmt::format("{} lock {}", target.tile.name(), target.index);
   case Kind::Control:
-    return channel() + " control";
+    return target.channel().name() + " control";
   case Kind::Queue:
-    return channel() + " queue";
+    return target.channel().name() + " queue";
   case Kind::Status:
-    return channel() + " status";
+    return target.channel().name() + " status";
   }
   __builtin_unreachable();
 }
 
 std::string nameAddress(uint32_t address) {
   try {
-    return nameRegister(sim::Register::at(address));
+    return nameRegister(device::Register::at(address));
   } catch (const Error &) {
     return "a register that npuvae does not use";
   }

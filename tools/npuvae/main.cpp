@@ -45,6 +45,10 @@ void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
   command.add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
   addThreads(command, arguments.threads);
   addTuningDb(command, arguments.tuningDb);
+  command.add_option("--latent-scale", arguments.latentScale,
+                     "The VAE's scaling_factor, by which the input is divided");
+  command.add_option("--latent-shift", arguments.latentShift,
+                     "The VAE's shift_factor, which is then added");
   command.add_option("--range", arguments.range,
                      "Black and white in the model's output: -1..1 or 0..1");
 }
@@ -52,7 +56,8 @@ void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
 CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
   CLI::App *command = app.add_subcommand("run", "Decode a latent");
   addDecodeOptions(*command, arguments.decode);
-  command->add_option("--input", arguments.input, "The latent, as .npy")->required();
+  command->add_option("--input", arguments.input, "The latent: .npy, .safetensors or .latent")
+      ->required();
   command->add_option("-o,--output", arguments.output, "OUT.png or OUT.npy")->required();
   command->add_option("--repeat", arguments.repeat, "How many times to decode")
       ->check(CLI::Range(1, kMaxRepeats));
@@ -65,7 +70,7 @@ CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
   CLI::App *command = app.add_subcommand("check", "Compare a bundle with its model in fp32");
   command->add_option("model", arguments.model, "MODEL.onnx")->required();
   addDecodeOptions(*command, arguments.decode);
-  command->add_option("--input", arguments.input, "The latent, as .npy; seeded noise if absent");
+  command->add_option("--input", arguments.input, "The latent; seeded noise if absent");
   command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
   command->add_flag("--per-layer", arguments.perLayer, "Give the error of each layer");
   command->add_option("--html", arguments.html, "Write a page of pictures and errors by layer");

@@ -1,9 +1,9 @@
 #include "meta/files.h"
+#include "meta/npy.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/decoding.h"
 #include "tools/npuvae/file_type.h"
 #include "tools/npuvae/log.h"
-#include "tools/npuvae/npy.h"
 #include "tools/npuvae/picture.h"
 #include "tools/npuvae/trace.h"
 
@@ -31,7 +31,7 @@ ExitStatus run(const RunArguments &arguments) {
   runtime::Decoder decoder = openDecoder(arguments.decode);
   if (wantsPng)
     requirePngShape(decoder.output());
-  const std::vector<float> latent = readLatent(arguments.input, decoder.input());
+  const std::vector<float> latent = readLatent(arguments.input, decoder.input(), arguments.decode);
 
   if (arguments.trace) {
     writeTrace(*arguments.trace, arguments.decode.bundle);
@@ -54,7 +54,7 @@ ExitStatus run(const RunArguments &arguments) {
   if (wantsPng)
     written = writePngs(arguments.output, decoder.output(), picture, range);
   else
-    writeNpy(arguments.output, decoder.output().shape, picture);
+    meta::writeNpy(arguments.output, decoder.output().shape, picture);
   if (arguments.stats)
     writeStats(*arguments.stats, decoder.backend(), wallMs);
   for (const std::filesystem::path &path : written)

@@ -54,7 +54,8 @@ ExitStatus check(const CheckArguments &arguments) {
   report.backend = nameOf(decoder->backend());
   report.shape = output.channelsLastShape();
   const compiler::FloatTensor latent{
-      input.shape, arguments.input ? readLatent(*arguments.input, input) : randomLatent(input)};
+      input.shape, arguments.input ? readLatent(*arguments.input, input, arguments.decode)
+                                   : randomLatent(input)};
 
   // Made before the slow work, since it refuses a bundle with other layers.
   std::optional<LayerComparison> layers;

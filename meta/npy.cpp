@@ -1,18 +1,15 @@
-#include "tools/npuvae/npy.h"
+#include "meta/npy.h"
 
-#include "meta/error_context.h"
 #include "meta/files.h"
 #include "ops/integer_math.h"
+#include "ops/limits.h"
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <bit>
 #include <cstring>
-#include <numeric>
 #include <sstream>
 
-namespace npuvae::tool {
+namespace npuvae::meta {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -45,36 +42,21 @@ Header parseHeader(std::string_view text) {
   while (!(extents >> std::ws).eof()) {
     if (!(extents >> header.shape.emplace_back()) || header.shape.back() <= 0)
       throw Error("its shape ({}) must be positive whole numbers", shape);
+    if (std::ssize(header.shape) > limits::kRank)
+      throw Error("it has more than {} axes", limits::kRank);
     extents.ignore(shape.size(), ',');
   }
   return header;
 }
 
-template <typename Number>
 std::vector<float> convert(std::string_view data, const Header &header) {
-  const double count =
-      std::accumulate(header.shape.begin(), header.shape.end(), 1.0, std::multiplies());
-  if (count * sizeof(Number) != static_cast<double>(data.size()))
-    throw Error("it has {} bytes of data, but its shape {} needs {:.0f}; it may be cut short",
-                data.size(), fmt::join(header.shape, "x"), count * sizeof(Number));
-  std::vector<float> values(data.size() / sizeof(Number));
-  for (size_t i = 0; i < values.size(); ++i) {
-    std::array<char, sizeof(Number)> bytes;
-    data.copy(bytes.data(), bytes.size(), i * bytes.size());
-    if (header.dtype[0] == '>')
-      std::ranges::reverse(bytes);
-    values[i] = static_cast<float>(std::bit_cast<Number>(bytes));
-  }
-  return values;
-}
-
-std::vector<float> convert(std::string_view data, const Header &header) {
+  const std::endian order = header.dtype.starts_with('>') ? std::endian::big : std::endian::little;
   if (header.dtype == "<f2" || header.dtype == ">f2")
-    return convert<_Float16>(data, header);
+    return decodeFloats<_Float16>(data, header.shape, order);
   if (header.dtype == "<f4" || header.dtype == ">f4")
-    return convert<float>(data, header);
+    return decodeFloats<float>(data, header.shape, order);
   if (header.dtype == "<f8" || header.dtype == ">f8")
-    return convert<double>(data, header);
+    return decodeFloats<double>(data, header.shape, order);
   throw Error("its dtype is {}; save it as float16, float32 or float64", header.dtype);
 }
 
@@ -92,9 +74,12 @@ std::vector<float> toRowMajor(const std::vector<float> &columnMajor, const ops::
   return values;
 }
 
-NpyArray parse(std::string_view file) {
+} // namespace
+
+FloatArray parseNpy(std::string_view file) {
   if (!file.starts_with(kMagic) || file.size() < kLengthOffset + sizeof(uint32_t))
-    throw Error("not a .npy file; save the latent with numpy.save");
+    throw Error(
+        "not a .npy file; save the latent with numpy.save, or name it .safetensors if it is that");
   const size_t lengthBytes = file[kMagic.size()] == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
   uint32_t length = 0;
   std::memcpy(&length, &file[kLengthOffset], lengthBytes);
@@ -104,13 +89,6 @@ NpyArray parse(std::string_view file) {
   const Header header = parseHeader(file.substr(0, length));
   const std::vector<float> values = convert(file.substr(length), header);
   return {header.shape, header.fortranOrder ? toRowMajor(values, header.shape) : values};
-}
-
-} // namespace
-
-NpyArray readNpy(const std::filesystem::path &path) {
-  const meta::Bytes bytes = meta::readFile(path);
-  return meta::within(path.string(), [&] { return parse(meta::asText(bytes)); });
 }
 
 void writeNpy(const std::filesystem::path &path, const ops::Shape &shape,
@@ -123,8 +101,8 @@ void writeNpy(const std::filesystem::path &path, const ops::Shape &shape,
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
   file += header;
-  file += meta::asText(std::as_bytes(values));
-  meta::replaceFile(path, meta::asBytes(file));
+  file += asText(std::as_bytes(values));
+  replaceFile(path, asBytes(file));
 }
 
-} // namespace npuvae::tool
+} // namespace npuvae::meta

@@ -1,0 +1,21 @@
+// What npuvae refuses, so that a small file cannot ask for endless work. See docs/limits.md.
+#pragma once
+
+#include <cstdint>
+
+namespace npuvae::limits {
+
+/// Of an ONNX graph, and of an op list.
+constexpr int64_t kNodes = 20'000;
+constexpr int64_t kSubgraphs = 256;
+constexpr int64_t kRank = 8;
+/// Of each axis of a model's input.
+constexpr int64_t kInputExtent = 1 << 20;
+/// Keeps every size and offset far inside 64 bits.
+constexpr double kTensorElements = 0x1p48;
+/// Of a constant whose elements are held one by one.
+constexpr int64_t kConstantElements = 1 << 27;
+/// Of a list of integers, such as a shape or indices.
+constexpr int64_t kListElements = 4096;
+
+} // namespace npuvae::limits

@@ -1,0 +1,132 @@
+#include "tests/fuzz/targets.h"
+
+#include "meta/bundle.h"
+#include "meta/conv_cases.h"
+#include "meta/device/host_access.h"
+#include "meta/diff/diff.h"
+#include "meta/json.h"
+#include "meta/npy.h"
+#include "meta/op_list_meta.h"
+#include "meta/safetensors.h"
+#include "runtime/cpu/tuning.h"
+#include "runtime/host_image.h"
+#include "runtime/sim/simulator.h"
+
+namespace npuvae::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path kStoredBundle = NPUVAE_SOURCE_DIR "/tests/stored/bundle_v1";
+
+/// A copy of the stored bundle, whose files the targets replace.
+const fs::path &workFolder() {
+  static const meta::Staging kFolder(fs::temp_directory_path() / "npuvae-fuzz");
+  if (!fs::exists(kFolder.path()))
+    fs::copy(kStoredBundle, kFolder.path(), fs::copy_options::recursive);
+  return kFolder.path();
+}
+
+fs::path saved(const char *name, std::string_view bytes) {
+  meta::writeFile(workFolder() / name, meta::asBytes(bytes));
+  return workFolder() / name;
+}
+
+/// Runs every part, whatever the ones before have refused.
+template <typename... Parts>
+void attempt(const Parts &...parts) {
+  const auto run = [](const auto &part) {
+    try {
+      part();
+    } catch (const Error &) {                // NOLINT(bugprone-empty-catch): refusing is fine.
+    } catch (const fs::filesystem_error &) { // NOLINT(bugprone-empty-catch): and so is this.
+    }
+  };
+  (run(parts), ...);
+}
+
+void readMeta(std::string_view bytes) {
+  static const meta::DdMeta kStored = meta::readDdMeta(kStoredBundle / "meta.json");
+  meta::DdMeta read = meta::readDdMeta(saved("other.json", bytes));
+  attempt([&] { meta::diff(kStored, read); }, [&] { meta::refreshChecksums(read, workFolder()); },
+          [&] { meta::toDdMeta(meta::toOpList(read, workFolder())); });
+}
+
+/// The bytes are a manifest, a zero and layers.json. The checksums are mended, or they would stop
+/// every input at the door.
+void openBundle(std::string_view bytes) {
+  const size_t zero = std::min(bytes.find('\0'), bytes.size());
+  const std::string_view layers = bytes.substr(std::min(zero + 1, bytes.size()));
+  meta::Json manifest = meta::parseJson(bytes.substr(0, zero), "the manifest");
+  if (manifest.contains("files") && manifest["files"].is_object()) {
+    manifest["files"]["layers.json"] = meta::checksum(meta::asBytes(layers));
+    manifest.erase("crc32");
+    manifest["crc32"] = meta::checksum(meta::asBytes(manifest.dump()));
+  }
+  saved("manifest.json", manifest.dump());
+  saved("layers.json", layers);
+  const meta::Bundle bundle(workFolder());
+  attempt([&] { bundle.loadOpList(); },
+          [&] {
+            const meta::DeviceProgram program = bundle.loadDeviceProgram();
+            const runtime::HostImage image(program.input,
+                                           bundle.interface().input.channelsLastShape());
+            runtime::requireRunnable(program);
+          });
+}
+
+/// What the check before a real NPU lets through must stay inside the buffers on the simulator.
+void runStream(std::string_view bytes) {
+  static const meta::DeviceProgram kStored = meta::Bundle(kStoredBundle).loadDeviceProgram();
+  const device::BufferSizes sizes = device::bufferSizesOf(kStored);
+  bool isSafe = false;
+  attempt([&] {
+    device::requireInsideBuffers(meta::asBytes(bytes), sizes);
+    isSafe = true;
+  });
+  std::array<meta::Bytes, overlay::kArguments> buffers;
+  sim::HostBuffers host;
+  for (size_t index = 0; index < sizes.size(); ++index)
+    host[index] = buffers[index] = meta::Bytes(sizes[index]);
+  try {
+    sim::Simulator(host, 1).run(meta::asBytes(bytes));
+  } catch (const Error &error) {
+    const std::string_view message = error.what();
+    if (isSafe && message.starts_with("out of bounds: descriptor") &&
+        message.find("of shim") != message.npos && message.find("covers bytes") != message.npos)
+      throw std::logic_error(error.what());
+  }
+}
+
+void useTuning(std::string_view bytes) {
+  static const ops::OpList kList = meta::Bundle(kStoredBundle).loadOpList();
+  const fs::path file = saved("tuning.txt", bytes);
+  const meta::TuningDb database(file, [](const std::string &) {});
+  cpu::findTunedChoices(kList, 1, &database);
+  attempt([&] { meta::readConvProblems(file); },
+          [&] {
+            for (const meta::ConvCase &conv : meta::readConvCases(file))
+              conv.operations();
+          });
+}
+
+} // namespace
+
+void feed(std::string_view target, std::string_view bytes) {
+  if (target == "onnx")
+    attempt([&] { importOnnx(saved("model.onnx", bytes)); });
+  else if (target == "meta")
+    attempt([&] { readMeta(bytes); });
+  else if (target == "bundle")
+    attempt([&] { openBundle(bytes); });
+  else if (target == "stream")
+    runStream(bytes);
+  else if (target == "latent")
+    attempt([&] { meta::parseNpy(bytes); }, [&] { meta::parseSafetensors(bytes); });
+  else if (target == "tuning")
+    useTuning(bytes);
+  else
+    throw std::invalid_argument("there is no such target");
+}
+
+} // namespace npuvae::fuzz
