@@ -25,6 +25,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-dangling-reference -Wno-maybe-uninitialized)
 endif()
 
+# The level for code that is slow to optimise and takes little of a run's time.
+set(NPUVAE_LIGHT_OPTIMIZATION -O1)
+if(NPUVAE_SANITIZE AND NOT NPUVAE_SANITIZE MATCHES fuzzer)
+  set(NPUVAE_LIGHT_OPTIMIZATION -O0)
+endif()
+
 if(NPUVAE_SANITIZE)
   add_compile_options(-fsanitize=${NPUVAE_SANITIZE} -fno-sanitize-recover=all -O1
                       -gline-tables-only)

@@ -6,7 +6,7 @@ target_link_libraries(npuvae_mlir INTERFACE MLIR LLVM)
 
 # Parsing MLIR's headers is most of the build, so every library here shares one precompiled copy.
 npuvae_library(compiler_support SOURCES support/diagnostics.cpp PUBLIC npuvae_mlir npuvae_ops)
-target_compile_options(npuvae_compiler_support PRIVATE -O1)
+target_compile_options(npuvae_compiler_support PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 target_precompile_headers(npuvae_compiler_support PRIVATE
   <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/BuiltinTypes.h>
   <mlir/IR/DialectImplementation.h> <mlir/IR/OpImplementation.h> <mlir/IR/PatternMatch.h>
@@ -40,7 +40,7 @@ function(npuvae_compiler_library name)
   npuvae_library(${name} SOURCES ${ARG_SOURCES} ${generated}
     PUBLIC npuvae_compiler_support ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   # The passes spend their time inside MLIR's shared library; optimising them harder buys nothing.
-  target_compile_options(npuvae_${name} PRIVATE -O1)
+  target_compile_options(npuvae_${name} PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
   target_precompile_headers(npuvae_${name} REUSE_FROM npuvae_compiler_support)
 endfunction()
 

@@ -6,6 +6,6 @@ npuvae_library(meta
   PUBLIC npuvae_ops
   PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 # Text is a small part of the work here, and the JSON library is slow to optimise.
-target_compile_options(npuvae_meta PRIVATE -O1)
+target_compile_options(npuvae_meta PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 
 add_subdirectory(diff)

@@ -21,20 +21,36 @@ std::string streamFile(size_t index, size_t count) {
   return fmt::format("{}/{:0{}}.bin", kStreamFolder, index, digits);
 }
 
+bool isOwnFile(const fs::path &name) {
+  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
+                                    kLayersFile};
+  const bool isNumbered = name.stem().string().find_first_not_of("0123456789") == std::string::npos;
+  return std::ranges::count(kOwnNames, name.string()) != 0 ||
+         (name.parent_path() == kStreamFolder && name.extension() == ".bin" && isNumbered);
+}
+
 void keepUsersFiles(const fs::path &previous, const fs::path &next) {
-  constexpr std::array kOwnNames = {kManifestFile, kMetaFile,   kConstantsFile,
-                                    kWeightsFile,  kLayersFile, kStreamFolder};
-  for (const fs::path &entry : fs::directory_iterator(previous))
-    if (std::ranges::count(kOwnNames, entry.filename().string()) == 0)
-      fs::copy(entry, next / entry.filename(),
-               fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  for (const fs::directory_entry &entry : fs::recursive_directory_iterator(previous)) {
+    const fs::path name = entry.path().lexically_relative(previous);
+    if (isOwnFile(name) || name == kStreamFolder)
+      continue;
+    fs::create_directories((next / name).parent_path());
+    if (entry.is_symlink()) {
+      fs::copy_symlink(entry, next / name);
+    } else if (entry.is_directory()) {
+      fs::create_directory(next / name, entry);
+    } else {
+      fs::copy_file(entry, next / name);
+      fs::last_write_time(next / name, entry.last_write_time());
+    }
+  }
 }
 
 } // namespace
 
 void requireReplaceable(const fs::path &folder) {
-  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)) &&
-      !isBundle(folder))
+  const fs::path place = resolveDestination(folder);
+  if (fs::exists(place) && !(fs::is_directory(place) && fs::is_empty(place)) && !isBundle(place))
     throw Error("{} exists and is not a bundle; choose another place, or remove it yourself",
                 folder.string());
 }
@@ -62,8 +78,8 @@ void writeBundle(const fs::path &folder, const BundleContents &contents) {
                                     .output = device->output};
   }
   writeFile(staging.path() / kManifestFile, asBytes(formatManifest(manifest)));
-  if (fs::exists(folder))
-    keepUsersFiles(folder, staging.path());
+  if (const fs::path previous = resolveDestination(folder); fs::exists(previous))
+    keepUsersFiles(previous, staging.path());
   staging.commit();
 }
 

@@ -26,13 +26,15 @@ int64_t sizeOfFile(const fs::path &path) {
   return static_cast<int64_t>(size);
 }
 
-/// Follows links, so that a link's target is replaced and not the link, and drops a final slash.
-fs::path resolve(const fs::path &path) {
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path));
+} // namespace
+
+fs::path resolveDestination(const fs::path &path) {
+  if (path.empty())
+    throw Error("the place to write to has an empty name");
+  // The first pass takes "absent/.." away, which may bring a link within reach.
+  const fs::path resolved = fs::weakly_canonical(fs::weakly_canonical(fs::absolute(path)));
   return resolved.has_filename() ? resolved : resolved.parent_path();
 }
-
-} // namespace
 
 std::string checksum(std::span<const std::byte> bytes) {
   return fmt::format("{:08x}",
@@ -72,13 +74,15 @@ void replaceFile(const fs::path &path, std::span<const std::byte> bytes) {
     writeFile(path, bytes);
     return;
   }
+  if (fs::is_directory(resolveDestination(path)))
+    throw Error("cannot write {}: it is a folder", path.string());
   Staging staging(path);
   writeFile(staging.path(), bytes);
   staging.commit();
 }
 
 Staging::Staging(const fs::path &destination)
-    : destination_(resolve(destination)),
+    : destination_(resolveDestination(destination)),
       path_(fmt::format("{}.partial-{:08x}", destination_.string(), std::random_device()())) {}
 
 Staging::~Staging() {
@@ -87,7 +91,12 @@ Staging::~Staging() {
 }
 
 void Staging::commit() {
-  if (!fs::is_directory(destination_)) {
+  // Not every file system has permissions, and there may be nothing to replace.
+  std::error_code ignored;
+  if (const auto previous = fs::status(destination_, ignored); fs::exists(previous))
+    fs::permissions(path_, previous.permissions(), ignored);
+  // A file never takes a folder's place: the rename refuses.
+  if (!fs::is_directory(destination_) || !fs::is_directory(path_)) {
     fs::rename(path_, destination_);
     return;
   }

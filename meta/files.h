@@ -21,6 +21,9 @@ inline std::string_view asText(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
 }
 
+/// What writing to `path` would replace: absolute, with links followed and no final slash.
+std::filesystem::path resolveDestination(const std::filesystem::path &path);
+
 /// zlib's CRC-32, as eight hexadecimal digits.
 std::string checksum(std::span<const std::byte> bytes);
 

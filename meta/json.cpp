@@ -12,6 +12,22 @@ namespace {
 /// dd_meta nests 7 deep. The limit keeps recursion over a value within the stack.
 constexpr int kMaxDepth = 64;
 
+/// The parser's own callback could tell, but makes parsing quadratic.
+bool nestsTooDeeply(std::string_view text) {
+  int64_t depth = 0;
+  bool inString = false;
+  for (size_t at = 0; at < text.size() && depth <= kMaxDepth; ++at) {
+    const char c = text[at];
+    if (c == '"')
+      inString = !inString;
+    else if (inString)
+      at += c == '\\';
+    else
+      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+  }
+  return depth > kMaxDepth;
+}
+
 bool isString(const Json &value) {
   return value.is_string();
 }
@@ -46,15 +62,13 @@ Json readJsonFile(const std::filesystem::path &path) {
 }
 
 Json parseJson(std::string_view text, const std::string &name) {
-  const auto limitDepth = [&](int depth, Json::parse_event_t, Json &) {
-    if (depth > kMaxDepth)
-      throw Error("{} nests deeper than {} levels", name, kMaxDepth);
-    return true;
-  };
+  if (nestsTooDeeply(text))
+    throw Error("{} nests deeper than {} levels", name, kMaxDepth);
   try {
-    return Json::parse(text, limitDepth);
+    return Json::parse(text);
   } catch (const Json::exception &error) {
-    throw Error("{} is not valid UTF-8 JSON: {:.300}", name, error.what());
+    throw Error("{} is not valid UTF-8 JSON, so it may be damaged or cut short: {:.300}", name,
+                error.what());
   }
 }
 

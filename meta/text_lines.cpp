@@ -30,7 +30,8 @@ std::string readUnzipped(const std::filesystem::path &path) {
 std::vector<std::string> readLines(const std::filesystem::path &path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF", kSpace = " \t\r";
   const std::string text = readUnzipped(path);
-  if (text.find('\0') != std::string::npos)
+  // UTF-16 shows in the first line. A later zero spoils only its own line.
+  if (text.find('\0') < text.find('\n'))
     throw Error("{} is not UTF-8 text; save it as that", path.string());
   std::vector<std::string> lines;
   for (size_t start = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;

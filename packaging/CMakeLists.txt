@@ -15,6 +15,7 @@ if(NPUVAE_BUILD_COMPILER)
   install(TARGETS npuvae COMPONENT Runtime)
 endif()
 install(DIRECTORY ../docs/ TYPE DOC COMPONENT Documentation)
+install(FILES ../LICENSE TYPE DOC COMPONENT Documentation)
 
 install(EXPORT npuvae NAMESPACE npuvae:: FILE npuvaeTargets.cmake
   DESTINATION ${config_folder} COMPONENT Development)

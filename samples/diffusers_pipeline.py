@@ -42,8 +42,9 @@ class NpuvaeDecode:
             self.export(vae)
 
     def export(self, vae: Vae) -> None:
-        plain = copy.deepcopy(vae).to("cpu", torch.float32)
-        vars(plain).pop("decode", None)  # An earlier stand-in.
+        shallow = copy.copy(vae)
+        vars(shallow).pop("decode", None)  # An earlier stand-in, whose decoder cannot be copied.
+        plain = copy.deepcopy(shallow).to("cpu", torch.float32)
         plain.disable_tiling()
         plain.disable_slicing()
         latent = torch.zeros(1, vae.config.latent_channels, 4, 4)

@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+# Every GoogleTest program.
+add_custom_target(unit_tests)
+
 # npuvae_test(NAME SOURCES ... LIBRARIES ...) builds one GoogleTest program, bin/NAME_test.
 function(npuvae_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
@@ -8,6 +11,7 @@ function(npuvae_test name)
   target_compile_definitions(${name}_test PRIVATE NPUVAE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Test bodies are large and cheap to run; optimising them would only slow the build.
   target_compile_options(${name}_test PRIVATE -O0)
+  add_dependencies(unit_tests ${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 600)
 endfunction()

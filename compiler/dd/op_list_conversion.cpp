@@ -64,13 +64,16 @@ public:
   std::string claim(const std::string &name, llvm::StringRef qualifier) {
     const std::string qualified = name + "." + qualifier.str();
     std::string candidate = name;
-    for (int attempt = 1; !taken_.insert(candidate).second; ++attempt)
+    while (!taken_.insert(candidate).second) {
+      const int attempt = ++attempts_[qualified];
       candidate = attempt == 1 ? qualified : fmt::format("{}_{}", qualified, attempt);
+    }
     return candidate;
   }
 
 private:
   llvm::StringSet<> taken_;
+  llvm::StringMap<int> attempts_;
 };
 
 std::string firstName(mlir::Location location, llvm::StringRef otherwise) {

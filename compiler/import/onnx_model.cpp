@@ -1,6 +1,7 @@
 #include "compiler/import/onnx_model.h"
 
 #include "compiler/import/external_data.h"
+#include "meta/files.h"
 #include "meta/foreign_files.h"
 #include "ops/bf16.h"
 #include "ops/error.h"
@@ -144,7 +145,7 @@ int64_t readOpset(const onnx::ModelProto &proto) {
                   kOldestOpset, kNewestOpset);
     return set.version();
   }
-  throw Error("it does not say which ONNX opset it uses");
+  throw Error("it does not say which ONNX opset it uses, so it may be cut short");
 }
 
 const onnx::ValueInfoProto &onlyOne(const std::vector<const onnx::ValueInfoProto *> &values,
@@ -212,11 +213,19 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
 }
 
 onnx::ModelProto parse(const std::filesystem::path &path) {
+  if (std::filesystem::is_directory(path))
+    throw Error("{} is a folder; name an ONNX file, or a bundle's meta.json", path.string());
+  std::error_code reportedByMapping;
+  if (file_size(path, reportedByMapping) > INT_MAX && !reportedByMapping) {
+    meta::refuseForeignFile(path, meta::asText(meta::readFileRange(path, 0, 1024)),
+                            meta::FileKind::Onnx);
+    throw Error("{} is larger than the 2 GiB of an ONNX file; export the decoder alone",
+                path.string());
+  }
   const std::unique_ptr<llvm::MemoryBuffer> file = mapFile(path);
   meta::refuseForeignFile(path, file->getBuffer(), meta::FileKind::Onnx);
   onnx::ModelProto proto;
-  if (file->getBufferSize() > INT_MAX ||
-      !proto.ParseFromArray(file->getBufferStart(), static_cast<int>(file->getBufferSize())) ||
+  if (!proto.ParseFromArray(file->getBufferStart(), static_cast<int>(file->getBufferSize())) ||
       !proto.has_graph())
     throw Error("{} is not an ONNX model, or is cut short ({} bytes); copy or export it again",
                 path.string(), file->getBufferSize());

@@ -62,8 +62,13 @@ private:
 struct JoinSteps : FusionPattern {
   using FusionPattern::FusionPattern;
 
+  /// More might not fit a core's script.
+  static constexpr size_t kMostOps = 24;
+
   bool canContinue(SweepOp producer, SweepOp consumer) const {
-    if (!producer)
+    if (!producer ||
+        producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
+            kMostOps)
       return false;
     schedule::Sweep joined = describe(producer);
     const schedule::Sweep rest = describe(consumer);

@@ -176,6 +176,7 @@ private:
   Placement passThrough(Placement placement) const {
     placement.shape = resultShape();
     placement.passedNodes.push_back(op_->getLoc());
+    abridge(placement.passedNodes);
     return placement;
   }
 

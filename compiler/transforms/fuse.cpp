@@ -2,6 +2,7 @@
 #include "compiler/nn/nn.h"
 #include "compiler/transforms/passes.h"
 #include "compiler/transforms/patterns.h"
+#include "compiler/transforms/placement.h"
 
 namespace npuvae::nn {
 
@@ -16,7 +17,15 @@ using llvm::LogicalResult;
 using mlir::PatternRewriter;
 
 mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *second) {
-  return mlir::FusedLoc::get(first->getContext(), {first->getLoc(), second->getLoc()});
+  llvm::SmallVector<mlir::Location> nodes;
+  for (mlir::Operation *op : {first, second}) {
+    if (const auto fused = llvm::dyn_cast<mlir::FusedLoc>(op->getLoc()))
+      llvm::append_range(nodes, fused.getLocations());
+    else
+      nodes.push_back(op->getLoc());
+  }
+  abridge(nodes);
+  return mlir::FusedLoc::get(first->getContext(), nodes);
 }
 
 /// Replaces `op`, whose work `layer` now does, with the layer's result.

@@ -100,6 +100,7 @@ public:
 
   /// The operand in the format that its op reads, converted if it was not written so.
   mlir::Value read(mlir::OpOperand &use) {
+    op_ = use.getOwner();
     mlir::Value source = use.get();
     while (auto reshape = source.getDefiningOp<ReshapeOp>())
       source = reshape.getInput();

@@ -5,6 +5,13 @@
 
 namespace npuvae::nn {
 
+/// Forgets the middle of a very long run of nodes. Each layer that it passes through keeps a copy.
+inline void abridge(llvm::SmallVectorImpl<mlir::Location> &nodes) {
+  constexpr size_t kKeptAtEachEnd = 64;
+  if (nodes.size() > 2 * kKeptAtEachEnd)
+    nodes.erase(nodes.begin() + kKeptAtEachEnd, nodes.end() - kKeptAtEachEnd);
+}
+
 /// A tensor of the model, as a view of channels-last storage. The questions that it answers are
 /// about the elements, so they do not depend on which reshapes and transposes led here.
 struct Placement {

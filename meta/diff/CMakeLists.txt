@@ -3,4 +3,4 @@ npuvae_library(diff
           surroundings.cpp
   PUBLIC npuvae_meta
   PRIVATE nlohmann_json::nlohmann_json)
-target_compile_options(npuvae_diff PRIVATE -O1)
+target_compile_options(npuvae_diff PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})

@@ -2,6 +2,8 @@
 #include "runtime/library/progress_reporter.h"
 #include "runtime/status_error.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -117,6 +119,7 @@ struct npuvae_decoder {
   npuvae_tensor_info input = describe(decoder.input());
   npuvae_tensor_info output = describe(decoder.output());
   std::atomic_flag inUse{};
+  pid_t process = getpid();
 };
 
 const char *npuvae_version() {
@@ -150,7 +153,9 @@ npuvae_status npuvae_decoder_open(const char *bundle_path, const npuvae_open_opt
 }
 
 void npuvae_decoder_close(npuvae_decoder *decoder) {
-  delete decoder;
+  // After a fork its threads are gone, and joining them would never end.
+  if (decoder && decoder->process == getpid())
+    delete decoder;
 }
 
 npuvae_backend npuvae_decoder_backend(const npuvae_decoder *decoder) {
@@ -174,6 +179,9 @@ npuvae_status npuvae_decoder_decode(npuvae_decoder *decoder, const float *latent
                                     const npuvae_decode_options *options) {
   return statusOf([&] {
     const ExclusiveUse use(nonNull(decoder, "decoder")->inUse);
+    if (decoder->process != getpid())
+      throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                        "the decoder was opened before a fork; open another in this process");
     const std::span input(nonNull(latent, "latent"), latent_count);
     const std::span output(nonNull(picture, "picture"), picture_count);
     const npuvae_decode_options known = readOptions(options, kFirstDecodeOptionsSize);

@@ -76,7 +76,7 @@ template <typename Check>
 MachineCheck failingOnError(const char *subject, const Check &check) {
   try {
     return check();
-  } catch (const Error &error) {
+  } catch (const std::runtime_error &error) {
     return {subject, Verdict::Failed, error.what()};
   }
 }

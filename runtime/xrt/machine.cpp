@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -23,16 +24,21 @@ constexpr std::array<std::string_view, 8> kNpuIds = {kXdna1Id, kXdna2Id, "17f1",
                                                      "17f3",   "1b0a",   "1b0b", "1b0c"};
 
 /// The folder above the bin/, lib/ or lib/TRIPLET/ that holds this code.
-fs::path installationPrefix() {
+fs::path findInstallationPrefix() {
   Dl_info symbol;
   link_map *object = nullptr;
   dladdr1(kNpuIds.data(), &symbol, reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP);
   const bool inLibrary = object && *object->l_name != '\0';
-  const fs::path above = fs::weakly_canonical(inLibrary ? object->l_name : "/proc/self/exe")
-                             .parent_path()
-                             .parent_path();
+  std::error_code unreadable;
+  const fs::path above =
+      fs::weakly_canonical(inLibrary ? object->l_name : "/proc/self/exe", unreadable)
+          .parent_path()
+          .parent_path();
   return above.filename() == "lib" ? above.parent_path() : above;
 }
+
+// Found at loading: the library's path may be relative, and the program may change its folder.
+const fs::path kInstallationPrefix = findInstallationPrefix();
 
 fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
   const char *value = secure_getenv(variable);
@@ -50,15 +56,15 @@ std::string readAttribute(const fs::path &file) {
 
 fs::path xrtPluginPath() {
   return pathInEnvironment("NPUVAE_XRT_PLUGIN",
-                           installationPrefix() / "lib/npuvae/libnpuvae_xrt.so");
+                           kInstallationPrefix / "lib/npuvae/libnpuvae_xrt.so");
 }
 
 fs::path overlayPath() {
-  return pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
+  return pathInEnvironment("NPUVAE_OVERLAY", kInstallationPrefix / "lib/npuvae/overlay.xclbin");
 }
 
 fs::path overlayBuildScriptPath() {
-  return installationPrefix() / "share/npuvae/overlay/build_overlay.py";
+  return kInstallationPrefix / "share/npuvae/overlay/build_overlay.py";
 }
 
 fs::path systemPath(const fs::path &absolute) {
@@ -66,6 +72,10 @@ fs::path systemPath(const fs::path &absolute) {
 }
 
 std::optional<uint64_t> lockedMemoryLimit() {
+  std::ifstream status(systemPath("/proc/self/status"));
+  for (std::string line; std::getline(status, line);)
+    if (line.starts_with("CapEff:") && std::stoull(line.substr(7), nullptr, 16) >> CAP_IPC_LOCK & 1)
+      return std::nullopt;
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(limit.rlim_cur);

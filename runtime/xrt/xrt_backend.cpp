@@ -55,9 +55,10 @@ public:
           throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
                       "--self-test`",
                       run + 1, bytesUpToRunEnd_.size(), failure);
+        // Short of 1 even after the last run, so that a decode of one run can be cancelled.
         if (progress)
           progress(static_cast<double>(image * imageBytes_ + bytesUpToRunEnd_[run]) /
-                   static_cast<double>(batch_ * imageBytes_));
+                   static_cast<double>(batch_ * imageBytes_ + 1));
       }
       sync(plugin_->syncFromDevice, Argument::Output);
       outputImage_.gather(output_, output, image);

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from compile_time import write_sd_decoder
 from decode import HERE, measure
+from scaling import write_sd_decoder
 
 Summary = dict[str, Any]
 

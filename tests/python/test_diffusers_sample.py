@@ -38,5 +38,6 @@ def test_stands_in_for_a_vae_and_compiles_each_size_once(tmp_path, monkeypatch):
             expected = reference(latents).sample.detach().numpy()
             assert snr(expected, vae.decode(latents).sample.numpy()) > 25
         assert compiled == expected_compiles
+    vae.decode = sample.NpuvaeDecode(vae, tmp_path / "in-place-of-the-first")
     (picture,) = vae.decode(latents.bfloat16(), return_dict=False, generator=None)
     assert picture.dtype == torch.bfloat16

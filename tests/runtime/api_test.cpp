@@ -178,6 +178,17 @@ TEST_F(Api, ALongIntervalLeavesTheFirstAndLastReports) {
   EXPECT_THAT(fractions, ElementsAre(0, 1));
 }
 
+TEST_F(Api, AForkedChildIsRefusedAndCanClose) {
+  const npuvae_open_options options{.struct_size = sizeof options, .threads = 2};
+  ASSERT_EQ(openInC(&options), NPUVAE_OK);
+  const auto inChild = [&] {
+    const npuvae_status status = decodeInC();
+    npuvae_decoder_close(handle);
+    std::_Exit(status);
+  };
+  EXPECT_EXIT(inChild(), testing::ExitedWithCode(NPUVAE_INVALID_ARGUMENT), "");
+}
+
 TEST_F(Api, ADecodeDuringADecodeIsRefused) {
   Decoder decoder(bundle);
   const auto decodeAgain = [&](double) { decoder.decode(latent, picture); };

@@ -21,22 +21,27 @@ from harness import (
 )
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_the_sample_decodes(sample_bundle, tmp_path, backend):
-    latent = np.load(SAMPLE_LATENT)
-    picture = decode(sample_bundle, latent, tmp_path, "--backend", backend)
-    assert picture.dtype == np.float32
-    assert psnr(onnx_runtime(SAMPLE_MODEL, latent), picture) >= 48
+def psnr_on_each_back_end(model, bundle, latent, folder, black=-1):
+    expected = onnx_runtime(model, latent)
+    pictures = [decode(bundle, latent, folder, "--backend", backend) for backend in BACKENDS]
+    assert all(picture.dtype == np.float32 for picture in pictures)
+    return [psnr(expected, picture, black) for picture in pictures]
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_taef2_decodes(tmp_path, backend):
+def test_the_sample_decodes(sample_bundle, tmp_path):
+    figures = psnr_on_each_back_end(SAMPLE_MODEL, sample_bundle, np.load(SAMPLE_LATENT), tmp_path)
+    assert min(figures) >= 48
+    assert np.ptp(figures) <= 0.5
+
+
+def test_taef2_decodes(tmp_path):
     model = shared("models/taef2_decoder.onnx")
     latent = np.load(shared("models/astronaut_latent.npy"))
     shape = "x".join(map(str, latent.shape))
     bundle = compile_model(model, tmp_path / "bundle", "--input-shape", shape)
-    picture = decode(bundle, latent, tmp_path, "--backend", backend)
-    assert psnr(onnx_runtime(model, latent), picture, black=0) >= 47.5
+    figures = psnr_on_each_back_end(model, bundle, latent, tmp_path, black=0)
+    assert min(figures) >= 47.5
+    assert np.ptp(figures) <= 0.5
 
 
 @pytest.mark.parametrize("black", [-1, 0])

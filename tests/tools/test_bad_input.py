@@ -140,6 +140,33 @@ def test_too_many_nodes():
     assert "20001 nodes, and the limit is 20000" in refusal(save(nodes))
 
 
+def test_a_long_chain_of_activations_stays_on_the_array():
+    names = ["x", *(f"t{number}" for number in range(200)), "y"]
+    nodes = [(["Tanh", "Relu"][n % 2], names[n], names[n + 1]) for n in range(201)]
+    assert "device" in read_json(compile_model(save(nodes), Path("bundle")) / "manifest.json")
+
+
+def test_a_checkpoint_of_many_gigabytes(tiny_bundle):
+    with Path("big.safetensors").open("wb") as file:
+        file.write(SAFETENSORS)
+        file.truncate(5 << 30)
+    assert "is a safetensors checkpoint" in refusal("big.safetensors")
+    run = ("run", tiny_bundle, "--input", "big.safetensors", "-o", "out.png")
+    assert "far too large" in error_of(*run, preexec_fn=cap)
+
+
+def test_a_very_wide_json():
+    Path("wide.json").write_text(json.dumps([{}] * 500_000))
+    assert "wide.json" in refusal("wide.json")
+
+
+def test_a_name_cannot_drive_the_terminal():
+    model = onnx.load(save([("Sin", "x", "y")]))
+    model.graph.node[0].name = "é\nerror: forged\x1b\u009b\u202e"
+    onnx.save(model, "model.onnx")
+    assert "é\n  error: forged\\x1b\\xc2\\x9b\\xe2\\x80\\xae" in refusal("model.onnx")
+
+
 def test_sizes(tmp_path):
     model = write_tiny_model(tmp_path / "m.onnx", ("n", 4, "h", "w"))
     assert "give --size or --input-shape" in refusal(model)
@@ -178,6 +205,7 @@ def test_a_bundle_that_is_mixed_up_or_half_fetched(tiny_bundle, tiny_latent, tmp
     run = ("run", tiny_bundle, "--input", tiny_latent, "-o", "out.png")
     (other / "weights.bin").replace(tiny_bundle / "weights.bin")
     assert "weights.bin does not match its checksum" in error_of(*run)
+    assert "weights.bin does not match" in npuvae("diff", tiny_bundle, tiny_bundle).stderr
     (tiny_bundle / "weights.bin").write_bytes(LFS_POINTER)
     assert "weights.bin is a Git LFS pointer" in error_of(*run)
 

@@ -48,6 +48,15 @@ def test_edited_weights_compile_with_a_warning(tiny_bundle, tmp_path):
     result = npuvae("compile-model", tiny_bundle / "meta.json", "-o", tmp_path / "edited")
     assert "edited or damaged" in result.stderr
     assert (tmp_path / "edited/meta.bin").read_bytes() == weights
+    assert "another folder" in error_of(
+        "compile-model", tiny_bundle / "meta.json", "-o", tiny_bundle
+    )
+
+
+def test_a_damaged_manifest_is_not_passed_over_silently(tiny_bundle, tmp_path):
+    (tiny_bundle / "manifest.json").write_text('{"format": "npuvae-bun')
+    result = npuvae("compile-model", tiny_bundle / "meta.json", "-o", tmp_path / "new")
+    assert "taken to be NCHW" in result.stderr
 
 
 def test_amds_op_list_compiles_with_random_weights(tmp_path):
@@ -127,8 +136,25 @@ def test_a_write_that_fails_leaves_the_previous_bundle(tiny_bundle, tmp_path):
     assert files_in(tmp_path) == before
 
 
-def test_a_folder_that_is_no_bundle_is_left_alone(tiny_model, tmp_path):
+def test_the_users_files_in_a_bundle_are_kept(tiny_model, tiny_bundle):
+    for name in ("insts/listing.txt", "notes/0000.bin"):
+        (tiny_bundle / name).parent.mkdir(exist_ok=True)
+        (tiny_bundle / name).write_text("mine")
+    before = files_in(tiny_bundle)
+    (tiny_bundle / "insts/0001.bin").write_text("of the previous model")
+    compile_model(tiny_model, tiny_bundle / "absent/..")
+    assert files_in(tiny_bundle) == before
+
+
+def test_a_picture_never_replaces_a_folder(tiny_bundle, tiny_latent, tmp_path):
+    (tmp_path / "album.png").mkdir()
+    out = tmp_path / "absent/../album.png"
+    assert "is a folder" in error_of("run", tiny_bundle, "--input", tiny_latent, "-o", out)
+
+
+@pytest.mark.parametrize("detour", [".", "absent/.."])
+def test_a_folder_that_is_no_bundle_is_left_alone(tiny_model, tmp_path, detour):
     np.save(tmp_path / "precious.npy", noise(3))
     before = files_in(tmp_path)
-    assert "is not a bundle" in error_of("compile-model", tiny_model, "-o", tmp_path)
+    assert "is not a bundle" in error_of("compile-model", tiny_model, "-o", tmp_path / detour)
     assert files_in(tmp_path) == before

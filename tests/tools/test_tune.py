@@ -101,6 +101,7 @@ def test_a_record_for_other_threads_is_not_used(model, tmp_path):
         (lambda f: [*f[:3], "rows,task=0,ms=1,workspace=0"], "an illegal record"),
         (lambda f: [*f[:3], re.sub(r"(task|rows)=\d+", r"\1=999999", f[3])], "an illegal record"),
         (lambda f: [*f[:3], f[3][:12]], "a damaged record"),
+        (lambda _: ["\0" * 20], "a damaged record"),
     ],
 )
 def test_a_bad_record_is_passed_over(device, change, warning, model, database, tmp_path):
@@ -121,6 +122,12 @@ def test_a_file_that_is_not_understood_is_left_alone(text, model, database, tmp_
     assert "going on without tuning" in compile_and_run(model, tmp_path)
     assert "tuning database" in error_of("tune", model)
     assert database.read_text() == text
+
+
+def test_storing_keeps_the_files_permissions(database, tmp_path):
+    database.chmod(0o660)
+    npuvae("tune", write_keys(tmp_path / "keys", [8]), "--device", "cpu")
+    assert database.stat().st_mode & 0o777 == 0o660
 
 
 def write_keys(path, channels):

@@ -135,6 +135,27 @@ TEST_F(XrtBackend, ReportsWhatFailsAsItOpens) {
   }
 }
 
+TEST_F(XrtBackend, WaitsOnAfterASignal) {
+  inject("signal");
+  EXPECT_EQ(decodeOn(Backend::Xrt), decodeOn(Backend::Sim));
+}
+
+TEST_F(XrtBackend, CanBeCancelledDuringItsOnlyRun) {
+  Decoder decoder(bundle);
+  std::vector<float> latent(decoder.input().elementCount),
+      picture(decoder.output().elementCount, 7);
+  const std::stop_source stop;
+  const DecodeOptions options{.progress =
+                                  [&](double fraction) {
+                                    if (fraction > 0)
+                                      stop.request_stop();
+                                  },
+                              .stopToken = stop.get_token()};
+  EXPECT_THAT([&] { decoder.decode(latent, picture, options); },
+              failsWith(Status::Cancelled, "cancelled"));
+  EXPECT_THAT(picture, Each(7));
+}
+
 TEST_F(XrtBackend, ReportsARunThatFailsAndThenWorksAsBefore) {
   Decoder decoder(bundle);
   const std::vector<float> expected = decode(decoder), latent(decoder.input().elementCount);

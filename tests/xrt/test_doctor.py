@@ -105,6 +105,33 @@ def test_the_report_shows_where_an_npu_diverges(monkeypatch):
     assert (first["pixel"], first["channel"], first["actual_bits"]) == (0, 0, "0x0000")
 
 
+def test_a_few_lost_values_fail_a_rung(monkeypatch):
+    monkeypatch.setenv("XRT_DOUBLE_FAULT", "lost-bytes")
+    rungs, _ = self_test(status=1)
+    assert verdicts(rungs[3:]) == 4 * ["differs"]
+    assert max(rung["simulator"]["snr_db"] for rung in rungs[3:]) > 35
+
+
+def test_an_array_that_runs_only_once_fails(monkeypatch):
+    monkeypatch.setenv("XRT_DOUBLE_FAULT", "stale")
+    rungs, _ = self_test(status=1)
+    assert all("a second run" in rung["reason"] for rung in rungs)
+
+
+def test_no_rung_is_blamed_for_a_missing_overlay(machine):
+    (machine / "overlay").unlink()
+    text = npuvae("doctor", "--self-test", status=1).stdout
+    assert "No rung can run: the overlay" in text
+    assert "first rung" not in text
+
+
+def test_who_may_lock_memory_needs_no_limit(machine):
+    (machine / "proc/self").mkdir(parents=True)
+    (machine / "proc/self/status").write_text("Name:\tnpuvae\nCapEff:\t0000000000004000\n")
+    (machine / "overlay").unlink()
+    assert checkup()["memlock"] == ["ok", "unlimited"]
+
+
 def test_a_run_that_hangs_is_in_the_report(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "timeout")
     rungs, _ = self_test(status=1)

@@ -1,6 +1,7 @@
 #include "compiler/compile.h"
 #include "meta/bundle.h"
 #include "meta/error_context.h"
+#include "meta/files.h"
 #include "meta/op_list_meta.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/compile_options.h"
@@ -14,16 +15,22 @@ namespace npuvae::tool {
 namespace fs = std::filesystem;
 namespace {
 
-ops::OpList readOpList(const fs::path &path, bool randomWeights) {
+ops::OpList readOpList(const CompileModelArguments &arguments) {
+  const fs::path path = arguments.model;
   meta::DdMeta meta = meta::readDdMeta(path);
   return meta::within(path.string(), [&] {
-    if (randomWeights)
+    if (arguments.randomWeights)
       return meta::toOpListWithRandomWeights(meta);
     ops::OpList list = meta::toOpList(meta, path.parent_path());
-    if (const auto stale = meta::refreshChecksums(meta, path.parent_path()); !stale.empty())
-      logWarning(fmt::format("{} constants, the first being {}, are not those that {} was written "
-                             "with; they are edited or damaged",
-                             stale.size(), stale[0], path.string()));
+    const auto stale = meta::refreshChecksums(meta, path.parent_path());
+    if (stale.empty())
+      return list;
+    const std::string finding = fmt::format(
+        "{} constant(s), the first being {}, are edited or damaged", stale.size(), stale[0]);
+    if (meta::resolveDestination(arguments.bundle) ==
+        fs::canonical(fs::absolute(path).parent_path()))
+      throw Error("{}; if you edited them, compile into another folder", finding);
+    logWarning(finding);
     return list;
   });
 }
@@ -40,12 +47,16 @@ meta::BundleContents contentsOf(compiler::CompiledModel model) {
 
 /// The op list is NHWC whatever the model was. Only a bundle's manifest remembers the model's
 /// layout; without one it is taken to be ONNX's usual NCHW.
-meta::BundleContents compileMeta(const fs::path &path, bool randomWeights,
+meta::BundleContents compileMeta(const CompileModelArguments &arguments,
                                  compiler::CompileOptions options) {
-  ops::OpList list = readOpList(path, randomWeights);
+  ops::OpList list = readOpList(arguments);
+  const fs::path folder = fs::path(arguments.model).parent_path();
   meta::ModelInterface previous{};
-  if (meta::isBundle(path.parent_path()))
-    previous = meta::readManifest(path.parent_path()).interface;
+  if (meta::isBundle(folder))
+    previous = meta::readManifest(folder).interface;
+  else if (exists(folder / meta::kManifestFile))
+    logWarning((folder / meta::kManifestFile).string() +
+               " is damaged or not npuvae's, so the model is taken to be NCHW");
   const meta::ModelInterface interface{
       meta::Port::of(list.tensors[list.input].type.shape, previous.input.channelsLast),
       meta::Port::of(list.tensors[list.output].type.shape, previous.output.channelsLast)};
@@ -73,12 +84,15 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
 
   logInfo("compiling " + arguments.model);
   const meta::BundleContents contents =
-      isMeta ? compileMeta(arguments.model, arguments.randomWeights, options)
+      isMeta ? compileMeta(arguments, options)
              : contentsOf(compiler::compileOnnx(arguments.model, options));
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
+  const bool isHere = meta::resolveDestination(arguments.bundle) == fs::current_path();
   meta::writeBundle(arguments.bundle, contents);
+  if (isHere)
+    logWarning("the current folder was replaced; run `cd .` to enter the new one");
   fmt::print("{}: {} -> {}, {} ops, {} instruction streams\n", arguments.bundle,
              fmt::join(contents.interface.input.shape, "x"),
              fmt::join(contents.interface.output.shape, "x"), contents.opList.ops.size(),

@@ -53,6 +53,11 @@ std::vector<float> readLatent(const std::filesystem::path &path, const meta::Por
   const float scale = arguments.latentScale.value_or(1);
   if (!std::isnormal(scale) || !std::isfinite(arguments.latentShift))
     throw Error("--latent-scale and --latent-shift must be finite, and the scale not 0");
+  constexpr uintmax_t kOtherBytes = 1 << 29;
+  if (is_regular_file(path) &&
+      file_size(path) > kOtherBytes + sizeof(double) * meta::countElements(port.shape))
+    throw Error("{} is far too large to be a latent of the shape ({}); is it a checkpoint?",
+                path.string(), fmt::join(port.shape, "x"));
   meta::FloatArray latent = readLatentFile(path, arguments.latentScale.has_value());
   ops::Shape batched = latent.shape;
   if (batched.size() + 1 == port.shape.size())

@@ -1,14 +1,22 @@
+#include "meta/bundle.h"
 #include "meta/diff/diff_report.h"
 #include "meta/op_list_meta.h"
 #include "meta/printable.h"
 #include "ops/error.h"
 #include "tools/npuvae/commands.h"
+#include "tools/npuvae/log.h"
 
 namespace npuvae::tool {
 namespace fs = std::filesystem;
 namespace {
 
 meta::DdMeta readWithWeights(const fs::path &operand) {
+  try {
+    if (meta::isBundle(operand))
+      const meta::Bundle verified(operand);
+  } catch (const Error &error) {
+    logWarning(error.what());
+  }
   const fs::path path = fs::is_directory(operand) ? operand / meta::kMetaFile : operand;
   meta::DdMeta meta = meta::readDdMeta(path);
   meta::refreshChecksums(meta, path.parent_path());

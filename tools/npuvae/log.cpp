@@ -25,8 +25,9 @@ spdlog::logger &logger() {
 void log(spdlog::level::level_enum level, std::string_view message) {
   std::istringstream lines{std::string(message)};
   std::string text;
+  // Later lines are indented, so that a name with a newline cannot pass for a message.
   for (std::string line; std::getline(lines, line);)
-    text += (text.empty() ? "" : "\n") + meta::printable(line);
+    text += (text.empty() ? "" : line.starts_with(' ') ? "\n" : "\n  ") + meta::printable(line);
   logger().log(level, text);
 }
 

@@ -36,10 +36,15 @@ public:
       throw Error("--size and --input-shape are for an ONNX model");
     } else if (std::filesystem::is_directory(source)) {
       tuneList(source, meta::Bundle(source).loadOpList());
+    } else if (hasExtension(source, ".json")) {
+      throw Error("tune takes an ONNX model, a bundle's folder or a list of problem keys, not {}",
+                  source);
     } else {
       for (const meta::ConvProblem &problem : meta::readConvProblems(source))
         tuneList(problem.key(), problem.makeOpList());
     }
+    if (stored_ == 0)
+      throw Error("{} has no convolution that can be tuned for this device", source);
     logInfo(fmt::format("stored {} record(s) in {}", stored_, database_.string()));
   }
 

@@ -9,12 +9,14 @@
 #include <xrt/xrt_hw_context.h>
 #include <xrt/xrt_kernel.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
 namespace npuvae::xrt_plugin {
@@ -42,6 +44,22 @@ std::string describe(ert_cmd_state state, unsigned timeoutMs) {
   default:
     return "it ended in XRT's state " + std::to_string(state);
   }
+}
+
+/// The driver's wait is a bare ioctl, which a signal handler interrupts.
+ert_cmd_state waitThroughSignals(xrt::run &run, std::chrono::milliseconds timeout) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + timeout;
+  while (timeout.count() > 0) {
+    try {
+      return run.wait(timeout);
+    } catch (const std::system_error &error) {
+      if (error.code().value() != EINTR)
+        throw;
+    }
+    timeout = std::chrono::duration_cast<std::chrono::milliseconds>(deadline - Clock::now());
+  }
+  return ERT_CMD_STATE_TIMEOUT;
 }
 
 template <typename Work>
@@ -114,7 +132,7 @@ private:
     for (const xrt::bo &buffer : buffers_)
       run.set_arg(argument++, buffer);
     run.start();
-    const ert_cmd_state state = run.wait(std::chrono::milliseconds(timeoutMs));
+    const ert_cmd_state state = waitThroughSignals(run, std::chrono::milliseconds(timeoutMs));
     if (state != ERT_CMD_STATE_COMPLETED)
       throw std::runtime_error(describe(state, timeoutMs));
   }

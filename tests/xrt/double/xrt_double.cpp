@@ -18,7 +18,9 @@ constexpr int kWords = 2;
 constexpr int kFirstBuffer = 3;
 
 /// no-device, context, buffer, instructions and sync fail a call. timeout, abort and error end a
-/// run so. wrong-product spoils the output of every run that is given weights.
+/// run so, and signal interrupts its first wait. In a run that is given weights, wrong-product
+/// spoils half of the output and lost-bytes a little. With stale, only a context's first run
+/// writes.
 bool fault(std::string_view name) {
   const char *asked = std::getenv("XRT_DOUBLE_FAULT");
   return asked != nullptr && asked == name;
@@ -54,6 +56,7 @@ struct hw_context::State {
   npuvae::sim::Simulator array{{}, 1};
   /// A run has failed, which leaves the array in the middle of its work.
   bool stuck = false;
+  int runs = 0;
 };
 
 hw_context::hw_context(const device &on, const uuid &overlay) {
@@ -126,6 +129,8 @@ void run::start() {
 ert_cmd_state run::wait(std::chrono::milliseconds timeout) {
   if (!started_ || timeout.count() == 0)
     throw Error("this wait might never end");
+  if (fault("signal") && !std::exchange(interrupted_, true))
+    throw std::system_error(EINTR, std::system_category(), "the wait failed");
   hw_context::State &context = *kernel_.context_.state_;
   if (std::exchange(context.stuck, true) || fault("timeout"))
     return ERT_CMD_STATE_TIMEOUT;
@@ -138,12 +143,15 @@ ert_cmd_state run::wait(std::chrono::milliseconds timeout) {
   for (int index = 0; index < std::ssize(buffers); ++index)
     buffers[index] = buffer(kFirstBuffer + index, bo::flags::host_only).onDevice;
   context.array.map(buffers);
-  context.array.run(buffer(kStream, bo::flags::cacheable).onDevice);
+  if (context.runs++ == 0 || !fault("stale"))
+    context.array.run(buffer(kStream, bo::flags::cacheable).onDevice);
   context.stuck = false;
 
   const auto &[input, output, scratch, weights] = buffers;
   if (fault("wrong-product") && weights.size() > sizeof(uint32_t))
     std::ranges::fill(output.first(output.size() / 2), std::byte{0});
+  if (fault("lost-bytes") && weights.size() > sizeof(uint32_t))
+    std::ranges::fill(output.first(16), std::byte{0});
   return ERT_CMD_STATE_COMPLETED;
 }
 

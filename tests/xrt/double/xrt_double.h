@@ -128,6 +128,7 @@ private:
   kernel kernel_;
   std::vector<Value> arguments_ = std::vector<Value>(8);
   bool started_ = false;
+  bool interrupted_ = false;
 };
 
 } // namespace xrt

@@ -52,7 +52,8 @@ void printBenchRow(const meta::ConvCase &conv, const CaseResult &result) {
   const auto snr = [&](const std::optional<Accuracy> &accuracy) {
     return accuracy ? number(accuracy->snrDb, 1) : "-";
   };
-  const std::string remark = result.error.empty() ? result.whyNoNpuPlan.value_or("") : result.error;
+  std::string remark = result.error.empty() ? result.whyNoNpuPlan.value_or("") : result.error;
+  std::erase(remark, '\n');
   fmt::print(kBenchRow, result.passed ? "ok" : "FAILED", snr(result.cpu), snr(result.sim),
              number(cpuGigaflops(conv, result), 1), number(result.modelledNpuMs, 3),
              meta::printable(remark.empty() ? conv.name : conv.name + ": " + remark));

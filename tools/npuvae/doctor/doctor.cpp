@@ -2,6 +2,7 @@
 #include "meta/files.h"
 #include "meta/printable.h"
 #include "runtime/xrt/checks.h"
+#include "runtime/xrt/xrt_backend.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/doctor/self_test.h"
 #include "tools/npuvae/log.h"
@@ -32,13 +33,17 @@ std::string agreementText(const Agreement &agreement) {
   if (!agreement.first)
     return "the same bits";
   return fmt::format("{} values differ{}", agreement.differingValues,
-                     agreement.snrDb ? fmt::format(", SNR {:.1f} dB", *agreement.snrDb) : "");
+                     agreement.snrDb ? fmt::format(", SNR {:.1f} dB, by at most {:.2g} RMS",
+                                                   *agreement.snrDb, agreement.largestError)
+                                     : "");
 }
 
 Report agreementReport(const Agreement &agreement) {
   Report report = {{"differing_values", agreement.differingValues}};
-  if (agreement.snrDb)
+  if (agreement.snrDb) {
     report["snr_db"] = *agreement.snrDb;
+    report["largest_error_in_rms"] = agreement.largestError;
+  }
   if (const auto &first = agreement.first)
     report["first_difference"] = {{"pixel", first->pixel},
                                   {"channel", first->channel},
@@ -55,6 +60,16 @@ bool runSelfTest(const DoctorArguments &arguments, Report report) {
     meta::replaceFile(arguments.report, meta::asBytes(text));
   };
   fmt::print("\nSelf-test on {}:\n", arguments.backend);
+  const runtime::BackendKind backend = runtime::parseBackendKind(arguments.backend);
+  try {
+    if (backend == runtime::BackendKind::Xrt)
+      runtime::Npu::find();
+  } catch (const Error &error) {
+    fmt::print("No rung can run: {}\n", meta::printable(error.what()));
+    report["rungs"] = Report::array();
+    save();
+    return false;
+  }
   std::string conclusion;
   for (const Rung &rung : makeLadder()) {
     Report &entry = report["rungs"].emplace_back(Report{{"name", rung.name},
@@ -62,7 +77,7 @@ bool runSelfTest(const DoctorArguments &arguments, Report report) {
                                                         {"shape", rung.outputShape},
                                                         {"verdict", "unfinished"}});
     save();
-    const RungResult result = climb(rung, runtime::parseBackendKind(arguments.backend));
+    const RungResult result = climb(rung, backend);
     entry["verdict"] = verdictName(result.verdict);
     std::string finding = result.reason;
     if (finding.empty()) {

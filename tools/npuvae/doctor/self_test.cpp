@@ -4,6 +4,7 @@
 #include "runtime/sim/sim_backend.h"
 #include "runtime/xrt/xrt_backend.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace npuvae::tool {
@@ -11,6 +12,8 @@ namespace {
 
 /// Rounding in another order costs a rung far less; one wrong core of the 32 costs far more.
 constexpr double kLeastRungSnrDb = 35;
+/// As a share of the values' RMS. A few lost values hardly move the SNR, but are far above this.
+constexpr double kLargestRungError = 0.25;
 
 std::vector<Bf16> runRung(const Rung &rung, runtime::BackendKind kind) {
   std::unique_ptr<runtime::Backend> backend;
@@ -22,6 +25,19 @@ std::vector<Bf16> runRung(const Rung &rung, runtime::BackendKind kind) {
     backend = runtime::makeSimBackend(rung.program, rung.inputShape, rung.outputShape, 0);
   std::vector<Bf16> output(rung.reference.size());
   backend->decode(rung.input, output, {});
+  if (kind != runtime::BackendKind::Xrt)
+    return output;
+
+  // Every later picture relies on what a run leaves behind in the array.
+  const auto repeatsWith = [&](std::span<const Bf16> input) {
+    std::vector<Bf16> again(output.size());
+    backend->decode(input, again, {});
+    return std::ranges::equal(again, output, {}, &Bf16::bits, &Bf16::bits);
+  };
+  if (repeatsWith(std::vector<Bf16>(rung.input.size())))
+    throw Error("a second run, on another input, gives the first one's result");
+  if (!repeatsWith(rung.input))
+    throw Error("a third run, on the first input, gives another result");
   return output;
 }
 
@@ -30,22 +46,28 @@ Agreement measureAgreement(const Rung &rung, std::span<const Bf16> expected,
   Agreement agreement;
   double signal = 0;
   double noise = 0;
+  double largest = 0;
   const int64_t channels = rung.outputShape.back();
   for (int64_t index = 0; index < std::ssize(expected); ++index) {
     signal += std::pow(expected[index].toFloat(), 2);
-    noise += std::pow(actual[index].toFloat() - expected[index].toFloat(), 2);
+    const double error = std::pow(actual[index].toFloat() - expected[index].toFloat(), 2);
+    noise += error;
+    largest = std::max(largest, error);
     if (actual[index].bits != expected[index].bits && agreement.differingValues++ == 0)
       agreement.first = {index / channels, index % channels, expected[index], actual[index]};
   }
-  if (agreement.first && rung.opList)
+  if (agreement.first && rung.opList) {
     agreement.snrDb = 10 * std::log10(signal / noise);
+    agreement.largestError = std::sqrt(largest * std::ssize(expected) / signal);
+  }
   return agreement;
 }
 
 } // namespace
 
 bool Agreement::isAcceptable() const {
-  return differingValues == 0 || (snrDb && *snrDb >= kLeastRungSnrDb);
+  return differingValues == 0 ||
+         (snrDb && *snrDb >= kLeastRungSnrDb && largestError <= kLargestRungError);
 }
 
 RungResult climb(const Rung &rung, runtime::BackendKind backend) {

@@ -18,6 +18,8 @@ struct Agreement {
   std::optional<Difference> first;
   /// Only where the values are numbers and some differ.
   std::optional<double> snrDb;
+  /// With an SNR: as a share of the expected values' RMS.
+  double largestError = 0;
 
   bool isAcceptable() const;
 };
