@@ -167,6 +167,8 @@ void importSplit(Node &node) {
 
 /// Joins known tensors along an axis that they have.
 Tensor concatenate(llvm::ArrayRef<Tensor> parts, int64_t axis) {
+  if (parts.size() == 1)
+    return parts.front();
   return withKnown(parts.front(), [&]<typename T>(const Array<T> &first) {
     const Shape toFront = compiler::swapping(rankOf(first), 0, axis);
     Shape joined = first.shape();

@@ -57,7 +57,8 @@ def spoil(bundle, op_type, index, change):
     constants = np.fromfile(bundle / "meta.bin", np.uint8)
     change(constants[tensor["file_offset"] :][: tensor["size_in_bytes"]])
     constants.tofile(bundle / "meta.bin")
-    compile_model(bundle / "meta.json", bundle)
+    edited = bundle.rename(bundle.with_name("edited"))
+    compile_model(edited / "meta.json", bundle)
     return op["name"]
 
 
@@ -70,7 +71,7 @@ def negate_one_gamma(gamma):
 
 
 def make_one_block_nan(weights):
-    weights[0] = 0xFF
+    weights[:9] = [0xFE, *8 * [100]]  # Finite, but their products overflow.
 
 
 @pytest.fixture(scope="module")
