@@ -1,5 +1,6 @@
 #include "compiler/dd/dd.h"
 
+#include "compiler/support/blob_name.h"
 #include "compiler/support/conv_attributes.h"
 #include "ops/op_rules.h"
 
@@ -126,7 +127,8 @@ ConstantOp createConstant(mlir::OpBuilder &builder, mlir::Location location, llv
                           mlir::Type type, std::span<const std::byte> bytes) {
   const llvm::ArrayRef chars(reinterpret_cast<const char *>(bytes.data()), bytes.size());
   auto data = mlir::DenseResourceElementsAttr::get(
-      mlir::RankedTensorType::get({std::ssize(bytes)}, builder.getI8Type()), name,
+      mlir::RankedTensorType::get({std::ssize(bytes)}, builder.getI8Type()),
+      compiler::newBlobName(name),
       mlir::HeapAsmResourceBlob::allocateAndCopyWithAlign(chars, alignof(float)));
   return ConstantOp::create(builder, location, type, name, data);
 }

@@ -1,5 +1,6 @@
 #include "compiler/nn/nn.h"
 
+#include "compiler/support/blob_name.h"
 #include "compiler/support/conv_attributes.h"
 #include "ops/error.h"
 
@@ -120,7 +121,8 @@ mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location,
     return create(mlir::DenseElementsAttr::get(type, elements));
   const auto keepAlive = [stored](void *, size_t, size_t) {};
   return create(mlir::DenseResourceElementsAttr::get(
-      type, "weights", mlir::UnmanagedAsmResourceBlob::allocateInferAlign(elements, keepAlive)));
+      type, compiler::newBlobName("weights"),
+      mlir::UnmanagedAsmResourceBlob::allocateInferAlign(elements, keepAlive)));
 }
 
 bool isConstant(mlir::Value value) {

@@ -1,5 +1,7 @@
 #include "compiler/tile_to_array/storage.h"
 
+#include "compiler/support/blob_name.h"
+
 #include <mlir/IR/AsmState.h>
 
 namespace npuvae::lowering {
@@ -77,7 +79,8 @@ mlir::Value Storage::constant(const Bytes &data, int64_t bytes) {
   buffer.setDataAttr(mlir::DenseResourceElementsAttr::get(
       mlir::RankedTensorType::get({std::ssize(data)},
                                   mlir::IntegerType::get(buffer.getContext(), 8)),
-      "packed", mlir::HeapAsmResourceBlob::allocateAndCopyWithAlign(chars, 1)));
+      compiler::newBlobName("packed"),
+      mlir::HeapAsmResourceBlob::allocateAndCopyWithAlign(chars, 1)));
   return buffer;
 }
 

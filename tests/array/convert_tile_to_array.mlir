@@ -56,7 +56,7 @@ func.func @ragged(%x: !image) -> !tokens {
 
 // The constants are packed into the weights, which reach the cores on the second channel.
 // CHECK-LABEL: array.program
-// CHECK: %[[WEIGHTS:.*]] = array.buffer weights bytes {{.*}} {data = dense_resource<packed>
+// CHECK: %[[WEIGHTS:.*]] = array.buffer weights bytes {{.*}} {data = dense_resource<packed_0>
 // CHECK: array.job {{.*}} tactic = "8x16x32 tiles, staged inputs by 32"
 // CHECK: array.descriptor {{.*}} on %[[WEIGHTS]]
 // CHECK: array.push {{.*}} mm2s 1
