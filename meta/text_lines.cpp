@@ -56,8 +56,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 int64_t parseCount(std::string_view role, std::string_view text) {
   int64_t count = -1;
-  const char *end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr != end || count < 0)
+  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 0)
     throw Error("{} must be a whole number from 0 up, not \"{:.40}\"", role, text);
   return count;
 }

@@ -21,8 +21,8 @@ constexpr std::string_view kSpace = " \t";
 
 double parseMilliseconds(std::string_view text) {
   double value = -1;
-  const char *end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || !std::isfinite(value) || value < 0)
+  if (std::from_chars(text.begin(), text.end(), value).ptr != text.end() || !std::isfinite(value) ||
+      value < 0)
     throw Error("ms must be a number from 0 up, not \"{:.40}\"", text);
   return value;
 }

@@ -86,14 +86,21 @@ struct Sampling {
     throw Error("nearest_mode '{}' is not supported", rounding);
   }
 
-  /// Many combinations of modes amount to repeating each pixel; this tries every output index.
+  /// Many combinations of modes amount to repeating each pixel. Positions rise evenly, so it is
+  /// enough to try where the copies of a pixel start and end, and on a long axis only near its
+  /// ends.
   void requireRepetition(double scale, int64_t from, int64_t to) const {
     if (from == 0 || to < from || to % from != 0)
       throw Error("it must enlarge by a whole factor, but resizes {} to {}", from, to);
-    for (int64_t index = 0; index < to; ++index) {
-      const double source =
-          std::clamp<double>(round(position(index, scale, from, to)), 0, from - 1);
-      if (static_cast<int64_t>(source) != index / (to / from))
+    constexpr int64_t kPixelsAtEachEnd = 1024;
+    const int64_t copies = to / from;
+    const auto isRepeated = [&](int64_t pixel) {
+      return llvm::all_of(std::array{pixel * copies, (pixel + 1) * copies - 1}, [&](int64_t index) {
+        return std::clamp<double>(round(position(index, scale, from, to)), 0, from - 1) == pixel;
+      });
+    };
+    for (int64_t pixel = 0; pixel < std::min(from, kPixelsAtEachEnd); ++pixel) {
+      if (!isRepeated(pixel) || !isRepeated(from - 1 - pixel))
         throw Error("'{}' coordinates with '{}' rounding do not simply repeat each pixel",
                     coordinates, rounding);
     }

@@ -74,7 +74,8 @@ public:
     int64_t foldable = limits::kConstantElements + kFoldsPerWeight * storedElements(model_);
     for (const OnnxNode &node : model_.nodes) {
       importNode(node);
-      if ((foldable -= foldedElements(node)) < 0)
+      foldable -= foldedElements(node);
+      if (foldable < 0)
         throw Error("by node '{}', the model computes far more constants than it stores; fold them "
                     "before exporting it",
                     node.name);

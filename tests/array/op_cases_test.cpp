@@ -6,7 +6,7 @@ namespace {
 
 using compiler::Fusion;
 
-constexpr uint32_t kSeeds = 6;
+constexpr uint32_t kSeeds = test::seedCount(6);
 
 /// A scale is two BF16 values, so 16 bits. The polynomials are good to 2 ulps, and GroupNorm's
 /// result is rounded before the SiLU.

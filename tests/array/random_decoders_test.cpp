@@ -38,7 +38,7 @@ TEST_P(RandomDecoder, IsRightFusedUnfusedAndOnTheCpu) {
       [](const ops::OpList &list) { return std::make_unique<FivePercentOff>(list); }, decoder));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, RandomDecoder, testing::Range(0U, 16U));
+INSTANTIATE_TEST_SUITE_P(Seed, RandomDecoder, testing::Range(0U, test::seedCount(16)));
 
 TEST(SimulatedDecoder, GivesTheSameBitsOnAnyThreadsAndEveryTime) {
   const OpCase decoder = makeOpCase("Decoder", 0);

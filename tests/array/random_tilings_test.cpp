@@ -69,12 +69,12 @@ TEST_P(RandomTilings, GiveTheRightPicture) {
       makeRandomDecoder(GetParam())));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, RandomTilings, testing::Range(0U, 128U));
+INSTANTIATE_TEST_SUITE_P(Seed, RandomTilings, testing::Range(0U, seedCount(128)));
 
 class RandomTilingsOfGeneralOps : public testing::TestWithParam<std::string> {};
 
 TEST_P(RandomTilingsOfGeneralOps, GiveTheRightResult) {
-  for (uint32_t seed = 10; seed < 18; ++seed)
+  for (uint32_t seed = 10; seed < 10 + seedCount(8); ++seed)
     EXPECT_TRUE(matchesReference(
         [=](const ops::OpList &list) { return simulate(compileAtRandom(list, seed), list); },
         makeOpCase(GetParam(), seed), {.activationUlps = 2}))

@@ -49,7 +49,7 @@ TEST_P(OneJobARun, GivesTheRightPicture) {
       [&](const ops::OpList &list) { return simulate(compiled.program, list); }, decoder));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, OneJobARun, testing::Range(0U, 8U));
+INSTANTIATE_TEST_SUITE_P(Seed, OneJobARun, testing::Range(0U, test::seedCount(8)));
 
 } // namespace
 } // namespace npuvae::test

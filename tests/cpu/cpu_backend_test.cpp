@@ -17,7 +17,7 @@ namespace {
 using ops::TensorId;
 using runtime::makeCpuBackend;
 
-constexpr uint32_t kSeeds = 6;
+constexpr uint32_t kSeeds = seedCount(6);
 
 std::unique_ptr<runtime::Backend> onTwoThreads(const ops::OpList &list) {
   return makeCpuBackend(list, 2);

@@ -9,6 +9,10 @@ if(NPUVAE_BUILD_COMPILER)
     LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_pretend_npu npuvae_test_support)
 endif()
 
+# scripts/check-sanitizers builds this.
+add_executable(decode_in_threads EXCLUDE_FROM_ALL decode_in_threads.cpp)
+target_link_libraries(decode_in_threads PRIVATE npuvae::npuvae)
+
 # tests/packaging builds the samples for real. This only tells clang-tidy how they are compiled.
 add_executable(decode_cpp EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/samples/find_package/decode.cpp)
 target_link_libraries(decode_cpp PRIVATE npuvae::npuvae)

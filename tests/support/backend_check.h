@@ -10,6 +10,15 @@
 
 namespace npuvae::test {
 
+/// The length of a seeded series. Under the sanitizers, which are slow, only its start is run.
+constexpr uint32_t seedCount(uint32_t usual) {
+#ifdef NPUVAE_SANITIZED
+  return (usual + 31) / 32;
+#else
+  return usual;
+#endif
+}
+
 using BackendFactory = std::function<std::unique_ptr<runtime::Backend>(const ops::OpList &)>;
 
 /// Decodes the case's input into a buffer that starts out full of NaNs.

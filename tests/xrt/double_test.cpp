@@ -58,7 +58,7 @@ protected:
   }
 
   template <typename T>
-  void expectRefusal(T &setting, T wrong, const char *message) {
+  void expectRefusal(T &setting, const T &wrong, const char *message) {
     const T right = std::exchange(setting, wrong);
     EXPECT_THAT([this] { result(); }, throwsError(message));
     setting = right;
