@@ -22,7 +22,7 @@ std::vector<float> cancelAndDecode(const char *bundle, npuvae::Backend backend, 
   };
   try {
     decoder.decode(latent, picture, {.progress = stopHalfWay, .stopToken = stop.get_token()});
-  } catch (const npuvae::Error &error) {
+  } catch (const npuvae::Exception &error) {
     if (error.status() != npuvae::Status::Cancelled)
       throw;
   }

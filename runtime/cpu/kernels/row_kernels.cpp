@@ -119,13 +119,17 @@ void leakyReluRows(float alpha, const Rows &rows) {
 void eluRows(float alpha, const Rows &rows) {
   mapEach(rows, [=](Floats x) HWY_ATTR {
     constexpr float kSaturated = -32;
-    const Floats negative = hn::Min(hn::Max(x, splat(kSaturated)), splat(0));
+    const Floats negative = hn::IfThenElseZero(x < splat(0), hn::Max(x, splat(kSaturated)));
     return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(kFloats, negative), x);
   });
 }
 
 void tanhRows(const Rows &rows) {
-  mapEach(rows, [](Floats x) HWY_ATTR { return hn::Tanh(kFloats, x); });
+  mapEach(rows, [](Floats x) HWY_ATTR {
+    // Highway's Tanh converts to an integer, which is undefined for a NaN.
+    const auto isNan = hn::IsNaN(x);
+    return hn::IfThenElse(isNan, x, hn::Tanh(kFloats, hn::IfThenZeroElse(isNan, x)));
+  });
 }
 
 void softmaxRows(const Rows &rows) {
