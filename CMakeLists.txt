@@ -4,6 +4,8 @@ project(npuvae VERSION 0.1.0 LANGUAGES C CXX)
 option(NPUVAE_BUILD_COMPILER "Build the compiler and the tools, which need MLIR and ONNX" ON)
 option(NPUVAE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(NPUVAE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+# One unit a library parses and instantiates the heavy headers once, and is what CI checks.
+option(CMAKE_UNITY_BUILD "Turn this off for quick rebuilds while editing" ${PROJECT_IS_TOP_LEVEL})
 set(NPUVAE_SANITIZE "" CACHE STRING "What -fsanitize= takes, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)

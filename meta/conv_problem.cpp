@@ -4,6 +4,7 @@
 #include "meta/random_weights.h"
 #include "meta/text_lines.h"
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "compiler/tune.h"
 
 #include "meta/bundle.h"
+#include "ops/error.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/sim/cycle_model.h"
 #include "tools/npuvae/compile_options.h"
