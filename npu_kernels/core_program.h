@@ -1,6 +1,6 @@
 #pragma once
 
-#include "npu_kernels/core_abi.h"
+#include "device/core_abi.h"
 
 namespace npuvae::core {
 

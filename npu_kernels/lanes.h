@@ -1,7 +1,7 @@
 // The vector shapes that the kernels share.
 #pragma once
 
-#include "npu_kernels/core_abi.h"
+#include "device/core_abi.h"
 #include "npu_kernels/kernels.h"
 
 #include <aie_api/aie.hpp>

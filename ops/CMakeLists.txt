@@ -1,6 +1,6 @@
 npuvae_library(ops
-  SOURCES bfp16.cpp conv_geometry.cpp op_rules.cpp thread_pool.cpp
-  PUBLIC fmt::fmt Threads::Threads)
+  SOURCES bfp16.cpp conv_geometry.cpp op_rules.cpp
+  PUBLIC npuvae_support)
 
 npuvae_library(reference
   SOURCES interpreter.cpp reference.cpp

@@ -1,6 +1,6 @@
 #include "ops/bfp16.h"
 
-#include "ops/integer_math.h"
+#include "support/integer_math.h"
 
 #include <algorithm>
 #include <bit>

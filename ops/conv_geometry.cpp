@@ -1,6 +1,6 @@
 #include "ops/conv_geometry.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <fmt/ranges.h>
 

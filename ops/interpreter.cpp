@@ -2,7 +2,7 @@
 
 #include "ops/bfp16.h"
 #include "ops/op_rules.h"
-#include "ops/overloaded.h"
+#include "support/overloaded.h"
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ FloatTensor addBias(FloatTensor sums, const FloatTensor &bias) {
 
 } // namespace
 
-FloatTensor widen(ops::Shape shape, std::span<const Bf16> values) {
+FloatTensor widen(Shape shape, std::span<const Bf16> values) {
   FloatTensor result = FloatTensor::zeros(std::move(shape));
   std::ranges::transform(values, result.values.begin(), &Bf16::toFloat);
   return result;
@@ -72,7 +72,7 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
           [&](ops::Softmax) { return softmax(std::move(input)); },
           [&](ops::Upsample) { return upsample(input); },
           [&](ops::DepthToSpace block) {
-            const ops::Shape &shape = list.tensors[op.output].type.shape;
+            const Shape &shape = list.tensors[op.output].type.shape;
             return depthToSpace(input, block, shape[1], shape[2]);
           },
           [&](ops::Add) { return add(std::move(input), operands[1]); },
@@ -80,7 +80,7 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
       op.params);
 }
 
-FloatTensor padToShape(const FloatTensor &computed, const ops::Shape &shape) {
+FloatTensor padToShape(const FloatTensor &computed, const Shape &shape) {
   FloatTensor result = FloatTensor::zeros(shape);
   for (int64_t row = 0; row < ops::rowCount(shape); ++row)
     std::copy_n(&computed.values[row * computed.channels()], computed.channels(),

@@ -1,12 +1,12 @@
 // The definition of what an op list computes: the fp32 references, plus the number formats.
 #pragma once
 
-#include "ops/bf16.h"
 #include "ops/reference.h"
+#include "support/bf16.h"
 
 namespace npuvae::reference {
 
-FloatTensor widen(ops::Shape shape, std::span<const Bf16> values);
+FloatTensor widen(Shape shape, std::span<const Bf16> values);
 
 /// A constant's values, in the order of its shape.
 FloatTensor decodeConstant(const ops::Tensor &constant);
@@ -16,7 +16,7 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
                       ThreadPool &pool);
 
 /// Regroups the pixels as `shape` does, and fills the extra channels with zeros.
-FloatTensor padToShape(const FloatTensor &computed, const ops::Shape &shape);
+FloatTensor padToShape(const FloatTensor &computed, const Shape &shape);
 
 /// The values that a tensor of `type` holds after an op has computed `computed` for it.
 FloatTensor roundToType(const FloatTensor &computed, const ops::TensorType &type);

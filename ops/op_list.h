@@ -1,6 +1,8 @@
 // The typed form of the dd_meta op list: what the compiler writes and the cpu back end runs.
 #pragma once
 
+#include "support/shape.h"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,8 +13,6 @@
 #include <vector>
 
 namespace npuvae::ops {
-
-using Shape = std::vector<int64_t>;
 
 enum class DType : uint8_t {
   F32,

@@ -9,7 +9,6 @@
 namespace npuvae::synthetic {
 
 using ops::DType;
-using ops::Shape;
 using ops::TensorId;
 
 namespace {

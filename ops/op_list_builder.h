@@ -1,8 +1,8 @@
 // Made-up op lists, for the tests and for the self-test of `npuvae doctor`.
 #pragma once
 
-#include "ops/bf16.h"
 #include "ops/conv_geometry.h"
+#include "support/bf16.h"
 
 #include <map>
 #include <random>
@@ -15,19 +15,19 @@ struct Result {
   /// Zero channels that a BFP16 result lists after the computed ones.
   int64_t extraChannels = 0;
   /// The extents between batch and channels, if the result regroups its pixels.
-  ops::Shape pixels = {};
+  Shape pixels = {};
 };
 
 inline const Result kToBfp16{ops::DType::Bfp16};
 
 /// Normally distributed values for a tensor of this shape.
-std::vector<Bf16> randomBf16(const ops::Shape &shape, uint32_t seed, float mean = 0,
+std::vector<Bf16> randomBf16(const Shape &shape, uint32_t seed, float mean = 0,
                              float deviation = 1);
 
 /// Builds an op list with seeded random constants that keep values near unit size.
 class OpListBuilder {
 public:
-  OpListBuilder(ops::Shape inputShape, uint32_t seed);
+  OpListBuilder(Shape inputShape, uint32_t seed);
 
   ops::TensorId input() const { return list_.input; }
   ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }
@@ -64,12 +64,11 @@ public:
 
 private:
   ops::TensorId append(ops::OpParams params, std::vector<ops::TensorId> inputs,
-                       std::vector<ops::TensorId> constants, ops::Shape computed,
-                       const Result &result);
+                       std::vector<ops::TensorId> constants, Shape computed, const Result &result);
   /// `values` are in the order of the constant's bytes.
   ops::TensorId constant(ops::TensorType type, const std::vector<float> &values);
   ops::TensorId randomConstant(ops::TensorType type, float mean, float deviation);
-  ops::Shape withChannels(ops::TensorId tensor, int64_t channels) const;
+  Shape withChannels(ops::TensorId tensor, int64_t channels) const;
 
   ops::OpList list_;
   /// Each activation's channels without the extra ones.

@@ -1,11 +1,11 @@
 #include "ops/op_rules.h"
 
-#include "ops/bf16.h"
 #include "ops/bfp16.h"
 #include "ops/conv_geometry.h"
-#include "ops/error.h"
-#include "ops/integer_math.h"
-#include "ops/limits.h"
+#include "support/bf16.h"
+#include "support/error.h"
+#include "support/integer_math.h"
+#include "support/limits.h"
 
 #include <fmt/ranges.h>
 
@@ -270,10 +270,6 @@ void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &wr
 }
 
 } // namespace
-
-double uncheckedElementCount(const Shape &shape) {
-  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
-}
 
 int64_t rowCount(const Shape &shape) {
   return std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());

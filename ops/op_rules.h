@@ -8,9 +8,6 @@
 
 namespace npuvae::ops {
 
-/// For a shape that is not yet trusted: it cannot overflow, and is exact up to 2^53.
-double uncheckedElementCount(const Shape &shape);
-
 /// The rows of an activation, counting the batch: every extent but the last, multiplied.
 int64_t rowCount(const Shape &shape);
 

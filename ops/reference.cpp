@@ -1,8 +1,8 @@
 #include "ops/reference.h"
 
 #include "ops/conv_geometry.h"
-#include "ops/integer_math.h"
 #include "ops/op_rules.h"
+#include "support/integer_math.h"
 
 #include <Eigen/Core>
 
@@ -29,7 +29,7 @@ ConstMatrixView rowsOf(const FloatTensor &tensor) {
   return {tensor.values.data(), ops::rowCount(tensor.shape), tensor.channels()};
 }
 
-FloatTensor zerosWithChannels(ops::Shape shape, int64_t channels) {
+FloatTensor zerosWithChannels(Shape shape, int64_t channels) {
   shape.back() = channels;
   return FloatTensor::zeros(std::move(shape));
 }
@@ -72,7 +72,7 @@ FloatTensor mapValues(FloatTensor tensor, Function function) {
 
 } // namespace
 
-FloatTensor FloatTensor::zeros(ops::Shape shape) {
+FloatTensor FloatTensor::zeros(Shape shape) {
   std::vector<float> values(ops::rowCount(shape) * shape.back());
   return {std::move(shape), std::move(values)};
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "ops/op_list.h"
-#include "ops/thread_pool.h"
+#include "support/thread_pool.h"
 
 namespace npuvae::reference {
 
 struct FloatTensor {
-  ops::Shape shape;
+  Shape shape;
   std::vector<float> values;
 
-  static FloatTensor zeros(ops::Shape shape);
+  static FloatTensor zeros(Shape shape);
 
   int64_t channels() const { return shape.back(); }
 };

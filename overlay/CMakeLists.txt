@@ -8,7 +8,7 @@ add_custom_command(OUTPUT ${folder}/overlay.mlir
   COMMAND npuvae-overlay-text > ${folder}/overlay.mlir DEPENDS npuvae-overlay-text VERBATIM)
 add_custom_target(overlay_text ALL DEPENDS ${folder}/overlay.mlir)
 
-foreach(source overlay/build_overlay.py npu_kernels)
+foreach(source overlay/build_overlay.py device npu_kernels)
   cmake_path(GET source FILENAME name)
   if(NOT IS_SYMLINK ${folder}/${name})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${source} ${folder}/${name} SYMBOLIC)
@@ -21,6 +21,7 @@ add_dependencies(overlay overlay_text)
 
 install(FILES ${folder}/overlay.mlir build_overlay.py
   DESTINATION share/npuvae/overlay COMPONENT Runtime)
+install(FILES ../device/core_abi.h DESTINATION share/npuvae/overlay/device COMPONENT Runtime)
 install(DIRECTORY ../npu_kernels DESTINATION share/npuvae/overlay COMPONENT Runtime
   PATTERN host EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
 install(FILES ${PROJECT_BINARY_DIR}/lib/npuvae/overlay.xclbin

@@ -1,4 +1,4 @@
-#include "meta/device/overlay_text.h"
+#include "device/overlay_text.h"
 
 #include <cstdio>
 

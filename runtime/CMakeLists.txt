@@ -1,8 +1,7 @@
-npuvae_library(host_image SOURCES host_image.cpp PUBLIC npuvae_device)
+npuvae_library(host_image SOURCES host_image.cpp PUBLIC npuvae_device npuvae_ops)
 
 add_subdirectory(cpu)
 add_subdirectory(library)
-add_subdirectory(python)
 add_subdirectory(sim)
 add_subdirectory(xrt)
 

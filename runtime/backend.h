@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/bf16.h"
-#include "ops/progress.h"
+#include "support/bf16.h"
+#include "support/progress.h"
 
 #include <span>
 

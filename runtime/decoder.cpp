@@ -1,6 +1,6 @@
 #include "runtime/decoder.h"
 
-#include "meta/bundle.h"
+#include "meta/bundle/bundle.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/sim/sim_backend.h"
@@ -27,8 +27,8 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
     const ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
     return makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
   }
-  const ops::Shape input = bundle.interface().input.channelsLastShape();
-  const ops::Shape output = bundle.interface().output.channelsLastShape();
+  const Shape input = bundle.interface().input.channelsLastShape();
+  const Shape output = bundle.interface().output.channelsLastShape();
   if (kind == BackendKind::Sim)
     return makeSimBackend(bundle.loadDeviceProgram(), input, output, threads);
   const Npu npu = Npu::find();
@@ -36,9 +36,9 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
 }
 
 void requireSize(std::string_view role, size_t size, const meta::Port &port) {
-  if (size != meta::countElements(port.shape))
+  if (size != elementCount(port.shape))
     throw StatusError(NPUVAE_INVALID_ARGUMENT, "the {} has {} values, but its shape {} needs {}",
-                      role, size, fmt::join(port.shape, "x"), meta::countElements(port.shape));
+                      role, size, fmt::join(port.shape, "x"), elementCount(port.shape));
 }
 
 } // namespace
@@ -89,8 +89,8 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
       use(BackendKind::Cpu);
     }
   }
-  state_->input.resize(meta::countElements(input().shape));
-  state_->output.resize(meta::countElements(output().shape));
+  state_->input.resize(elementCount(input().shape));
+  state_->output.resize(elementCount(output().shape));
 }
 
 Decoder::Decoder(Decoder &&) noexcept = default;

@@ -2,10 +2,10 @@
 // A failure is a StatusError.
 #pragma once
 
-#include "meta/model_interface.h"
-#include "meta/tuning_db.h"
-#include "ops/error.h"
-#include "ops/progress.h"
+#include "meta/bundle/model_interface.h"
+#include "meta/tuning/tuning_db.h"
+#include "support/error.h"
+#include "support/progress.h"
 
 #include <filesystem>
 #include <memory>

@@ -1,7 +1,7 @@
 #include "runtime/host_image.h"
 
-#include "meta/device/overlay.h"
-#include "ops/error.h"
+#include "device/overlay.h"
+#include "support/error.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,7 +9,7 @@
 
 namespace npuvae::runtime {
 
-void requireRunnable(const meta::DeviceProgram &program) {
+void requireRunnable(const device::DeviceProgram &program) {
   if (program.overlay != overlay::identity())
     throw Error("the streams were compiled for overlay {}, but this npuvae has {}; give its "
                 "meta.json to `npuvae compile-model`, or use the cpu back end",
@@ -18,7 +18,7 @@ void requireRunnable(const meta::DeviceProgram &program) {
     throw Error("the device program asks for {} bytes of scratch", program.scratchBytes);
 }
 
-HostImage::HostImage(const meta::HostLayout &layout, const ops::Shape &shape)
+HostImage::HostImage(const device::HostLayout &layout, const Shape &shape)
     : layout_(layout),
       pixels_(std::accumulate(shape.begin() + 1, shape.end() - 1, int64_t{1}, std::multiplies())),
       channels_(shape.back()) {

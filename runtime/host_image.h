@@ -1,22 +1,22 @@
 // What the back ends that run a device program have in common.
 #pragma once
 
-#include "meta/device_program.h"
-#include "ops/bf16.h"
+#include "device/device_program.h"
 #include "ops/op_list.h"
+#include "support/bf16.h"
 
 #include <span>
 
 namespace npuvae::runtime {
 
 /// Throws unless the program is for this build's overlay, and its scratch size is sane.
-void requireRunnable(const meta::DeviceProgram &program);
+void requireRunnable(const device::DeviceProgram &program);
 
 /// Moves one image of a batch between its dense form and the host buffer that the array sees.
 class HostImage {
 public:
   /// The shape is [batch, pixels..., channels]. Throws if the layout cannot hold an image.
-  HostImage(const meta::HostLayout &layout, const ops::Shape &shape);
+  HostImage(const device::HostLayout &layout, const Shape &shape);
 
   /// Leaves the buffer's other bytes alone.
   void scatter(std::span<const Bf16> batch, int64_t image, std::span<std::byte> buffer) const;
@@ -26,7 +26,7 @@ private:
   template <typename Copy>
   void forEachRun(int64_t image, const Copy &copy) const;
 
-  meta::HostLayout layout_;
+  device::HostLayout layout_;
   int64_t pixels_;
   int64_t channels_;
 };

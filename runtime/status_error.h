@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/error.h"
 #include "runtime/include/npuvae/npuvae.h"
+#include "support/error.h"
 
 #include <filesystem>
 

@@ -1,2 +1,28 @@
+# Each report is a library, so that tests and other programs can make it without the command line.
+npuvae_library(tool_common
+  SOURCES common/html.cpp common/log.cpp common/picture.cpp
+  PUBLIC npuvae_meta
+  PRIVATE PNG::PNG spdlog::spdlog)
+
+npuvae_library(bench
+  SOURCES bench/case_result.cpp
+  PRIVATE npuvae_compiler npuvae_cpu npuvae_sim)
+
+npuvae_library(check
+  SOURCES check/check_page.cpp check/check_report.cpp check/layer_errors.cpp check/piece.cpp
+  PUBLIC npuvae_compiler npuvae_tool_common
+  PRIVATE npuvae_cpu npuvae_reference)
+
+npuvae_library(doctor
+  SOURCES doctor/ladder.cpp doctor/plain_programs.cpp doctor/self_test.cpp
+  PUBLIC npuvae_runtime
+  PRIVATE npuvae_compiler npuvae_cpu npuvae_reference npuvae_sim npuvae_synthetic npuvae_xrt)
+
+npuvae_library(inspect
+  SOURCES inspect/html_report.cpp inspect/json_report.cpp inspect/layer_report.cpp
+          inspect/text_report.cpp inspect/trace.cpp
+  PUBLIC npuvae_sim npuvae_tool_common)
+target_compile_options(npuvae_inspect PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
+
 add_subdirectory(npuvae-opt)
 add_subdirectory(npuvae)

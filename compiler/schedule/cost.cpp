@@ -1,6 +1,6 @@
 #include "compiler/schedule/cost.h"
 
-#include "meta/device/timing.h"
+#include "device/timing.h"
 
 #include <algorithm>
 

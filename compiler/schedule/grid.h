@@ -4,8 +4,8 @@
 
 #include "compiler/schedule/pattern.h"
 #include "compiler/schedule/slicing.h"
-#include "npu_kernels/core_abi.h"
-#include "ops/integer_math.h"
+#include "device/core_abi.h"
+#include "support/integer_math.h"
 
 namespace npuvae::schedule {
 

@@ -1,6 +1,6 @@
 #include "compiler/schedule/memtile_plan.h"
 
-#include "ops/integer_math.h"
+#include "support/integer_math.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/pattern.h"
-#include "meta/device/overlay.h"
+#include "device/overlay.h"
 
 namespace npuvae::schedule {
 

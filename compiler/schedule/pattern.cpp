@@ -1,6 +1,6 @@
 #include "compiler/schedule/pattern.h"
 
-#include "ops/integer_math.h"
+#include "support/integer_math.h"
 
 namespace npuvae::schedule {
 namespace {

@@ -1,7 +1,7 @@
 // Strided walks through memory, and how they fit a DMA descriptor.
 #pragma once
 
-#include "meta/device/descriptor.h"
+#include "device/descriptor.h"
 
 #include <vector>
 

@@ -2,7 +2,7 @@
 // spreading is DepthToSpace.
 #pragma once
 
-#include "npu_kernels/core_abi.h"
+#include "device/core_abi.h"
 
 #include <algorithm>
 #include <compare>

@@ -1,7 +1,7 @@
 // Immutable n-dimensional arrays, for folding constants and for evaluating in fp32.
 #pragma once
 
-#include "ops/op_list.h"
+#include "support/shape.h"
 
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLExtras.h>
@@ -12,12 +12,6 @@
 #include <numeric>
 
 namespace npuvae::compiler {
-
-using ops::Shape;
-
-inline int64_t elementCount(llvm::ArrayRef<int64_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
-}
 
 inline Shape permuted(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> permutation) {
   Shape result;

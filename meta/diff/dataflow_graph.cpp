@@ -1,6 +1,6 @@
 #include "meta/diff/dataflow_graph.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 // A dd_meta file as a graph of ops, with its subgraphs joined and its offsets forgotten.
 #pragma once
 
-#include "meta/dd_meta.h"
+#include "meta/dd/dd_meta.h"
 
 #include <cstddef>
 #include <optional>

@@ -1,9 +1,9 @@
 #include "meta/diff/diff.h"
 
+#include "meta/dd/op_spelling.h"
 #include "meta/diff/edge_matching.h"
 #include "meta/diff/op_matching.h"
-#include "meta/error_context.h"
-#include "meta/op_spelling.h"
+#include "support/error_context.h"
 
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 // What differs between two op lists, whatever their names, order and offsets.
 #pragma once
 
-#include "meta/dd_meta.h"
+#include "meta/dd/dd_meta.h"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "meta/diff/diff_report.h"
 
-#include "meta/json.h"
-#include "meta/printable.h"
+#include "support/json.h"
+#include "support/printable.h"
 
 #include <fmt/ranges.h>
 

@@ -1,8 +1,8 @@
 #include "meta/diff/op_matching.h"
 
 #include "meta/diff/surroundings.h"
-#include "ops/error.h"
-#include "ops/limits.h"
+#include "support/error.h"
+#include "support/limits.h"
 
 #include <fmt/ranges.h>
 

@@ -3,7 +3,7 @@
 
 #include "npu_kernels/host/matrix_unit.h"
 #include "npu_kernels/host/vectors.h"
-#include "ops/error.h"
+#include "support/error.h"
 
 /// The address unit's walk through three nested loops. It takes `num1` steps of `inc1` and then one
 /// of `inc2`; after `num2` of those, the next is of `inc3` instead.

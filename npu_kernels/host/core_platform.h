@@ -2,7 +2,7 @@
 #pragma once
 
 #include "npu_kernels/host/host_core.h"
-#include "ops/error.h"
+#include "support/error.h"
 
 namespace npuvae::core::platform {
 

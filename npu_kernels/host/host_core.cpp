@@ -1,7 +1,7 @@
 #include "npu_kernels/host/host_core.h"
 
-#include "meta/device/xdna2.h"
-#include "ops/error.h"
+#include "device/xdna2.h"
+#include "support/error.h"
 
 namespace npuvae::core {
 

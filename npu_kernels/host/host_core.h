@@ -1,6 +1,6 @@
 #pragma once
 
-#include "npu_kernels/core_abi.h"
+#include "device/core_abi.h"
 #include "npu_kernels/host/work.h"
 #include "ops/bfp16.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "npu_kernels/host/host_core.h"
-#include "ops/bf16.h"
+#include "support/bf16.h"
 
 #include <algorithm>
 #include <array>

@@ -15,7 +15,7 @@ from pipelining import Pipeliners
 from selection import called
 
 ENTRY = "@npuvaeCoreMain"
-# meta/device/overlay_text.cpp divides the memory below the script between the last two.
+# device/overlay_text.cpp divides the memory below the script between the last two.
 LIMITS = {"code": 16384, "static data": 384, "stack": 1600}
 # Low and high bytes of what the linker adds. Start-up and the two products are as in published
 # binaries, and the float sum as reported. A division is 32 steps of one instruction. The rest are
@@ -110,7 +110,11 @@ def core_program(kernels: Path, apart: bool = False) -> Module:
     if kernels.name != "npu_kernels" or not main.exists():
         raise EstimateError(f"{kernels} is not a folder named npu_kernels with device/{main.name}")
     source = "".join(f'#include "{file}"\n' for file in [*sorted(kernels.glob("*.cpp")), main])
-    return compiled(source, [*CORE_FLAGS, f"-I{kernels.parent}", f"-I{main.parent}"], apart)
+    return compiled(
+        source,
+        [*CORE_FLAGS, f"-I{kernels.parent}", f"-I{main.parent}", f"-I{HERE.parents[1]}"],
+        apart,
+    )
 
 
 def block_cycles(kernels: Path) -> str:

@@ -1,9 +1,9 @@
 #include "runtime/cpu/cpu_backend.h"
 
-#include "ops/error.h"
-#include "ops/thread_pool.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
+#include "support/error.h"
+#include "support/thread_pool.h"
 
 namespace npuvae::cpu {
 namespace {
@@ -50,7 +50,7 @@ public:
 private:
   /// Moves the constants out of the plan.
   void placeBuffers() {
-    const MemoryLayout layout = layOutMemory(plan_);
+    const MemoryPlan layout = layOutMemory(plan_);
     memory_ = allocateBlock(layout.bytes);
     for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
       addresses_.buffers.push_back(&memory_[layout.offsets[id]]);

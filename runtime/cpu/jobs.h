@@ -2,8 +2,8 @@
 // depends on where the cuts fall, so none depends on the number of threads.
 #pragma once
 
-#include "ops/bf16.h"
 #include "runtime/cpu/plan.h"
+#include "support/bf16.h"
 
 #include <functional>
 

@@ -1,11 +1,9 @@
 #include "runtime/cpu/memory.h"
 
-#include "ops/error.h"
-#include "ops/overloaded.h"
+#include "support/error.h"
+#include "support/overloaded.h"
 
-#include <limits>
 #include <new>
-#include <numeric>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -55,51 +53,22 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
   return buffers;
 }
 
-/// In stages, both ends included.
-struct Lifetime {
-  size_t first = std::numeric_limits<size_t>::max();
-  size_t last = 0;
+} // namespace
 
-  void include(size_t stage) { *this = {std::min(first, stage), std::max(last, stage)}; }
-  bool overlaps(const Lifetime &other) const { return first <= other.last && other.first <= last; }
-};
-
-std::vector<Lifetime> findLifetimes(const Plan &plan) {
-  std::vector<Lifetime> lifetimes(plan.buffers.size());
-  for (size_t stage = 0; stage < plan.stages.size(); ++stage)
+MemoryPlan layOutMemory(const Plan &plan) {
+  const int64_t end = std::ssize(plan.stages);
+  std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(plan.buffers.size());
+  for (const Buffer &buffer : plan.buffers) {
+    const int64_t bytes = roundUp(buffer.bytes, kLineBytes);
+    lifetimes.push_back(buffer.constant.empty() ? Lifetime{bytes} : Lifetime{bytes, 0, end});
+  }
+  for (int64_t stage = 0; stage < end; ++stage)
     for (const BufferId buffer : buffersOf(plan.stages[stage]))
       lifetimes[buffer].include(stage);
   lifetimes[plan.input.buffer].include(0);
-  lifetimes[plan.output.buffer].include(plan.stages.size());
-  for (BufferId buffer = 0; buffer < plan.buffers.size(); ++buffer)
-    if (!plan.buffers[buffer].constant.empty())
-      lifetimes[buffer] = {0, plan.stages.size()};
-  return lifetimes;
-}
-
-} // namespace
-
-MemoryLayout layOutMemory(const Plan &plan) {
-  const std::vector<Lifetime> lifetimes = findLifetimes(plan);
-  const auto sizeOf = [&](BufferId id) { return roundUp(plan.buffers[id].bytes, kLineBytes); };
-  std::vector<BufferId> largestFirst(plan.buffers.size());
-  std::iota(largestFirst.begin(), largestFirst.end(), 0);
-  std::ranges::sort(largestFirst, std::greater(),
-                    [&](BufferId id) { return std::pair(sizeOf(id), id); });
-
-  MemoryLayout layout{std::vector<int64_t>(plan.buffers.size())};
-  const auto offsetOf = [&](BufferId id) { return layout.offsets[id]; };
-  std::vector<BufferId> placedByOffset;
-  for (const BufferId buffer : largestFirst) {
-    int64_t offset = 0;
-    for (const BufferId other : placedByOffset)
-      if (lifetimes[buffer].overlaps(lifetimes[other]) && offsetOf(other) < offset + sizeOf(buffer))
-        offset = std::max(offset, offsetOf(other) + sizeOf(other));
-    layout.offsets[buffer] = offset;
-    layout.bytes = std::max(layout.bytes, offset + sizeOf(buffer));
-    placedByOffset.insert(std::ranges::upper_bound(placedByOffset, offset, {}, offsetOf), buffer);
-  }
-  return layout;
+  lifetimes[plan.output.buffer].include(end);
+  return planMemory(lifetimes);
 }
 
 void FreeBlock::operator()(std::byte *block) const {

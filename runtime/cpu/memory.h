@@ -1,18 +1,13 @@
 #pragma once
 
 #include "runtime/cpu/plan.h"
+#include "support/memory_plan.h"
 
 #include <memory>
 
 namespace npuvae::cpu {
 
-/// Where a plan's buffers lie in one block. Those that are never live together share space.
-struct MemoryLayout {
-  std::vector<int64_t> offsets;
-  int64_t bytes = 0;
-};
-
-MemoryLayout layOutMemory(const Plan &plan);
+MemoryPlan layOutMemory(const Plan &plan);
 
 struct FreeBlock {
   void operator()(std::byte *block) const;

@@ -1,10 +1,10 @@
 // Fusion by laziness: an op extends the pending stage of its input, and a stage is emitted only
 // when its result has to be in memory.
-#include "ops/error.h"
 #include "ops/op_rules.h"
 #include "runtime/cpu/constants.h"
 #include "runtime/cpu/kernels/winograd.h"
 #include "runtime/cpu/plan.h"
+#include "support/error.h"
 
 #include <limits>
 #include <map>
@@ -44,7 +44,7 @@ public:
   }
 
   Plan run() && {
-    const ops::Shape &shape = typeOf(list_.input).shape;
+    const Shape &shape = typeOf(list_.input).shape;
     plan_.input = allocateMatrix(ops::rowCount(shape) / shape[0], shape.back());
     stored_[list_.input] = plan_.input;
     for (const Op &op : list_.ops) {
@@ -114,7 +114,7 @@ private:
 
   Pending enlarge(const Op &op, ops::DepthToSpace block, bool repeats) {
     const Matrix small = store(op.inputs[0]);
-    const ops::Shape &from = typeOf(op.inputs[0]).shape, &to = typeOf(op.output).shape;
+    const Shape &from = typeOf(op.inputs[0]).shape, &to = typeOf(op.output).shape;
     const int64_t channels = from[3] / (repeats ? 1 : block.blockHeight * block.blockWidth);
     return {RowStage{{small, Enlargement{block, from[2], to[2], channels, repeats}},
                      {.rows = to[1] * to[2], .channels = channels}}};
@@ -166,7 +166,7 @@ private:
       input = spread;
     }
     const ops::Tensor &weights = list_.tensors[op.constants[0]];
-    const ops::Shape &result = typeOf(op.output).shape;
+    const Shape &result = typeOf(op.output).shape;
     return rounded({DirectStage{
         .input = input,
         .inputWidth = typeOf(op.inputs[0]).shape[2],
@@ -191,7 +191,7 @@ private:
 
   Pending winogradConv(const Op &op, int64_t tilesPerTask) {
     const ops::Tensor &weights = list_.tensors[op.constants[0]];
-    const ops::Shape &extents = weights.type.shape;
+    const Shape &extents = weights.type.shape;
     // Neighbouring tiles read some pixels twice, which is too much work to repeat for a product.
     if (const RowStage *rows = pendingRows(op.inputs[0]); rows && rows->source.has<step::Product>())
       store(op.inputs[0]);

@@ -1,7 +1,7 @@
 #include "runtime/cpu/row_steps.h"
 
-#include "ops/overloaded.h"
 #include "runtime/cpu/kernels/row_kernels.h"
+#include "support/overloaded.h"
 
 #include <utility>
 

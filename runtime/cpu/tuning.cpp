@@ -1,10 +1,10 @@
 #include "runtime/cpu/tuning.h"
 
-#include "meta/model_interface.h"
-#include "ops/error.h"
+#include "meta/bundle/model_interface.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
+#include "support/error.h"
 
 #include <hwy/targets.h>
 
@@ -72,8 +72,8 @@ class Stopwatch {
 public:
   Stopwatch(const meta::ConvProblem &problem, int threads)
       : list_(problem.makeOpList()), threads_(threadCount(threads)),
-        input_(meta::countElements(list_.tensors[list_.input].type.shape)),
-        output_(meta::countElements(list_.tensors[list_.output].type.shape)) {
+        input_(elementCount(list_.tensors[list_.input].type.shape)),
+        output_(elementCount(list_.tensors[list_.output].type.shape)) {
     for (size_t index = 0; index < input_.size(); ++index)
       input_[index] = Bf16::from(static_cast<float>(index % 251) / 125 - 1);
   }

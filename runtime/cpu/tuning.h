@@ -1,8 +1,8 @@
 // Measures the ways to compute a convolution on this processor, and finds them again on record.
 #pragma once
 
-#include "meta/conv_problem.h"
-#include "meta/tuning_db.h"
+#include "meta/tuning/conv_problem.h"
+#include "meta/tuning/tuning_db.h"
 #include "runtime/backend.h"
 #include "runtime/cpu/conv_choice.h"
 

@@ -90,8 +90,7 @@ DecoderOptions toDecoderOptions(const npuvae_open_options &options) {
 }
 
 npuvae_tensor_info describe(const meta::Port &port) {
-  return {port.shape.data(), port.shape.size(),
-          static_cast<size_t>(meta::countElements(port.shape)),
+  return {port.shape.data(), port.shape.size(), static_cast<size_t>(elementCount(port.shape)),
           port.channelsLast ? NPUVAE_CHANNELS_LAST : NPUVAE_CHANNELS_FIRST};
 }
 

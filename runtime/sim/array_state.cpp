@@ -1,6 +1,6 @@
 #include "runtime/sim/array_state.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <algorithm>
 

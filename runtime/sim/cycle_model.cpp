@@ -29,14 +29,14 @@ Activity Activity::operator*(int64_t times) const {
   return combined(*this, {}, [times](auto value, auto) { return value * times; });
 }
 
-Timing modelTiming(const meta::DeviceProgram &program, const TimingOptions &options) {
+Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &options) {
   runtime::requireRunnable(program);
   TimedArray array({{{program.input.bufferBytes},
                      {program.output.bufferBytes},
                      {program.scratchBytes},
                      {std::ssize(program.weights)}}},
                    options);
-  const std::vector<meta::Layer> &layers = program.layerMap.layers;
+  const std::vector<device::Layer> &layers = program.layerMap.layers;
   Timing timing;
   Activity layerStart;
   for (int64_t run = 0; run < std::ssize(program.streams); ++run) {

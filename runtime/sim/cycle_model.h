@@ -3,9 +3,9 @@
 // counts of bytes and products. docs/simulator.md has the method and its calibration.
 #pragma once
 
-#include "meta/device/overlay.h"
-#include "meta/device/timing.h"
-#include "meta/device_program.h"
+#include "device/device_program.h"
+#include "device/overlay.h"
+#include "device/timing.h"
 #include "npu_kernels/core_program.h"
 
 #include <functional>
@@ -62,6 +62,6 @@ struct TimingOptions {
 };
 
 /// Throws what the simulator would, short of what only the data would show.
-Timing modelTiming(const meta::DeviceProgram &program, const TimingOptions &options = {});
+Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &options = {});
 
 } // namespace npuvae::sim

@@ -1,6 +1,6 @@
 #include "runtime/sim/dma_channel.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "runtime/sim/dram_port.h"
 
-#include "meta/device/timing.h"
+#include "device/timing.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "meta/device/descriptor.h"
+#include "device/descriptor.h"
 
 #include <limits>
 #include <vector>

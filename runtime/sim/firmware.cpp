@@ -1,7 +1,7 @@
 #include "runtime/sim/firmware.h"
 
-#include "ops/error.h"
 #include "runtime/sim/registers.h"
+#include "support/error.h"
 
 namespace npuvae::sim {
 namespace {

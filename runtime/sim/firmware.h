@@ -1,6 +1,6 @@
 #pragma once
 
-#include "meta/device/transaction.h"
+#include "device/transaction.h"
 #include "runtime/sim/array_state.h"
 
 namespace npuvae::sim {

@@ -1,6 +1,6 @@
 #include "runtime/sim/kernel_cycles.h"
 
-#include "meta/device/timing.h"
+#include "device/timing.h"
 #include "npu_kernels/host/host_core.h"
 
 #include <algorithm>

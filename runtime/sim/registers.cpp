@@ -1,6 +1,6 @@
 #include "runtime/sim/registers.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <cstring>
 

@@ -1,7 +1,7 @@
 // What reading and writing the array's registers does.
 #pragma once
 
-#include "meta/device/register_map.h"
+#include "device/register_map.h"
 #include "runtime/sim/array_state.h"
 
 namespace npuvae::sim {

@@ -1,8 +1,8 @@
 #include "runtime/sim/sim_backend.h"
 
-#include "ops/error.h"
 #include "runtime/host_image.h"
 #include "runtime/sim/simulator.h"
+#include "support/error.h"
 
 #include <algorithm>
 
@@ -11,8 +11,8 @@ namespace {
 
 class SimBackend final : public Backend {
 public:
-  SimBackend(meta::DeviceProgram program, const ops::Shape &inputShape,
-             const ops::Shape &outputShape, int threads)
+  SimBackend(device::DeviceProgram program, const Shape &inputShape, const Shape &outputShape,
+             int threads)
       : program_(std::move(program)), batch_(inputShape.front()), threads_(threads),
         inputImage_(program_.input, inputShape), outputImage_(program_.output, outputShape),
         input_(program_.input.bufferBytes), output_(program_.output.bufferBytes),
@@ -56,7 +56,7 @@ private:
         sim::HostBuffers{input_, output_, scratch_, program_.weights}, threads_);
   }
 
-  meta::DeviceProgram program_;
+  device::DeviceProgram program_;
   int64_t batch_;
   int threads_;
   HostImage inputImage_;
@@ -69,8 +69,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Backend> makeSimBackend(meta::DeviceProgram program, const ops::Shape &inputShape,
-                                        const ops::Shape &outputShape, int threads) {
+std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program, const Shape &inputShape,
+                                        const Shape &outputShape, int threads) {
   requireRunnable(program);
   return std::make_unique<SimBackend>(std::move(program), inputShape, outputShape, threads);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "meta/device_program.h"
+#include "device/device_program.h"
 #include "ops/op_list.h"
 #include "runtime/backend.h"
 
@@ -10,7 +10,7 @@ namespace npuvae::runtime {
 
 /// Executes the program's instruction bytes on a simulated array, once per image of the batch.
 /// The shapes are [batch, pixels..., channels]. Zero threads means all.
-std::unique_ptr<Backend> makeSimBackend(meta::DeviceProgram program, const ops::Shape &inputShape,
-                                        const ops::Shape &outputShape, int threads);
+std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program, const Shape &inputShape,
+                                        const Shape &outputShape, int threads);
 
 } // namespace npuvae::runtime

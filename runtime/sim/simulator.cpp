@@ -1,7 +1,7 @@
 #include "runtime/sim/simulator.h"
 
-#include "ops/error.h"
 #include "runtime/sim/deadlock.h"
+#include "support/error.h"
 
 #include <algorithm>
 #include <ranges>

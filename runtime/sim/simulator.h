@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ops/progress.h"
-#include "ops/thread_pool.h"
 #include "runtime/sim/watchdog.h"
+#include "support/progress.h"
+#include "support/thread_pool.h"
 
 namespace npuvae::sim {
 

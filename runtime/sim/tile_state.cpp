@@ -1,6 +1,6 @@
 #include "runtime/sim/tile_state.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <algorithm>
 

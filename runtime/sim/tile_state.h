@@ -1,7 +1,7 @@
 #pragma once
 
-#include "meta/device/descriptor.h"
-#include "meta/device/overlay.h"
+#include "device/descriptor.h"
+#include "device/overlay.h"
 
 #include <bitset>
 #include <memory>

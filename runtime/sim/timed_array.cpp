@@ -1,8 +1,8 @@
 #include "runtime/sim/timed_array.h"
 
-#include "ops/overloaded.h"
 #include "runtime/sim/deadlock.h"
 #include "runtime/sim/registers.h"
+#include "support/overloaded.h"
 
 #include <cmath>
 #include <utility>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/error.h"
 #include "runtime/sim/array_state.h"
+#include "support/error.h"
 
 namespace npuvae::sim {
 

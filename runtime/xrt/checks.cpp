@@ -1,8 +1,8 @@
 #include "runtime/xrt/checks.h"
 
-#include "meta/device/overlay.h"
-#include "ops/error.h"
+#include "device/overlay.h"
 #include "runtime/xrt/loaded_plugin.h"
+#include "support/error.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/xrt/loaded_plugin.h"
 
-#include "meta/device/overlay_text.h"
-#include "ops/error.h"
+#include "device/overlay_text.h"
+#include "support/error.h"
 
 #include <fmt/ranges.h>
 

@@ -1,10 +1,10 @@
 #include "runtime/xrt/xrt_backend.h"
 
-#include "meta/device/host_access.h"
-#include "meta/device/overlay.h"
-#include "meta/device/overlay_text.h"
-#include "ops/error.h"
+#include "device/host_access.h"
+#include "device/overlay.h"
+#include "device/overlay_text.h"
 #include "runtime/host_image.h"
+#include "support/error.h"
 
 #include <algorithm>
 
@@ -19,8 +19,8 @@ constexpr unsigned kRunTimeoutMs = 20'000;
 
 class XrtBackend final : public Backend {
 public:
-  XrtBackend(const Npu &npu, const meta::DeviceProgram &program, const ops::Shape &inputShape,
-             const ops::Shape &outputShape)
+  XrtBackend(const Npu &npu, const device::DeviceProgram &program, const Shape &inputShape,
+             const Shape &outputShape)
       : plugin_(npu.plugin), batch_(inputShape.front()), inputImage_(program.input, inputShape),
         outputImage_(program.output, outputShape), session_(nullptr, plugin_->close) {
     xrt_plugin::Session *session = nullptr;
@@ -117,9 +117,8 @@ Npu Npu::find() {
   return npu;
 }
 
-std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const meta::DeviceProgram &program,
-                                        const ops::Shape &inputShape,
-                                        const ops::Shape &outputShape) {
+std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
+                                        const Shape &inputShape, const Shape &outputShape) {
   requireRunnable(program);
   // The simulator stops a stray DMA when it happens, but the NPU would carry it out.
   for (size_t run = 0; run < program.streams.size(); ++run) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "meta/device_program.h"
+#include "device/device_program.h"
 #include "ops/op_list.h"
 #include "runtime/backend.h"
 #include "runtime/xrt/loaded_plugin.h"
@@ -20,8 +20,7 @@ struct Npu {
 
 /// Submits the program's instruction bytes to the NPU, once per image of the batch. The shapes are
 /// [batch, pixels..., channels]. The program is copied to the device and not kept.
-std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const meta::DeviceProgram &program,
-                                        const ops::Shape &inputShape,
-                                        const ops::Shape &outputShape);
+std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
+                                        const Shape &inputShape, const Shape &outputShape);
 
 } // namespace npuvae::runtime

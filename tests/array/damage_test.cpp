@@ -1,9 +1,9 @@
 // The simulator must execute the compiled bytes and nothing else, so damage to them has to show.
 // Each test damages, in turn, every instruction of one kind in the first column, which always
 // works.
-#include "meta/device/descriptor.h"
-#include "meta/device/overlay.h"
-#include "meta/device/transaction.h"
+#include "device/descriptor.h"
+#include "device/overlay.h"
+#include "device/transaction.h"
 #include "runtime/sim/registers.h"
 #include "tests/array/simulated.h"
 #include "tests/support/op_list_builder.h"
@@ -48,7 +48,7 @@ protected:
   using Edit = std::function<bool(Instructions &, size_t)>;
 
   static OpCase normAndConvolution() {
-    const ops::Shape shape = {1, 8, 16, 32};
+    const Shape shape = {1, 8, 16, 32};
     OpListBuilder builder(shape, 1);
     const ops::TensorId normal = builder.groupNorm(builder.input(), 4, true, kToBfp16);
     return {builder.finish(builder.conv(normal, 32, 3)), randomBf16(shape, 2)};
@@ -126,7 +126,7 @@ private:
     TransactionWriter writer;
     for (const Instruction &instruction : instructions)
       writer.append(instruction);
-    meta::DeviceProgram damaged = program_;
+    device::DeviceProgram damaged = program_;
     damaged.streams = {writer.finish()};
     try {
       const std::vector<Bf16> picture = decode(*simulate(std::move(damaged), case_.list, 1), case_);
@@ -137,7 +137,7 @@ private:
   }
 
   OpCase case_ = normAndConvolution();
-  meta::DeviceProgram program_ = compileForDevice(case_.list, compiler::Fusion::Full);
+  device::DeviceProgram program_ = compileForDevice(case_.list, compiler::Fusion::Full);
   Instructions intact_;
   std::vector<Bf16> picture_;
 };

@@ -1,4 +1,4 @@
-#include "compiler/tile/fold_upsampling.h"
+#include "compiler/dialect/tile/fold_upsampling.h"
 
 #include <gmock/gmock.h>
 

@@ -25,7 +25,7 @@ private:
   bool coin() { return uniform(0, 1) == 1; }
   int64_t width() { return groups_ * uniform(8, 96 / groups_); }
 
-  ops::Shape latentShape() {
+  Shape latentShape() {
     const int64_t longSide = uniform(3, 80 >> upsamplings_);
     const int64_t shortSide = uniform(2, 12 >> upsamplings_ / 2);
     const bool isWide = coin();
@@ -68,7 +68,7 @@ private:
   std::mt19937 random_;
   int64_t upsamplings_;
   int64_t groups_;
-  ops::Shape shape_;
+  Shape shape_;
   OpListBuilder builder_;
 };
 

@@ -42,7 +42,7 @@ INSTANTIATE_TEST_SUITE_P(Seed, RandomDecoder, testing::Range(0U, test::seedCount
 
 TEST(SimulatedDecoder, GivesTheSameBitsOnAnyThreadsAndEveryTime) {
   const OpCase decoder = makeOpCase("Decoder", 0);
-  const meta::DeviceProgram program = compileForDevice(decoder.list, Fusion::Full);
+  const device::DeviceProgram program = compileForDevice(decoder.list, Fusion::Full);
   EXPECT_TRUE(compileForDevice(decoder.list, Fusion::Full) == program);
   const std::vector<Bf16> expected = decode(*simulate(program, decoder.list, 1), decoder);
   for (const int threads : {2, 7}) {

@@ -1,9 +1,10 @@
 // The cost model picks some tilings only for large pictures, but every legal one must be right.
-#include "compiler/compile_device.h"
-#include "compiler/dd/op_list_conversion.h"
+#include "compiler/conversion/dd_to_tile/passes.h"
+#include "compiler/dialect/dd/op_list_conversion.h"
+#include "compiler/dialect/tile/describe.h"
+#include "compiler/dialect/tile/passes.h"
+#include "compiler/driver/compile_device.h"
 #include "compiler/schedule/search.h"
-#include "compiler/tile/describe.h"
-#include "compiler/tile/passes.h"
 #include "tests/array/random_decoder.h"
 #include "tests/array/simulated.h"
 
@@ -35,7 +36,7 @@ void tileAtRandom(SweepOp op, std::mt19937 &random) {
   op.setTilingAttr(tile::toAttribute(choice->tiling, op.getContext()));
 }
 
-meta::DeviceProgram compileAtRandom(const ops::OpList &list, uint32_t seed) {
+device::DeviceProgram compileAtRandom(const ops::OpList &list, uint32_t seed) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const mlir::OwningOpRef<mlir::ModuleOp> module = dd::importOpList(list, context);
   auto function = *module.get().getOps<mlir::func::FuncOp>().begin();
@@ -53,7 +54,7 @@ meta::DeviceProgram compileAtRandom(const ops::OpList &list, uint32_t seed) {
 
   mlir::PassManager lowering(&context);
   compiler::buildLoweringPipeline(lowering);
-  std::optional<meta::DeviceProgram> program;
+  std::optional<device::DeviceProgram> program;
   if (succeeded(lowering.run(*module)))
     program = compiler::emitDeviceProgram(*module);
   if (!program)

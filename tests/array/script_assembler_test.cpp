@@ -1,7 +1,7 @@
 // Random scripts, assembled and run by the core program, against the same loops run in C++.
-#include "compiler/array/script_assembler.h"
+#include "compiler/dialect/array/script_assembler.h"
 
-#include "meta/device/script_writer.h"
+#include "device/script_writer.h"
 #include "npu_kernels/core_program.h"
 #include "tests/npu_kernels/core_test.h"
 #include "tests/support/throws_error.h"

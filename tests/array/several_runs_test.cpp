@@ -1,8 +1,8 @@
 // Only large pictures need several NPU runs, so these tests overstate small layers' estimates.
-#include "compiler/array/array.h"
-#include "compiler/compile_device.h"
-#include "compiler/dd/op_list_conversion.h"
-#include "meta/device/timing.h"
+#include "compiler/dialect/array/array.h"
+#include "compiler/dialect/dd/op_list_conversion.h"
+#include "compiler/driver/compile_device.h"
+#include "device/timing.h"
 #include "tests/array/random_decoder.h"
 #include "tests/array/simulated.h"
 
@@ -10,7 +10,7 @@ namespace npuvae::test {
 namespace {
 
 struct Overstated {
-  meta::DeviceProgram program;
+  device::DeviceProgram program;
   size_t jobs = 0;
 };
 
@@ -27,7 +27,7 @@ Overstated compileWithJobsOf(double seconds, const ops::OpList &list) {
     job.setCycles(std::llround(seconds * timing::kCyclesPerSecond));
     ++jobs;
   });
-  std::optional<meta::DeviceProgram> program = compiler::emitDeviceProgram(*module);
+  std::optional<device::DeviceProgram> program = compiler::emitDeviceProgram(*module);
   if (!program)
     throw Error("emitting failed");
   return {safeForAnNpu(std::move(*program)), jobs};

@@ -1,21 +1,21 @@
 #pragma once
 
-#include "compiler/compile.h"
-#include "meta/device/host_access.h"
-#include "ops/error.h"
+#include "compiler/driver/compile.h"
+#include "device/host_access.h"
 #include "runtime/sim/sim_backend.h"
+#include "support/error.h"
 #include "tests/support/backend_check.h"
 
 namespace npuvae::test {
 
 /// Whatever the compiler writes must also pass the check that stands before a real NPU.
-inline meta::DeviceProgram safeForAnNpu(meta::DeviceProgram program) {
+inline device::DeviceProgram safeForAnNpu(device::DeviceProgram program) {
   for (const auto &stream : program.streams)
     device::requireInsideBuffers(stream, device::bufferSizesOf(program));
   return program;
 }
 
-inline meta::DeviceProgram compileForDevice(const ops::OpList &list, compiler::Fusion fusion) {
+inline device::DeviceProgram compileForDevice(const ops::OpList &list, compiler::Fusion fusion) {
   compiler::CompiledModel compiled = compiler::compileOpList(list, {.fusion = fusion});
   if (!compiled.deviceProgram)
     throw Error("{}", compiled.whyNoDeviceProgram);
@@ -23,7 +23,7 @@ inline meta::DeviceProgram compileForDevice(const ops::OpList &list, compiler::F
 }
 
 /// The list gives only the shapes of the input and the output.
-inline std::unique_ptr<runtime::Backend> simulate(meta::DeviceProgram program,
+inline std::unique_ptr<runtime::Backend> simulate(device::DeviceProgram program,
                                                   const ops::OpList &list, int threads = 2) {
   return runtime::makeSimBackend(std::move(program), list.tensors[list.input].type.shape,
                                  list.tensors[list.output].type.shape, threads);

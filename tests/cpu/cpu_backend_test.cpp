@@ -1,6 +1,6 @@
 #include "runtime/cpu/cpu_backend.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 #include "tests/support/backend_check.h"
 #include "tests/support/op_list_builder.h"
 
@@ -96,7 +96,7 @@ TEST(CpuBackend, ComputesAConvolutionWithEveryChoiceThatTuningCanMake) {
   }
 }
 
-OpCase makeCase(const ops::Shape &shape,
+OpCase makeCase(const Shape &shape,
                 const std::function<TensorId(OpListBuilder &, TensorId)> &build) {
   OpListBuilder builder(shape, 1);
   return {builder.finish(build(builder, builder.input())), randomBf16(shape, 2)};

@@ -136,7 +136,7 @@ sim::Activity Design::model(sim::TimingOptions options) {
     stream_.append(
         MaskPoll{tile.lockRegister(core::kScriptLock), core::kScriptDone, kMaxLockValue});
   options.routes = routes_;
-  const meta::DeviceProgram program{
+  const device::DeviceProgram program{
       .overlay = overlay::identity(), .streams = {stream_.finish()}, .scratchBytes = 1 << 30};
   return sim::modelTiming(program, options).total;
 }

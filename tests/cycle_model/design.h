@@ -1,9 +1,9 @@
 // Writes a whole design for the cycle model: routes of its own, and one instruction stream.
 #pragma once
 
-#include "meta/device/descriptor.h"
-#include "meta/device/script_writer.h"
-#include "meta/device/transaction.h"
+#include "device/descriptor.h"
+#include "device/script_writer.h"
+#include "device/transaction.h"
 #include "runtime/sim/cycle_model.h"
 
 #include <map>

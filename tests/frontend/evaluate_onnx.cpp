@@ -1,6 +1,6 @@
 // Lets the Python tests see what the fp32 evaluator computes, for a model of any rank.
 //   evaluate_onnx MODEL.onnx EXTENT... < raw float32 input > line of extents, raw float32 output
-#include "compiler/compile.h"
+#include "compiler/driver/compile.h"
 
 #include <fmt/ranges.h>
 

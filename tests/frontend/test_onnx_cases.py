@@ -19,7 +19,7 @@ from models import RefusedError, evaluate
 CASES = Path("/usr/share/libonnx-testdata/data/node")
 IMPORTED_OPS = {
     name
-    for source in (ROOT / "compiler/import").glob("*_ops.cpp")
+    for source in (ROOT / "compiler/import/onnx").glob("*_ops.cpp")
     for name in re.findall(r'importers\["(\w+)"\]', source.read_text())
 }
 

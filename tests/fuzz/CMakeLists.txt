@@ -1,5 +1,5 @@
 npuvae_compiler_library(fuzz_targets SOURCES targets.cpp onnx_target.cpp
-  PRIVATE npuvae_cpu npuvae_diff npuvae_host_image npuvae_import npuvae_sim
+  PRIVATE npuvae_compiler npuvae_cpu npuvae_diff npuvae_host_image npuvae_import npuvae_sim
           npuvae_transforms nlohmann_json::nlohmann_json)
 # A definition of the target's own would not match the precompiled header.
 set_source_files_properties(targets.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON

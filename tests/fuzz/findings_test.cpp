@@ -1,5 +1,5 @@
 // Every input that a fuzzer has found at fault, as findings/TARGET/WHAT_IT_DID.
-#include "meta/files.h"
+#include "support/files.h"
 #include "tests/fuzz/targets.h"
 
 #include <gtest/gtest.h>
@@ -24,8 +24,7 @@ std::vector<fs::path> findings() {
 class Finding : public testing::TestWithParam<fs::path> {};
 
 TEST_P(Finding, IsAcceptedOrRefusedWithAnError) {
-  EXPECT_NO_THROW(
-      feed(GetParam().parent_path().filename().string(), meta::asText(meta::readFile(GetParam()))));
+  EXPECT_NO_THROW(feed(GetParam().parent_path().filename().string(), asText(readFile(GetParam()))));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Finding, testing::ValuesIn(findings()),

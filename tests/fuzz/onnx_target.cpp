@@ -1,7 +1,8 @@
-#include "compiler/dd/op_list_conversion.h"
-#include "compiler/import/picture_size.h"
+#include "compiler/dialect/dd/op_list_conversion.h"
+#include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/driver/front_end.h"
+#include "compiler/import/onnx/picture_size.h"
 #include "compiler/support/diagnostics.h"
-#include "compiler/transforms/passes.h"
 #include "ops/op_rules.h"
 #include "tests/fuzz/targets.h"
 
@@ -16,7 +17,7 @@ void importOnnx(const std::filesystem::path &file) {
   const auto module = importer::importForPicture(model, compiler::PictureSize{16, 16}, context);
   const compiler::ErrorCollector errors(&context);
   mlir::PassManager passes(&context);
-  nn::buildFrontEndPipeline(passes);
+  compiler::buildFrontEndPipeline(passes);
   if (succeeded(passes.run(*module)))
     ops::validate(dd::exportOpList(*module));
 }

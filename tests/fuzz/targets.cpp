@@ -1,16 +1,17 @@
 #include "tests/fuzz/targets.h"
 
-#include "meta/bundle.h"
-#include "meta/conv_cases.h"
-#include "meta/device/host_access.h"
+#include "device/host_access.h"
+#include "meta/bundle/bundle.h"
+#include "meta/bundle/layers_json.h"
+#include "meta/dd/op_list_meta.h"
 #include "meta/diff/diff.h"
-#include "meta/json.h"
-#include "meta/npy.h"
-#include "meta/op_list_meta.h"
-#include "meta/safetensors.h"
+#include "meta/tuning/conv_cases.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/host_image.h"
 #include "runtime/sim/simulator.h"
+#include "support/json.h"
+#include "support/npy.h"
+#include "support/safetensors.h"
 
 namespace npuvae::fuzz {
 namespace {
@@ -21,14 +22,14 @@ const fs::path kStoredBundle = NPUVAE_SOURCE_DIR "/tests/stored/bundle_v1";
 
 /// A copy of the stored bundle, whose files the targets replace.
 const fs::path &workFolder() {
-  static const meta::Staging kFolder(fs::temp_directory_path() / "npuvae-fuzz");
+  static const Staging kFolder(fs::temp_directory_path() / "npuvae-fuzz");
   if (!fs::exists(kFolder.path()))
     fs::copy(kStoredBundle, kFolder.path(), fs::copy_options::recursive);
   return kFolder.path();
 }
 
 fs::path saved(const char *name, std::string_view bytes) {
-  meta::writeFile(workFolder() / name, meta::asBytes(bytes));
+  writeFile(workFolder() / name, asBytes(bytes));
   return workFolder() / name;
 }
 
@@ -57,18 +58,18 @@ void readMeta(std::string_view bytes) {
 void openBundle(std::string_view bytes) {
   const size_t zero = std::min(bytes.find('\0'), bytes.size());
   const std::string_view layers = bytes.substr(std::min(zero + 1, bytes.size()));
-  meta::Json manifest = meta::parseJson(bytes.substr(0, zero), "the manifest");
+  Json manifest = parseJson(bytes.substr(0, zero), "the manifest");
   if (manifest.contains("files") && manifest["files"].is_object()) {
-    manifest["files"]["layers.json"] = meta::checksum(meta::asBytes(layers));
+    manifest["files"]["layers.json"] = checksum(asBytes(layers));
     manifest.erase("crc32");
-    manifest["crc32"] = meta::checksum(meta::asBytes(manifest.dump()));
+    manifest["crc32"] = checksum(asBytes(manifest.dump()));
   }
   saved("manifest.json", manifest.dump());
   saved("layers.json", layers);
   const meta::Bundle bundle(workFolder());
   attempt([&] { bundle.loadOpList(); },
           [&] {
-            const meta::DeviceProgram program = bundle.loadDeviceProgram();
+            const device::DeviceProgram program = bundle.loadDeviceProgram();
             const runtime::HostImage image(program.input,
                                            bundle.interface().input.channelsLastShape());
             runtime::requireRunnable(program);
@@ -77,19 +78,19 @@ void openBundle(std::string_view bytes) {
 
 /// What the check before a real NPU lets through must stay inside the buffers on the simulator.
 void runStream(std::string_view bytes) {
-  static const meta::DeviceProgram kStored = meta::Bundle(kStoredBundle).loadDeviceProgram();
+  static const device::DeviceProgram kStored = meta::Bundle(kStoredBundle).loadDeviceProgram();
   const device::BufferSizes sizes = device::bufferSizesOf(kStored);
   bool isSafe = false;
   attempt([&] {
-    device::requireInsideBuffers(meta::asBytes(bytes), sizes);
+    device::requireInsideBuffers(asBytes(bytes), sizes);
     isSafe = true;
   });
-  std::array<meta::Bytes, overlay::kArguments> buffers;
+  std::array<Bytes, overlay::kArguments> buffers;
   sim::HostBuffers host;
   for (size_t index = 0; index < sizes.size(); ++index)
-    host[index] = buffers[index] = meta::Bytes(sizes[index]);
+    host[index] = buffers[index] = Bytes(sizes[index]);
   try {
-    sim::Simulator(host, 1).run(meta::asBytes(bytes));
+    sim::Simulator(host, 1).run(asBytes(bytes));
   } catch (const Error &error) {
     const std::string_view message = error.what();
     if (isSafe && message.starts_with("out of bounds: descriptor") &&
@@ -122,7 +123,7 @@ void feed(std::string_view target, std::string_view bytes) {
   else if (target == "stream")
     runStream(bytes);
   else if (target == "latent")
-    attempt([&] { meta::parseNpy(bytes); }, [&] { meta::parseSafetensors(bytes); });
+    attempt([&] { parseNpy(bytes); }, [&] { parseSafetensors(bytes); });
   else if (target == "tuning")
     useTuning(bytes);
   else

@@ -1,3 +1,3 @@
 npuvae_test(meta
-  SOURCES bundle_test.cpp op_list_meta_test.cpp scratch_plan_test.cpp
+  SOURCES bundle_test.cpp op_list_meta_test.cpp
   LIBRARIES npuvae_meta npuvae_test_support)

@@ -10,7 +10,7 @@ class BundleTest : public test::InFolder {
 protected:
   static BundleContents withStreams(int count) {
     BundleContents contents = test::smallDecoder();
-    DeviceProgram program{
+    device::DeviceProgram program{
         "overlay", {}, Bytes(3, std::byte{7}), 99, {1, 2, 3, 4, 5, 6}, {7, 8, 9, 10, 11, 12}};
     for (int i = 0; i < count; ++i)
       program.streams.emplace_back(4, static_cast<std::byte>(i));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "meta/bundle.h"
-#include "meta/files.h"
+#include "meta/bundle/bundle.h"
+#include "support/files.h"
 #include "tests/support/op_list_builder.h"
 #include "tests/support/throws_error.h"
 
@@ -14,7 +14,7 @@ class InFolder : public testing::Test {
 protected:
   InFolder() { std::filesystem::create_directory(folder); }
 
-  meta::Staging staging{std::filesystem::path(testing::TempDir()) / "npuvae-test"};
+  Staging staging{std::filesystem::path(testing::TempDir()) / "npuvae-test"};
   std::filesystem::path folder = staging.path();
 };
 

@@ -1,4 +1,4 @@
-#include "meta/op_list_meta.h"
+#include "meta/dd/op_list_meta.h"
 #include "ops/interpreter.h"
 #include "tests/meta/fixtures.h"
 #include "tests/support/op_cases.h"

@@ -2,7 +2,7 @@
 
 #include "npu_kernels/host/host_core.h"
 #include "npu_kernels/kernels.h"
-#include "ops/bf16.h"
+#include "support/bf16.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
-#include "ops/bf16.h"
 #include "ops/bfp16.h"
+#include "support/bf16.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "ops/op_rules.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 #include "tests/support/op_list_builder.h"
 
 #include <gmock/gmock.h>

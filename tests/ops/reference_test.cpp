@@ -80,7 +80,7 @@ TEST(Interpreter, RunsTransposedBlocksAlongTheTokens) {
 
 TEST(Interpreter, AppliesSiluOnceAfterAGroupNormThatHasIt) {
   ThreadPool pool(1);
-  const ops::Shape shape = {1, 5, 8};
+  const Shape shape = {1, 5, 8};
   test::OpListBuilder builder(shape, 1);
   const ops::TensorId normal = builder.groupNorm(builder.input(), 2, true);
   const ops::TensorId once = builder.unary(ops::Silu{}, normal);

@@ -1,6 +1,6 @@
-#include "ops/thread_pool.h"
+#include "support/thread_pool.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <gmock/gmock.h>
 

@@ -86,7 +86,7 @@ TEST_F(Api, TellsTheCausesOfAFailedOpenApart) {
   EXPECT_THAT(opening({.threads = 1025}), failsWith(Status::InvalidArgument, "threads is 1025"));
   EXPECT_THAT(opening({static_cast<Backend>(258)}), failsWith(Status::InvalidArgument, "258"));
   EXPECT_THAT(opening({Backend::Sim}), failsWith(Status::BackendUnavailable, "too wide"));
-  meta::writeFile(bundle / "meta.bin", meta::asBytes("damaged"));
+  writeFile(bundle / "meta.bin", asBytes("damaged"));
   EXPECT_THAT(opening(), failsWith(Status::BadBundle, "checksum"));
   std::filesystem::remove_all(bundle);
   EXPECT_THAT(opening(), failsWith(Status::BadBundle, bundle));

@@ -1,5 +1,5 @@
 // What every back end owes the users of the library, tested through the public C++ API.
-#include "compiler/compile.h"
+#include "compiler/driver/compile.h"
 #include "ops/interpreter.h"
 #include "tests/meta/fixtures.h"
 #include "tests/runtime/allocation_meter.h"
@@ -35,7 +35,7 @@ const Subject kSubjects[] = {
     {Backend::Xrt, [](const std::filesystem::path &folder) { test::pretendNpu(folder); }},
 };
 
-const ops::Shape kLatentShape = {2, 24, 20, 4};
+const Shape kLatentShape = {2, 24, 20, 4};
 constexpr float kUnwritten = 12345;
 
 /// A batch of two, through every kind of op that the Stable Diffusion decoder has.

@@ -14,7 +14,7 @@ protected:
   /// ReLU of two pixels with three channels.
   Decoder openRelu(bool inputChannelsLast, bool outputChannelsLast,
                    const DecoderOptions &options = {}) {
-    const ops::Shape shape = {1, 1, 2, 3};
+    const Shape shape = {1, 1, 2, 3};
     test::OpListBuilder builder(shape, 1);
     const meta::ModelInterface interface{meta::Port::of(shape, inputChannelsLast),
                                          meta::Port::of(shape, outputChannelsLast)};

@@ -1,7 +1,7 @@
 // The compiler and the simulator share these encoders, so a mistake in them would cancel out. Every
 // number here was worked out from aie-rt's register tables and mlir-aie's TxnEncoding.h instead.
-#include "meta/device/descriptor.h"
-#include "meta/device/transaction.h"
+#include "device/descriptor.h"
+#include "device/transaction.h"
 #include "tests/support/throws_error.h"
 
 #include <random>

@@ -1,7 +1,7 @@
 // What may and may not be handed to a real NPU.
-#include "meta/device/host_access.h"
+#include "device/host_access.h"
 
-#include "meta/device/stream_builder.h"
+#include "device/stream_builder.h"
 #include "tests/support/throws_error.h"
 
 namespace npuvae::device {

@@ -1,9 +1,9 @@
 // Streams written for the test, with no compiler and no op list anywhere.
-#include "meta/device/script_writer.h"
+#include "device/script_writer.h"
 #include "runtime/sim/simulator.h"
 
-#include "meta/device/stream_builder.h"
-#include "ops/bf16.h"
+#include "device/stream_builder.h"
+#include "support/bf16.h"
 #include "tests/support/throws_error.h"
 
 #include <cstring>

@@ -12,7 +12,7 @@ namespace {
 
 using reference::FloatTensor;
 
-ops::Shape positionOf(int64_t index, ops::Shape shape) {
+Shape positionOf(int64_t index, Shape shape) {
   for (size_t axis = shape.size(); axis-- > 0;)
     index /= std::exchange(shape[axis], index % shape[axis]);
   return shape;
@@ -74,7 +74,7 @@ std::string findExcessNoise(const FloatTensor &actual, const OpCase &opCase, dou
 } // namespace
 
 std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase) {
-  const ops::Shape &shape = opCase.list.tensors[opCase.list.output].type.shape;
+  const Shape &shape = opCase.list.tensors[opCase.list.output].type.shape;
   std::vector<Bf16> output(ops::rowCount(shape) * shape.back(), Bf16::from(NAN));
   backend.decode(opCase.input, output, {});
   return output;

@@ -1,9 +1,9 @@
 #include "tests/support/error_bounds.h"
 
 #include "ops/bfp16.h"
-#include "ops/error.h"
 #include "ops/op_rules.h"
-#include "ops/overloaded.h"
+#include "support/error.h"
+#include "support/overloaded.h"
 
 #include <algorithm>
 #include <cmath>

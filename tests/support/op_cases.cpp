@@ -9,7 +9,6 @@ namespace npuvae::test {
 namespace {
 
 using ops::DType;
-using ops::Shape;
 using ops::TensorId;
 
 constexpr int64_t kMaxSide = 300;

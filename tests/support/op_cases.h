@@ -1,8 +1,8 @@
 // Seeded random op lists that every back end must get right.
 #pragma once
 
-#include "ops/bf16.h"
 #include "ops/op_list.h"
+#include "support/bf16.h"
 
 namespace npuvae::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <gmock/gmock.h>
 

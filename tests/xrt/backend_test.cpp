@@ -1,6 +1,6 @@
 // What the xrt back end owes its users beyond the conformance suite.
-#include "compiler/compile.h"
-#include "meta/device/transaction.h"
+#include "compiler/driver/compile.h"
+#include "device/transaction.h"
 #include "tests/meta/fixtures.h"
 #include "tests/runtime/status_matcher.h"
 #include "tests/xrt/pretend_npu.h"
@@ -47,7 +47,7 @@ protected:
   }
 
   void useOverlay(std::string_view text) const {
-    meta::writeFile(folder / "other.xclbin", meta::asBytes(text));
+    writeFile(folder / "other.xclbin", asBytes(text));
     setenv("NPUVAE_OVERLAY", (folder / "other.xclbin").c_str(), 1);
   }
 

@@ -1,6 +1,6 @@
 // The double is only worth having if it punishes the mistakes that a host program can make.
-#include "meta/device/overlay_text.h"
-#include "meta/device/stream_builder.h"
+#include "device/overlay_text.h"
+#include "device/stream_builder.h"
 #include "tests/support/throws_error.h"
 #include "tests/xrt/double/xrt_double.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "meta/files.h"
+#include "support/files.h"
 
 #include <cstdlib>
 
@@ -9,8 +9,8 @@ namespace npuvae::test {
 /// From here on, the process finds an NPU of this PCI id, whose XRT is the double.
 inline void pretendNpu(const std::filesystem::path &folder, std::string_view id = "0x17f0") {
   const std::filesystem::path device = folder / "sys/bus/pci/devices/0000:c5:00.1";
-  meta::writeFile(device / "vendor", meta::asBytes("0x1022"));
-  meta::writeFile(device / "device", meta::asBytes(id));
+  writeFile(device / "vendor", asBytes("0x1022"));
+  writeFile(device / "device", asBytes(id));
   setenv("NPUVAE_SYSTEM_ROOT", folder.c_str(), 1);
   setenv("NPUVAE_XRT_PLUGIN", NPUVAE_DOUBLE_PLUGIN, 1);
   setenv("NPUVAE_OVERLAY", NPUVAE_OVERLAY_TEXT, 1);

@@ -191,7 +191,7 @@ def test_a_missing_compiler_is_named(tmp_path):
 
 
 def test_the_limits_are_the_overlays():
-    overlay = (ROOT / "meta/device/overlay_text.cpp").read_text()
-    abi = (ROOT / "npu_kernels/core_abi.h").read_text()
+    overlay = (ROOT / "device/overlay_text.cpp").read_text()
+    abi = (ROOT / "device/core_abi.h").read_text()
     assert f"kStaticDataBytes = {LIMITS['static data']};" in overlay
     assert f"kScriptAddress = {LIMITS['static data'] + LIMITS['stack']};" in abi

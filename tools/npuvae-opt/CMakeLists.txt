@@ -1,3 +1,3 @@
 add_executable(npuvae-opt main.cpp)
-target_link_libraries(npuvae-opt PRIVATE npuvae_device_compiler npuvae_transforms)
+target_link_libraries(npuvae-opt PRIVATE npuvae_compiler npuvae_device_compiler)
 target_compile_options(npuvae-opt PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})

@@ -1,9 +1,10 @@
 // mlir-opt for npuvae's dialects and passes.
-#include "compiler/compile_device.h"
-#include "compiler/dd/dd.h"
-#include "compiler/nn/nn.h"
-#include "compiler/transforms/passes.h"
+#include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/driver/compile_device.h"
+#include "compiler/driver/front_end.h"
 
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 #include <mlir/Transforms/Passes.h>
 
@@ -13,7 +14,7 @@ int main(int argc, char **argv) {
   npuvae::compiler::registerDeviceDialects(registry);
   mlir::registerCanonicalizer();
   mlir::registerCSE();
-  npuvae::nn::registerFrontEndPasses();
+  npuvae::compiler::registerFrontEndPasses();
   npuvae::compiler::registerDevicePasses();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "npuvae-opt\n", registry));
 }

@@ -1,6 +1,8 @@
 // Each command's arguments, and the function that carries it out or throws.
 #pragma once
 
+#include "tools/bench/case_result.h"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -68,10 +70,7 @@ struct BenchArguments {
   std::vector<std::string> files;
   std::optional<std::string> preset;
   std::optional<std::string> name;
-  std::vector<std::string> backends = {"cpu", "sim"};
-  bool planOnly = false;
-  double minSnr = 30;
-  int threads = 0;
+  CaseOptions cases;
   std::string format = "text";
   std::optional<std::string> tuningDb;
 };

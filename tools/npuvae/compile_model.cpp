@@ -1,13 +1,13 @@
-#include "compiler/compile.h"
-#include "meta/bundle.h"
-#include "meta/error_context.h"
-#include "meta/files.h"
-#include "meta/op_list_meta.h"
+#include "compiler/driver/compile.h"
+#include "meta/bundle/bundle.h"
+#include "meta/dd/op_list_meta.h"
+#include "support/error_context.h"
+#include "support/files.h"
+#include "tools/common/file_type.h"
+#include "tools/common/log.h"
+#include "tools/common/tuning.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/compile_options.h"
-#include "tools/npuvae/file_type.h"
-#include "tools/npuvae/log.h"
-#include "tools/npuvae/tuning.h"
 
 #include <fmt/ranges.h>
 
@@ -18,7 +18,7 @@ namespace {
 ops::OpList readOpList(const CompileModelArguments &arguments) {
   const fs::path path = arguments.model;
   meta::DdMeta meta = meta::readDdMeta(path);
-  return meta::within(path.string(), [&] {
+  return within(path.string(), [&] {
     if (arguments.randomWeights)
       return meta::toOpListWithRandomWeights(meta);
     ops::OpList list = meta::toOpList(meta, path.parent_path());
@@ -27,8 +27,7 @@ ops::OpList readOpList(const CompileModelArguments &arguments) {
       return list;
     const std::string finding = fmt::format(
         "{} constant(s), the first being {}, are edited or damaged", stale.size(), stale[0]);
-    if (meta::resolveDestination(arguments.bundle) ==
-        fs::canonical(fs::absolute(path).parent_path()))
+    if (resolveDestination(arguments.bundle) == fs::canonical(fs::absolute(path).parent_path()))
       throw Error("{}; if you edited them, compile into another folder", finding);
     logWarning(finding);
     return list;
@@ -89,7 +88,7 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
-  const bool isHere = meta::resolveDestination(arguments.bundle) == fs::current_path();
+  const bool isHere = resolveDestination(arguments.bundle) == fs::current_path();
   meta::writeBundle(arguments.bundle, contents);
   if (isHere)
     logWarning("the current folder was replaced; run `cd .` to enter the new one");

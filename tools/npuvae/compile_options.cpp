@@ -1,6 +1,6 @@
 #include "tools/npuvae/compile_options.h"
 
-#include "ops/error.h"
+#include "support/error.h"
 
 #include <algorithm>
 #include <charconv>
@@ -9,9 +9,9 @@ namespace npuvae::tool {
 namespace {
 
 /// Positive numbers joined by x or X, as many as in `example` or up to `optional` fewer.
-ops::Shape parseExtents(std::string_view option, std::string_view text, std::string_view example,
-                        int64_t optional = 0) {
-  ops::Shape extents;
+Shape parseExtents(std::string_view option, std::string_view text, std::string_view example,
+                   int64_t optional = 0) {
+  Shape extents;
   bool valid = true;
   for (size_t start = 0; valid && start <= text.size();) {
     const size_t end = std::min(text.find_first_of("xX", start), text.size());
@@ -34,7 +34,7 @@ ops::Shape parseExtents(std::string_view option, std::string_view text, std::str
 compiler::CompileOptions optionsFrom(const LoweringArguments &arguments) {
   compiler::CompileOptions options;
   if (arguments.size) {
-    const ops::Shape size = parseExtents("--size", *arguments.size, "768x512");
+    const Shape size = parseExtents("--size", *arguments.size, "768x512");
     options.pictureSize = {size[0], size[1]};
   }
   if (arguments.inputShape)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/compile.h"
+#include "compiler/driver/compile.h"
 #include "tools/npuvae/commands.h"
 
 namespace npuvae::tool {

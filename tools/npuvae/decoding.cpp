@@ -1,13 +1,13 @@
 #include "tools/npuvae/decoding.h"
 
-#include "meta/error_context.h"
-#include "meta/files.h"
-#include "meta/foreign_files.h"
-#include "meta/npy.h"
-#include "meta/safetensors.h"
-#include "tools/npuvae/file_type.h"
-#include "tools/npuvae/log.h"
-#include "tools/npuvae/tuning.h"
+#include "support/error_context.h"
+#include "support/files.h"
+#include "support/foreign_files.h"
+#include "support/npy.h"
+#include "support/safetensors.h"
+#include "tools/common/file_type.h"
+#include "tools/common/log.h"
+#include "tools/common/tuning.h"
 
 #include <fmt/ranges.h>
 
@@ -16,14 +16,14 @@
 namespace npuvae::tool {
 namespace {
 
-meta::FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
-  const meta::Bytes bytes = meta::readFile(path);
-  const std::string_view file = meta::asText(bytes);
-  meta::refuseLfsPointer(path, file);
-  return meta::within(path.string(), [&] {
+FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
+  const Bytes bytes = readFile(path);
+  const std::string_view file = asText(bytes);
+  refuseLfsPointer(path, file);
+  return within(path.string(), [&] {
     if (!hasExtension(path, ".latent") && !hasExtension(path, ".safetensors"))
-      return meta::parseNpy(file);
-    meta::SafetensorsLatent latent = meta::parseSafetensors(file);
+      return parseNpy(file);
+    SafetensorsLatent latent = parseSafetensors(file);
     if (latent.isEarlyComfyUi && !isScaled)
       logWarning(path.string() + " has no format version; to read it as ComfyUI would, give "
                                  "--latent-scale 0.18215");
@@ -55,11 +55,11 @@ std::vector<float> readLatent(const std::filesystem::path &path, const meta::Por
     throw Error("--latent-scale and --latent-shift must be finite, and the scale not 0");
   constexpr uintmax_t kOtherBytes = 1 << 29;
   if (is_regular_file(path) &&
-      file_size(path) > kOtherBytes + sizeof(double) * meta::countElements(port.shape))
+      file_size(path) > kOtherBytes + sizeof(double) * elementCount(port.shape))
     throw Error("{} is far too large to be a latent of the shape ({}); is it a checkpoint?",
                 path.string(), fmt::join(port.shape, "x"));
-  meta::FloatArray latent = readLatentFile(path, arguments.latentScale.has_value());
-  ops::Shape batched = latent.shape;
+  FloatArray latent = readLatentFile(path, arguments.latentScale.has_value());
+  Shape batched = latent.shape;
   if (batched.size() + 1 == port.shape.size())
     batched.insert(batched.begin(), 1);
   if (batched != port.shape)

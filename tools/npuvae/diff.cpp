@@ -1,10 +1,10 @@
-#include "meta/bundle.h"
+#include "meta/bundle/bundle.h"
+#include "meta/dd/op_list_meta.h"
 #include "meta/diff/diff_report.h"
-#include "meta/op_list_meta.h"
-#include "meta/printable.h"
-#include "ops/error.h"
+#include "support/error.h"
+#include "support/printable.h"
+#include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
-#include "tools/npuvae/log.h"
 
 namespace npuvae::tool {
 namespace fs = std::filesystem;
@@ -41,7 +41,7 @@ ExitStatus diff(const DiffArguments &arguments) {
   // git passes: path, then file, hash and mode of each side, then two more for a rename.
   if (operands.size() == 7 || operands.size() == 9) {
     if (arguments.format == "text")
-      fmt::print("npuvae diff {}\n", meta::printable(operands[0]));
+      fmt::print("npuvae diff {}\n", printable(operands[0]));
     print(meta::diff(readFromGit(operands[1]), readFromGit(operands[4])), arguments.format);
     // Any other status makes git stop.
     return ExitStatus::Fine;

@@ -1,8 +1,8 @@
-#include "meta/bundle.h"
-#include "meta/device/register_map.h"
-#include "meta/device/transaction.h"
-#include "meta/files.h"
-#include "ops/error.h"
+#include "device/register_map.h"
+#include "device/transaction.h"
+#include "meta/bundle/bundle.h"
+#include "support/error.h"
+#include "support/files.h"
 #include "tools/npuvae/commands.h"
 
 #include <fmt/ranges.h>
@@ -81,10 +81,10 @@ void printStream(std::span<const std::byte> stream) {
 
 ExitStatus disassemble(const DisassembleArguments &arguments) {
   if (!std::filesystem::is_directory(arguments.path)) {
-    printStream(meta::readFile(arguments.path));
+    printStream(readFile(arguments.path));
     return ExitStatus::Fine;
   }
-  const meta::DeviceProgram program = meta::Bundle(arguments.path).loadDeviceProgram();
+  const device::DeviceProgram program = meta::Bundle(arguments.path).loadDeviceProgram();
   for (size_t run = 0; run < program.streams.size(); ++run) {
     fmt::print("; run {}\n", run);
     printStream(program.streams[run]);

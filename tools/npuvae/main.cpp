@@ -1,5 +1,5 @@
+#include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
-#include "tools/npuvae/log.h"
 
 #include <CLI/CLI.hpp>
 
@@ -89,14 +89,14 @@ CLI::App *addBench(CLI::App &app, BenchArguments &arguments) {
   command->add_option("files", arguments.files, "CASES.json, or problem keys")->required();
   command->add_option("--preset", arguments.preset, "Only the cases of this preset");
   command->add_option("--name", arguments.name, "Only the cases whose name holds this");
-  command->add_option("--backend", arguments.backends, "Where to run them")
+  command->add_option("--backend", arguments.cases.backends, "Where to run them")
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(CLI::IsMember({"cpu", "sim"}));
-  command->add_flag("--plan-only", arguments.planOnly, "Only compile them for the NPU");
-  command->add_option("--min-snr", arguments.minSnr, "A case fails below this many dB");
+  command->add_flag("--plan-only", arguments.cases.planOnly, "Only compile them for the NPU");
+  command->add_option("--min-snr", arguments.cases.minSnr, "A case fails below this many dB");
   command->add_option("--format", arguments.format)->check(CLI::IsMember({"text", "json"}));
-  addThreads(*command, arguments.threads);
+  addThreads(*command, arguments.cases.threads);
   addTuningDb(*command, arguments.tuningDb);
   return command;
 }

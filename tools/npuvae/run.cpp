@@ -1,11 +1,11 @@
-#include "meta/files.h"
-#include "meta/npy.h"
+#include "support/files.h"
+#include "support/npy.h"
+#include "tools/common/file_type.h"
+#include "tools/common/log.h"
+#include "tools/common/picture.h"
+#include "tools/inspect/trace.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/decoding.h"
-#include "tools/npuvae/file_type.h"
-#include "tools/npuvae/log.h"
-#include "tools/npuvae/picture.h"
-#include "tools/npuvae/trace.h"
 
 #include <fmt/ranges.h>
 
@@ -18,7 +18,7 @@ void writeStats(const std::filesystem::path &path, runtime::BackendKind backend,
                 const std::vector<double> &wallMs) {
   const std::string json = fmt::format("{{\"backend\": \"{}\", \"wall_ms\": [{:.3f}]}}\n",
                                        nameOf(backend), fmt::join(wallMs, ", "));
-  meta::replaceFile(path, meta::asBytes(json));
+  replaceFile(path, asBytes(json));
 }
 
 } // namespace
@@ -38,7 +38,7 @@ ExitStatus run(const RunArguments &arguments) {
     logInfo("wrote the modelled timeline " + *arguments.trace);
   }
 
-  std::vector<float> picture(meta::countElements(decoder.output().shape));
+  std::vector<float> picture(elementCount(decoder.output().shape));
   std::vector<double> wallMs;
   const Progress progress = logProgress("decoding");
   for (int repeat = 0; repeat < arguments.repeat; ++repeat) {
@@ -54,7 +54,7 @@ ExitStatus run(const RunArguments &arguments) {
   if (wantsPng)
     written = writePngs(arguments.output, decoder.output(), picture, range);
   else
-    meta::writeNpy(arguments.output, decoder.output().shape, picture);
+    writeNpy(arguments.output, decoder.output().shape, picture);
   if (arguments.stats)
     writeStats(*arguments.stats, decoder.backend(), wallMs);
   for (const std::filesystem::path &path : written)

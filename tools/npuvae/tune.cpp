@@ -1,19 +1,19 @@
-#include "compiler/tune.h"
+#include "compiler/driver/tune.h"
 
-#include "meta/bundle.h"
-#include "ops/error.h"
+#include "meta/bundle/bundle.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/sim/cycle_model.h"
+#include "support/error.h"
+#include "tools/common/file_type.h"
+#include "tools/common/log.h"
 #include "tools/npuvae/compile_options.h"
-#include "tools/npuvae/file_type.h"
-#include "tools/npuvae/log.h"
 
 #include <set>
 
 namespace npuvae::tool {
 namespace {
 
-std::vector<double> modelLayerTimes(const meta::DeviceProgram &program) {
+std::vector<double> modelLayerTimes(const device::DeviceProgram &program) {
   std::vector<double> times;
   for (const sim::Activity &layer : sim::modelTiming(program).layers)
     times.push_back(layer.milliseconds());

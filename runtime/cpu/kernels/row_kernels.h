@@ -1,8 +1,8 @@
 // Kernels that treat each row on its own, in place. BF16 rows are padded(channels) apart.
 #pragma once
 
-#include "ops/bf16.h"
 #include "runtime/cpu/kernels/rows.h"
+#include "support/bf16.h"
 
 namespace npuvae::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/integer_math.h"
+#include "support/integer_math.h"
 
 namespace npuvae::cpu {
 

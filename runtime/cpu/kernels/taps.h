@@ -1,8 +1,8 @@
 // Kernels for convolutions of any shape. They find each pixel's inputs in a table of pointers.
 #pragma once
 
-#include "ops/bf16.h"
 #include "runtime/cpu/kernels/matmul.h"
+#include "support/bf16.h"
 
 namespace npuvae::cpu {
 

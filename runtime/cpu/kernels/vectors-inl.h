@@ -6,8 +6,8 @@
 #define NPUVAE_CPU_VECTORS_INL_H
 #endif
 
-#include "ops/bf16.h"
 #include "runtime/cpu/kernels/rows.h"
+#include "support/bf16.h"
 
 #include <hwy/highway.h>
 

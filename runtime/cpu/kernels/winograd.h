@@ -2,8 +2,8 @@
 // A 6x6 tile of results then takes 64 products per pair of channels, in place of 324.
 #pragma once
 
-#include "ops/bf16.h"
 #include "runtime/cpu/kernels/matmul.h"
+#include "support/bf16.h"
 
 namespace npuvae::cpu::winograd {
 

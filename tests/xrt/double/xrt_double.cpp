@@ -1,7 +1,7 @@
 #include "tests/xrt/double/xrt_double.h"
 
-#include "ops/error.h"
 #include "runtime/sim/simulator.h"
+#include "support/error.h"
 
 #include <algorithm>
 #include <cstdlib>

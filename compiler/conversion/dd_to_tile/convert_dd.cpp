@@ -1,0 +1,249 @@
+#include "compiler/conversion/dd_to_tile/passes.h"
+#include "compiler/conversion/dd_to_tile/unfolding.h"
+#include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/tile/tile.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/IR/IRMapping.h>
+
+#include <limits>
+
+namespace npuvae::tile {
+
+#define GEN_PASS_DEF_CONVERTDDTOTILE
+#include "compiler/conversion/dd_to_tile/passes.pass-decls.inc"
+
+namespace {
+
+using mlir::Value;
+
+/// Such a convolution slices the BF16 values of its input, and encodes those itself.
+bool unfolds(mlir::Operation *op) {
+  auto conv = llvm::dyn_cast<dd::ConvOp>(op);
+  return conv && Unfolding(dd::geometryOf(conv)).slicesInput();
+}
+
+GridType gridFor(Value tensor) {
+  const auto [dtype, shape] = dd::toTensorType(tensor.getType());
+  const bool isImage = shape.size() == 4;
+  const Format format = dtype == ops::DType::Bf16    ? Format::Bf16
+                        : dtype == ops::DType::Bfp16 ? Format::Bfp16
+                                                     : Format::Bfp16Transposed;
+  int64_t border = 0;
+  for (mlir::Operation *user : tensor.getUsers())
+    if (auto conv = llvm::dyn_cast<dd::ConvOp>(user); conv && !unfolds(conv))
+      border = std::max(border, WeightShape::of(conv.getWeights()).tapRows / 2);
+  return GridType::get(tensor.getContext(), isImage ? shape[1] * shape[2] : shape[1],
+                       isImage ? shape[2] : core::kPiecePixels, shape.back(), format, border);
+}
+
+/// The channels that an op computes; its result may list more.
+int64_t computedChannels(mlir::Operation *op) {
+  if (llvm::isa<dd::ConvOp, dd::MatMulOp>(op))
+    return WeightShape::of(op->getOperand(1)).outputs;
+  if (auto product = llvm::dyn_cast<dd::ActMatmulOp>(op)) {
+    const GridType other = gridFor(product.getRhs());
+    return other.getFormat() == Format::Bfp16 ? other.getPixels() : other.getChannels();
+  }
+  const int64_t channels = gridFor(op->getOperand(0)).getChannels();
+  if (auto shuffle = llvm::dyn_cast<dd::DepthToSpaceOp>(op))
+    return channels / static_cast<int64_t>(shuffle.getBlockHeight() * shuffle.getBlockWidth());
+  return channels;
+}
+
+class Converter {
+public:
+  explicit Converter(mlir::func::FuncOp function)
+      : function_(function), builder_(function.getLoc(), function.getContext()) {}
+
+  llvm::LogicalResult run() {
+    mlir::Block &body = function_.front();
+    mlir::Operation *exit = body.getTerminator();
+    if (body.getNumArguments() != 1 || exit->getNumOperands() != 1)
+      return function_.emitOpError("must have one input and one output");
+    const Value input = body.addArgument(gridFor(body.getArgument(0)), function_.getLoc());
+    grids_.map(body.getArgument(0), input);
+
+    llvm::SmallVector<mlir::Operation *> converted;
+    for (mlir::Operation &op : body.without_terminator()) {
+      if (llvm::isa<dd::ConstantOp>(op))
+        continue;
+      if (!llvm::isa<dd::DdDialect>(op.getDialect()))
+        return op.emitOpError("is not an op of the op list");
+      builder_.setInsertionPoint(&op);
+      builder_.setLoc(op.getLoc());
+      grids_.map(op.getResult(0), convert(&op));
+      converted.push_back(&op);
+    }
+    exit->setOperand(0, grids_.lookup(exit->getOperand(0)));
+    for (mlir::Operation *op : llvm::reverse(converted))
+      op->erase();
+    for (auto constant : llvm::make_early_inc_range(body.getOps<dd::ConstantOp>()))
+      if (constant.use_empty())
+        constant.erase();
+    body.eraseArgument(0);
+    function_.setType(builder_.getFunctionType(input.getType(), exit->getOperandTypes()));
+    return llvm::success();
+  }
+
+private:
+  template <typename PieceOp, typename... Operands>
+  Value add(Operands... operands) {
+    return PieceOp::create(builder_, builder_.getType<PieceType>(), operands...);
+  }
+
+  Value sweep(mlir::Type result, int64_t channels, llvm::function_ref<void()> buildBody) {
+    auto op = SweepOp::create(builder_, result, channels, TilingAttr());
+    const mlir::OpBuilder::InsertionGuard guard(builder_);
+    builder_.createBlock(&op.getBodyRegion());
+    buildBody();
+    return op.getResult(0);
+  }
+
+  Value tableFor(mlir::Operation *op, Value input) {
+    const auto table = builder_.getType<TableType>();
+    if (auto affine = llvm::dyn_cast<dd::AffineOp>(op))
+      return TableOp::create(builder_, table, affine.getScale(), affine.getShift());
+    auto norm = llvm::dyn_cast<dd::GroupNormOp>(op);
+    if (!norm)
+      return nullptr;
+    const auto [pixels, width, channels] = gridTypeOf(input).extent();
+    const Value moments = sweep(builder_.getType<MomentsType>(pixels, width, channels), channels,
+                                [&] { add<LoadOp>(input); });
+    return NormTableOp::create(builder_, table, moments, norm.getGamma(), norm.getBeta(),
+                               norm.getGroupsAttr(), norm.getEpsilonAttr());
+  }
+
+  Value unfold(dd::ConvOp conv) {
+    const Unfolding unfolding(dd::geometryOf(conv));
+    const schedule::Slicing slicing = unfolding.slicing();
+    const Shape weights = unfolding.weightShape();
+    const schedule::Extent result = gridFor(conv.getResult()).extent();
+    const int64_t width = result.width + weights[2] - 1;
+    const auto slices = builder_.getType<GridType>(
+        (result.rows() + weights[1] - 1) * width, width,
+        unfolding.inputPlanes() * slicing.count() * core::kPlaneChannels, Format::Bfp16, 0);
+    const auto fields = [&](const schedule::SliceAxis &axis) {
+      return builder_.getDenseI64ArrayAttr({axis.count, axis.stride, axis.step, axis.pad});
+    };
+    const Value image = unencoded_.lookup(conv.getInput());
+    return sweep(slices, gridTypeOf(image).getChannels(), [&] {
+      add<UnfoldOp>(image, fields(slicing.down), fields(slicing.across),
+                    builder_.getI64IntegerAttr(slicing.copies));
+    });
+  }
+
+  ConvolveOp convolve(mlir::Operation *product, Value input) {
+    return add<ConvolveOp>(mlir::ValueRange(input), product->getOperands().slice(1, 1),
+                           product->getOperands().slice(2, 1), nullptr, nullptr)
+        .getDefiningOp<ConvolveOp>();
+  }
+
+  void arrangeWeights(ConvolveOp convolve, const ops::ConvGeometry &geometry) {
+    if (geometry.isPlain(1) || geometry.isPlain(3))
+      return;
+    const Unfolding unfolding(geometry);
+    auto constant = convolve.getWeights()[0].getDefiningOp<dd::ConstantOp>();
+    const std::vector<std::byte> bytes = constant.bytes();
+    const std::vector<Bfp16Block> blocks = unfolding.arrange(
+        {reinterpret_cast<const Bfp16Block *>(bytes.data()), bytes.size() / sizeof(Bfp16Block)});
+    mlir::OpBuilder beside(constant);
+    convolve.getWeightsMutable().assign(dd::createConstant(
+        beside, constant.getLoc(), constant.getName(),
+        constant.getType().clone(unfolding.weightShape()), std::as_bytes(std::span(blocks))));
+    convolve.setProducts(geometry.taps() * geometry.groupDepth);
+    if (unfolding.bandPlanes() != 0)
+      convolve.setBandPlanes(unfolding.bandPlanes());
+  }
+
+  void buildBody(mlir::Operation *op, Value input, Value table) {
+    const auto load = [&] { return add<LoadOp>(input); };
+    llvm::TypeSwitch<mlir::Operation *>(op)
+        .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), dd::geometryOf(conv)); })
+        .Case([&](dd::MatMulOp matmul) { convolve(matmul, input); })
+        .Case([&](dd::DepthToSpaceOp shuffle) {
+          add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
+        })
+        .Case([&](dd::LeakyReluOp leaky) { add<LeakyReluOp>(load(), leaky.getAlphaAttr()); })
+        .Case([&](dd::HardSwishOp) { add<HardSwishOp>(load()); })
+        .Case([&](dd::EluOp elu) {
+          const Value unscaled = add<EluOp>(load());
+          if (!elu.getAlpha().isExactlyValue(1))
+            add<LeakyReluOp>(unscaled, elu.getAlphaAttr());
+        })
+        .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, gridOf(matmul.getRhs())); })
+        .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
+        .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
+        .Case([&](dd::ConvertOp) { load(); })
+        .Case([&](dd::AddOp sum) { add<AddOp>(load(), gridOf(sum.getRhs())); })
+        .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })
+        .Case([&](dd::TanhOp) { add<TanhOp>(load()); })
+        .Case([&](dd::ClipOp clip) { add<ClipOp>(load(), clip.getMinAttr(), clip.getMaxAttr()); })
+        .Case([&](dd::ReluOp) {
+          add<ClipOp>(load(), builder_.getF32FloatAttr(0),
+                      builder_.getF32FloatAttr(std::numeric_limits<float>::infinity()));
+        })
+        .Case([&](dd::GroupNormOp norm) {
+          const Value normalised = add<AffineOp>(load(), table);
+          if (norm.getSilu())
+            add<SiluOp>(normalised);
+        })
+        .Case([&](dd::SiluOp silu) {
+          const Value piece = load();
+          auto norm = silu.getInput().getDefiningOp<dd::GroupNormOp>();
+          if (!norm || !norm.getSilu())
+            add<SiluOp>(piece);
+        });
+  }
+
+  Value gridOf(Value tensor) const { return grids_.lookup(tensor); }
+
+  /// Gives the op's result as a grid, or null if only its unencoded values are read.
+  Value convert(mlir::Operation *op) {
+    const Value input =
+        unfolds(op) ? unfold(llvm::cast<dd::ConvOp>(op)) : gridOf(op->getOperand(0));
+    const Value table = tableFor(op, input);
+    const GridType result = gridFor(op->getResult(0));
+    const int64_t channels = computedChannels(op);
+    const bool resizes = llvm::isa<dd::ConvOp, dd::UpsampleOp, dd::DepthToSpaceOp>(op);
+    const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
+    const auto compute = [&](GridType type) {
+      return sweep(type, channels, [&] { buildBody(op, input, table); });
+    };
+    const bool loads = !resizes && !llvm::isa<dd::MatMulOp, dd::ActMatmulOp, dd::SoftmaxOp>(op);
+    const bool isUnfolded = llvm::any_of(op->getUsers(), unfolds);
+    const bool storesItself = llvm::isa<dd::DepthToSpaceOp>(op) ? result.getFormat() == Format::Bf16
+                                                                : loads || result.getBorder() == 0;
+    if (width == result.getWidth() && storesItself && !isUnfolded)
+      return compute(result);
+
+    const auto bf16In = [&](int64_t rowWidth) {
+      return builder_.getType<GridType>(result.getPixels(), rowWidth, channels, Format::Bf16, 0);
+    };
+    Value grid = isUnfolded && llvm::isa<dd::ConvertOp>(op) ? input : compute(bf16In(width));
+    if (width != result.getWidth())
+      grid = RegridOp::create(builder_, bf16In(result.getWidth()), grid);
+    if (result.getFormat() == Format::Bf16)
+      return grid;
+    unencoded_.map(op->getResult(0), grid);
+    if (isUnfolded && llvm::all_of(op->getUsers(), unfolds))
+      return nullptr;
+    return sweep(result, channels, [&] { add<LoadOp>(grid); });
+  }
+
+  mlir::func::FuncOp function_;
+  mlir::ImplicitLocOpBuilder builder_;
+  mlir::IRMapping grids_;
+  /// The BF16 grids behind BFP16 tensors.
+  mlir::IRMapping unencoded_;
+};
+
+struct ConvertDdToTilePass : impl::ConvertDdToTileBase<ConvertDdToTilePass> {
+  void runOnOperation() override {
+    if (failed(Converter(getOperation()).run()))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace npuvae::tile

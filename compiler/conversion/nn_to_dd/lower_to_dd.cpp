@@ -1,0 +1,253 @@
+#include "compiler/conversion/nn_to_dd/passes.h"
+#include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/rebuild.h"
+#include "compiler/support/diagnostics.h"
+#include "ops/bfp16.h"
+#include "support/bf16.h"
+#include "support/integer_math.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace npuvae::nn {
+
+#define GEN_PASS_DEF_LOWERTODDPASS
+#include "compiler/conversion/nn_to_dd/passes.pass-decls.inc"
+
+namespace {
+
+using ops::DType;
+using ops::TensorType;
+
+/// The op list pads BFP16 activations with zero channels to a multiple of this.
+constexpr int64_t kBlockedChannelMultiple = 16;
+
+/// The format in which an op reads this operand, before any padding.
+TensorType formatReadBy(mlir::OpOperand &use) {
+  DType dtype = llvm::isa<ConvOp, LinearOp, MatMulOp>(use.getOwner()) ? DType::Bfp16 : DType::Bf16;
+  auto product = llvm::dyn_cast<MatMulOp>(use.getOwner());
+  if (product && use.getOperandNumber() == 1 && !product.getTransposeRhs())
+    dtype = DType::Bfp16Transposed;
+  return {dtype, shapeOf(use.get())};
+}
+
+void collectFormatsRead(mlir::Value value, std::vector<TensorType> &formats) {
+  for (mlir::OpOperand &use : value.getUses()) {
+    if (auto reshape = llvm::dyn_cast<ReshapeOp>(use.getOwner()))
+      collectFormatsRead(reshape, formats);
+    else
+      formats.push_back(formatReadBy(use));
+  }
+}
+
+/// The format in which an op writes its result: as near as it can to what all its readers want.
+TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
+  TensorType format{DType::Bf16, shapeOf(op->getResult(0))};
+  std::vector<TensorType> wanted;
+  collectFormatsRead(op->getResult(0), wanted);
+  const auto allAgreeOn = [&](auto member) {
+    return !wanted.empty() && llvm::all_of(wanted, [&](const TensorType &other) {
+      return other.*member == wanted.front().*member;
+    });
+  };
+  if (!llvm::isa<ConvOp, UpsampleOp, DepthToSpaceOp>(op) && allAgreeOn(&TensorType::shape)) {
+    format.shape = wanted.front().shape;
+    if (canWriteBlocks && allAgreeOn(&TensorType::dtype))
+      format.dtype = wanted.front().dtype;
+  }
+  return format;
+}
+
+class Lowering {
+public:
+  Lowering(mlir::OpBuilder &builder, mlir::Value oldInput, mlir::Value input) : builder_(builder) {
+    lowered_[oldInput] = input;
+  }
+
+  /// Fails for an op that nn-check-lowerable would have reported.
+  llvm::LogicalResult lower(mlir::Operation *op) {
+    if (llvm::isa<ConstantOp, ReshapeOp>(op))
+      return llvm::success();
+    op_ = op;
+    const mlir::Value result =
+        llvm::TypeSwitch<mlir::Operation *, mlir::Value>(op)
+            .Case([&](AddOp) { return create<dd::AddOp>(bf16Result(), {input(0), input(1)}); })
+            .Case([&](SoftmaxOp) { return create<dd::SoftmaxOp>(bf16Result(), input(0)); })
+            .Case([&](ReluOp) { return create<dd::ReluOp>(anyResult(), input(0)); })
+            .Case([&](TanhOp) { return create<dd::TanhOp>(anyResult(), input(0)); })
+            .Case([&](SiluOp) { return create<dd::SiluOp>(anyResult(), input(0)); })
+            .Case([&](HardSwishOp) { return create<dd::HardSwishOp>(anyResult(), input(0)); })
+            .Case([&](ClipOp) { return withAttributes<dd::ClipOp>(anyResult()); })
+            .Case([&](LeakyReluOp) { return withAttributes<dd::LeakyReluOp>(anyResult()); })
+            .Case([&](EluOp) { return withAttributes<dd::EluOp>(anyResult()); })
+            .Case([&](DepthToSpaceOp) { return withAttributes<dd::DepthToSpaceOp>(bf16Result()); })
+            .Case([&](MatMulOp) {
+              return create<dd::ActMatmulOp>(anyResult(), {input(0), input(1)});
+            })
+            .Case(
+                [&](AffineOp) { return affine(anyResult(), input(0), parameter(1), parameter(2)); })
+            .Case([&](SigmoidOp) { return lowerSigmoid(); })
+            .Case([&](UpsampleOp) { return lowerUpsample(); })
+            .Case([&](GroupNormOp norm) { return lowerGroupNorm(norm); })
+            .Case([&](ConvOp) { return lowerConv(); })
+            .Case([&](LinearOp) { return lowerLinear(); })
+            .Default(mlir::Value());
+    if (!result)
+      return op->emitOpError("has no counterpart in the dd dialect");
+    lowered_[op->getResult(0)] = result;
+    return llvm::success();
+  }
+
+  /// The operand in the format that its op reads, converted if it was not written so.
+  mlir::Value read(mlir::OpOperand &use) {
+    op_ = use.getOwner();
+    mlir::Value source = use.get();
+    while (auto reshape = source.getDefiningOp<ReshapeOp>())
+      source = reshape.getInput();
+    const mlir::Value written = lowered_.at(source);
+    const TensorType format = formatReadBy(use);
+    const mlir::Type type = activationType(format);
+    if (written.getType() == type)
+      return written;
+
+    mlir::Value &converted = conversions_[{written, type}];
+    if (!converted && format.dtype == DType::Bf16) {
+      // Only a regrouping is left to do, and the op list has no plain copy.
+      converted = scalarAffine(type, written, 1, 0);
+    } else if (!converted) {
+      const mlir::Location location =
+          written.getDefiningOp() ? written.getLoc() : builder_.getUnknownLoc();
+      converted = dd::ConvertOp::create(builder_, location, type, written);
+    }
+    return converted;
+  }
+
+private:
+  mlir::Type activationType(TensorType format) {
+    if (format.dtype == DType::Bfp16)
+      format.shape.back() = roundUp(format.shape.back(), kBlockedChannelMultiple);
+    return dd::fromTensorType(format, builder_.getContext());
+  }
+
+  mlir::Type bf16Result() { return activationType(formatWrittenBy(op_, false)); }
+  mlir::Type anyResult() { return activationType(formatWrittenBy(op_, true)); }
+  mlir::Value input(unsigned index) { return read(op_->getOpOperand(index)); }
+  Floats parameter(unsigned index) { return constantValue(op_->getOperand(index)); }
+
+  template <typename Op>
+  mlir::Value create(mlir::Type type, mlir::ValueRange operands,
+                     llvm::ArrayRef<mlir::NamedAttribute> attributes = {}) {
+    return Op::create(builder_, op_->getLoc(), mlir::TypeRange(type), operands, attributes);
+  }
+
+  /// An op of one input whose attributes are spelled alike in both dialects.
+  template <typename Op>
+  mlir::Value withAttributes(mlir::Type type) {
+    return create<Op>(type, input(0), op_->getAttrs());
+  }
+
+  template <typename T>
+  mlir::Value constant(llvm::StringRef role, const TensorType &type, const std::vector<T> &data) {
+    const std::vector<std::string> nodes = compiler::nodeNames(op_->getLoc());
+    const std::string name = (nodes.empty() ? "" : nodes.front() + ".") + role.str();
+    return dd::createConstant(builder_, op_->getLoc(), name,
+                              dd::fromTensorType(type, builder_.getContext()),
+                              std::as_bytes(std::span(data)));
+  }
+
+  mlir::Value f32Constant(llvm::StringRef role, const Floats &values) {
+    return constant(role, {DType::F32, values.shape()}, values.toVector());
+  }
+
+  mlir::Value bf16Constant(llvm::StringRef role, const Floats &values) {
+    return constant(role, {DType::Bf16, values.shape()},
+                    mapElements(values, Bf16::from).toVector());
+  }
+
+  /// The blocks run along the last axis of `rows`.
+  mlir::Value blockedWeights(const TensorType &type, const Floats &rows) {
+    return constant("weight", type, encodeBfp16Rows(rows.toVector(), rows.shape().back()));
+  }
+
+  mlir::Value affine(mlir::Type type, mlir::Value value, const Floats &scale, const Floats &shift) {
+    return create<dd::AffineOp>(type,
+                                {value, f32Constant("scale", scale), f32Constant("shift", shift)});
+  }
+
+  mlir::Value scalarAffine(mlir::Type type, mlir::Value value, float scale, float shift) {
+    const Shape channels = {shapeOf(value).back()};
+    return affine(type, value, Floats::filled(channels, scale), Floats::filled(channels, shift));
+  }
+
+  /// sigmoid(x) = tanh(x / 2) / 2 + 1 / 2
+  mlir::Value lowerSigmoid() {
+    const mlir::Value x = input(0);
+    const mlir::Value halved = scalarAffine(x.getType(), x, 0.5F, 0);
+    return scalarAffine(anyResult(), create<dd::TanhOp>(x.getType(), halved), 0.5F, 0.5F);
+  }
+
+  mlir::Value lowerUpsample() {
+    mlir::Value image = input(0);
+    for (Shape shape = shapeOf(image); shape[1] < shapeOf(op_->getResult(0))[1];) {
+      shape = {shape[0], 2 * shape[1], 2 * shape[2], shape[3]};
+      image = create<dd::UpsampleOp>(activationType({DType::Bf16, shape}), image);
+    }
+    return image;
+  }
+
+  /// With SiLU, the op list wants a dd.silu to follow, which only converts.
+  mlir::Value lowerGroupNorm(GroupNormOp norm) {
+    const mlir::Value x = input(0);
+    const mlir::Value result = create<dd::GroupNormOp>(
+        norm.getSilu() ? x.getType() : bf16Result(),
+        {x, bf16Constant("gamma", parameter(1)), bf16Constant("beta", parameter(2))},
+        norm->getAttrs());
+    return norm.getSilu() ? create<dd::SiluOp>(anyResult(), result) : result;
+  }
+
+  mlir::Value lowerConv() {
+    const Floats weights = parameter(1).transposed(compiler::kToChannelsLast);
+    return create<dd::ConvOp>(bf16Result(),
+                              {input(0), blockedWeights({DType::Bfp16, weights.shape()}, weights),
+                               f32Constant("bias", parameter(2))},
+                              op_->getAttrs());
+  }
+
+  mlir::Value lowerLinear() {
+    const Floats rows = parameter(1);
+    const TensorType type{DType::Bfp16Transposed, {rows.shape()[1], rows.shape()[0]}};
+    return create<dd::MatMulOp>(
+        anyResult(), {input(0), blockedWeights(type, rows), f32Constant("bias", parameter(2))});
+  }
+
+  mlir::OpBuilder &builder_;
+  llvm::DenseMap<mlir::Value, mlir::Value> lowered_;
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> conversions_;
+  /// The op being lowered.
+  mlir::Operation *op_ = nullptr;
+};
+
+struct LowerToDdPass : impl::LowerToDdPassBase<LowerToDdPass> {
+  void runOnOperation() override {
+    mlir::func::FuncOp function = getOperation();
+    if (function.isExternal() || function.getNumArguments() != 1 || function.getNumResults() != 1) {
+      function.emitOpError("must have a body, one input and one output");
+      return signalPassFailure();
+    }
+    const TensorType inputType{DType::Bf16, shapeOf(function.getArgument(0))};
+    rebuildBody(function, dd::fromTensorType(inputType, &getContext()),
+                [&](mlir::Block &old, mlir::Value input, mlir::OpBuilder &builder) {
+                  Lowering lowering(builder, old.getArgument(0), input);
+                  for (mlir::Operation &op : old.without_terminator()) {
+                    if (llvm::failed(lowering.lower(&op))) {
+                      signalPassFailure();
+                      return mlir::Value();
+                    }
+                  }
+                  return lowering.read(old.getTerminator()->getOpOperand(0));
+                });
+  }
+};
+
+} // namespace
+} // namespace npuvae::nn

@@ -1,0 +1,110 @@
+#include "compiler/conversion/tile_to_array/packing.h"
+
+#include "compiler/dialect/dd/dd.h"
+#include "support/bf16.h"
+
+#include <cstring>
+
+namespace npuvae::lowering {
+namespace {
+
+using namespace core;
+
+Bytes bytesOf(mlir::Value constant) {
+  return constant.getDefiningOp<dd::ConstantOp>().bytes();
+}
+
+/// The elements, and then zeros to the end of a plane.
+template <typename T>
+std::vector<T> elementsOf(mlir::Value constant) {
+  const Bytes bytes = bytesOf(constant);
+  std::vector<T> elements(roundUp(bytes.size() / sizeof(T), kPlaneChannels));
+  std::memcpy(elements.data(), bytes.data(), bytes.size());
+  return elements;
+}
+
+class TermPacker {
+public:
+  explicit TermPacker(mlir::Value weights)
+      : shape_(tile::WeightShape::of(weights)), blocks_(ceilDiv(shape_.depth, kBlockChannels)),
+        bytes_(bytesOf(weights)) {}
+
+  /// Leaves untouched what lies beyond the weights.
+  void pack(std::byte *to, int64_t phase, int64_t plane, int64_t firstBlock, int64_t count) const {
+    const int64_t taps = shape_.taps();
+    const int64_t outputs =
+        std::min<int64_t>(kPlaneChannels, shape_.outputs - plane * kPlaneChannels);
+    for (int64_t output = 0; output < outputs; ++output) {
+      const int64_t row = phase * shape_.outputs + plane * kPlaneChannels + output;
+      for (int64_t tap = 0; tap < taps; ++tap)
+        for (int64_t block = 0; block < std::min(count, blocks_ - firstBlock); ++block)
+          std::memcpy(to + ((block * taps + tap) * kPlaneChannels + output) * kBlockBytes,
+                      &bytes_[((row * taps + tap) * blocks_ + firstBlock + block) * kBlockBytes],
+                      kBlockBytes);
+    }
+  }
+
+private:
+  tile::WeightShape shape_;
+  int64_t blocks_;
+  Bytes bytes_;
+};
+
+} // namespace
+
+Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
+  std::vector<float> bias(plan.passes * plan.tiling.planes * kPlaneChannels);
+  for (const mlir::Value constant : convolve.getBiases())
+    for (auto [sum, value] : llvm::zip(bias, elementsOf<float>(constant)))
+      sum += value;
+  const auto packers = llvm::map_to_vector<2>(
+      convolve.getWeights(), [](mlir::Value weights) { return TermPacker(weights); });
+
+  Bytes packed;
+  const auto packProduct = [&](int64_t phase, int64_t plane) {
+    for (const auto [packer, input] : llvm::zip_equal(packers, plan.terms)) {
+      for (int64_t block = 0; block < input.blocks; block += input.weightBlocks) {
+        const size_t chunk = packed.size();
+        packed.resize(chunk + plan.rings.chunk(Fifo::Weights));
+        packer.pack(&packed[chunk], phase, plane, block, input.weightBlocks);
+        std::memcpy(&packed[packed.size() - kBiasBytes], &bias[plane * kPlaneChannels], kBiasBytes);
+      }
+    }
+  };
+  const int64_t parities = plan.sweep.doubles ? 2 : 1;
+  for (int64_t share = 0; share < plan.tiling.planes; ++share)
+    for (int64_t oddRow = 0; oddRow < parities; ++oddRow)
+      for (int64_t pass = 0; pass < plan.passes; ++pass)
+        for (int64_t oddColumn = 0; oddColumn < parities; ++oddColumn)
+          packProduct(2 * oddRow + oddColumn, pass * plan.tiling.planes + share);
+  return packed;
+}
+
+Bytes packTable(tile::TableOp table) {
+  const std::vector<float> scales = elementsOf<float>(table.getScale());
+  const std::vector<float> shifts = elementsOf<float>(table.getShift());
+  std::vector<AffineTable> planes(scales.size() / kPlaneChannels);
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    AffineTable &plane = planes[channel / kPlaneChannels];
+    const Bf16 high = Bf16::from(scales[channel]);
+    plane.scaleHigh[channel % kPlaneChannels] = high.bits;
+    plane.scaleLow[channel % kPlaneChannels] = Bf16::from(scales[channel] - high.toFloat()).bits;
+    plane.shift[channel % kPlaneChannels] = shifts[channel];
+  }
+  const auto bytes = std::as_bytes(std::span(planes));
+  return {bytes.begin(), bytes.end()};
+}
+
+Bytes packNormWeights(tile::NormTableOp norm) {
+  const std::vector<Bf16> gamma = elementsOf<Bf16>(norm.getGamma());
+  const std::vector<Bf16> beta = elementsOf<Bf16>(norm.getBeta());
+  Bytes packed(gamma.size() / kPlaneChannels * kMomentsBytes);
+  for (size_t first = 0; first < gamma.size(); first += kPlaneChannels) {
+    std::byte *plane = &packed[first / kPlaneChannels * kMomentsBytes];
+    std::memcpy(plane + offsetof(NormWeights, gamma), &gamma[first], kPixelBytes);
+    std::memcpy(plane + offsetof(NormWeights, beta), &beta[first], kPixelBytes);
+  }
+  return packed;
+}
+
+} // namespace npuvae::lowering

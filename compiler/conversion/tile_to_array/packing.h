@@ -1,0 +1,21 @@
+// Constants in the order in which the cores receive them.
+#pragma once
+
+#include "compiler/dialect/tile/tile.h"
+#include "compiler/schedule/sweep_plan.h"
+
+namespace npuvae::lowering {
+
+using Bytes = std::vector<std::byte>;
+
+/// One equally long share for each plane of a pass. A share is the chunks of one tile. A chunk
+/// starts with [block][tap][32 outputs] and ends with the bias.
+Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan);
+
+/// A core::AffineTable per plane.
+Bytes packTable(tile::TableOp table);
+
+/// A core::NormWeights per plane, as far apart as the moments that they follow on the stream.
+Bytes packNormWeights(tile::NormTableOp norm);
+
+} // namespace npuvae::lowering

@@ -1,0 +1,52 @@
+#include "compiler/conversion/tile_to_array/jobs.h"
+#include "device/timing.h"
+
+namespace npuvae::lowering {
+namespace {
+
+using namespace schedule;
+
+/// One plane's pixels in reading order; a strip is a plane.
+std::optional<ShimTask> planeOf(mlir::Value grid, Storage &storage) {
+  const Extent extent = tile::gridTypeOf(grid).extent();
+  const GridLayout &layout = storage.layoutOf(grid);
+  std::optional<device::Descriptor> descriptor = describe(
+      {contiguous(extent.width * core::kPixelBytes), every(layout.rowBytes(), extent.rows())},
+      device::TileKind::Shim);
+  if (!descriptor)
+    return std::nullopt;
+  descriptor->length = toWords(extent.pixels * core::kPixelBytes);
+  return ShimTask{{{.buffer = storage.bufferOf(grid),
+                    .descriptor = *descriptor,
+                    .offset = layout.cornerOffset(0),
+                    .perStrip = layout.planeBytes()}}};
+}
+
+} // namespace
+
+// The memtile hands what one shim channel reads to another, and no core takes part.
+llvm::FailureOr<Job> lowerRegrid(tile::RegridOp regrid, Storage &storage) {
+  constexpr int64_t kMaxChunkPixels = 1024;
+  const Extent extent = regrid.getType().extent();
+  const Pattern chunk = {
+      contiguous(largestDivisor(extent.pixels, kMaxChunkPixels) * core::kPixelBytes)};
+  MemtilePlan memtile;
+  const MemtilePlan::BufferId ring = memtile.addRing(chunk[0].count * device::kWordBytes, 4);
+  memtile.write(overlay::kActivations.memtileIn, ring, chunk);
+  memtile.read(overlay::resultPath(0).memtileOut, ring, chunk);
+
+  const std::optional<MemtileProgram> program = memtile.assign();
+  const std::optional<ShimTask> fetch = planeOf(regrid.getInput(), storage);
+  const std::optional<ShimTask> store = planeOf(regrid.getResult(), storage);
+  if (!program || !fetch || !store)
+    return regrid.emitError("the image's rows are too long for a shim's descriptor");
+  const Phase phase{.strips = extent.planes(),
+                    .stripsAcross = extent.planes(),
+                    .fetch = *fetch,
+                    .store = *store,
+                    .memtile = *program};
+  const auto bytes = static_cast<double>(extent.pixels * extent.planes() * core::kPixelBytes);
+  return Job{{phase}, 2 * bytes / timing::kDramBothWaysBytesPerCycle, "DMA only"};
+}
+
+} // namespace npuvae::lowering

@@ -1,0 +1,87 @@
+#include "compiler/conversion/tile_to_array/storage.h"
+
+#include "compiler/support/blob_name.h"
+
+#include <mlir/IR/AsmState.h>
+
+namespace npuvae::lowering {
+
+using array::Argument;
+
+namespace {
+
+void label(array::BufferOp buffer, mlir::Value value) {
+  buffer->setLoc(value.getLoc());
+  if (auto grid = llvm::dyn_cast<tile::GridType>(value.getType())) {
+    buffer.setShape({{grid.extent().rows(), grid.getWidth(), grid.getChannels()}});
+    buffer.setFormat(stringifyFormat(grid.getFormat()));
+  } else {
+    buffer.setFormat(llvm::isa<tile::MomentsType>(value.getType()) ? "moments" : "table");
+  }
+}
+
+} // namespace
+
+schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
+  const tile::GridType type = tile::gridTypeOf(grid);
+  return layouts_
+      .try_emplace(grid.getAsOpaquePointer(), type.extent(), schedule::Format(type.getFormat()))
+      .first->second;
+}
+
+device::HostLayout Storage::hostLayoutOf(mlir::Value grid) {
+  const schedule::GridLayout &layout = layoutOf(grid);
+  return {.bufferBytes = layout.bytes(),
+          .firstByte = layout.cornerOffset(0),
+          .pixelsPerRow = tile::gridTypeOf(grid).getWidth(),
+          .rowBytes = layout.rowBytes(),
+          .channelsPerPlane = core::kPlaneChannels,
+          .planeBytes = layout.planeBytes()};
+}
+
+array::BufferOp Storage::declare(Argument argument, int64_t bytes) {
+  auto builder = mlir::OpBuilder::atBlockBegin(program_.getBody());
+  if (lastDeclared_)
+    builder.setInsertionPointAfter(lastDeclared_);
+  lastDeclared_ =
+      array::BufferOp::create(builder, program_.getLoc(), builder.getType<array::BufferType>(),
+                              argument, bytes, nullptr, nullptr, nullptr, nullptr);
+  return lastDeclared_;
+}
+
+mlir::Value Storage::bufferOf(mlir::Value grid) {
+  return bufferOf(grid, layoutOf(grid).bytes());
+}
+
+mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
+  array::BufferOp &buffer = buffers_[value];
+  if (!buffer) {
+    if (auto table = value.getDefiningOp<tile::TableOp>())
+      buffer = constant(packTable(table)).getDefiningOp<array::BufferOp>();
+    else if (value == input_ || value == output_)
+      buffer = declare(value == input_ ? Argument::Input : Argument::Output, bytes);
+    else
+      buffer = declare(Argument::Scratch, bytes);
+    label(buffer, value);
+  }
+  buffer.setBytes(std::max<int64_t>(buffer.getBytes(), bytes));
+  return buffer;
+}
+
+mlir::Value Storage::findBuffer(mlir::Value value) const {
+  array::BufferOp buffer = buffers_.lookup(value);
+  return buffer ? buffer.getResult() : nullptr;
+}
+
+mlir::Value Storage::constant(const Bytes &data, int64_t bytes) {
+  array::BufferOp buffer = declare(Argument::Weights, std::max(std::ssize(data), bytes));
+  const llvm::ArrayRef chars(reinterpret_cast<const char *>(data.data()), data.size());
+  buffer.setDataAttr(mlir::DenseResourceElementsAttr::get(
+      mlir::RankedTensorType::get({std::ssize(data)},
+                                  mlir::IntegerType::get(buffer.getContext(), 8)),
+      compiler::newBlobName("packed"),
+      mlir::HeapAsmResourceBlob::allocateAndCopyWithAlign(chars, 1)));
+  return buffer;
+}
+
+} // namespace npuvae::lowering

@@ -1,0 +1,44 @@
+// Where the values of the tile dialect lie in the host buffers.
+#pragma once
+
+#include "compiler/conversion/tile_to_array/packing.h"
+#include "compiler/dialect/array/array.h"
+#include "compiler/schedule/grid.h"
+#include "device/device_program.h"
+
+#include <map>
+
+namespace npuvae::lowering {
+
+class Storage {
+public:
+  Storage(mlir::Value input, mlir::Value output) : input_(input), output_(output) {}
+
+  /// Every job must have grown a grid's layout before the first buffer is asked for.
+  schedule::GridLayout &layoutOf(mlir::Value grid);
+  device::HostLayout hostLayoutOf(mlir::Value grid);
+
+  /// Buffers are declared at the start of this program.
+  void declareIn(array::ProgramOp program) { program_ = program; }
+
+  mlir::Value bufferOf(mlir::Value grid);
+  /// Of a table or of moments. The buffer grows to `bytes` if it is smaller.
+  mlir::Value bufferOf(mlir::Value value, int64_t bytes);
+  /// Null for a constant, or for what never reaches DRAM.
+  mlir::Value findBuffer(mlir::Value value) const;
+  /// Zeros follow the data, up to `bytes`.
+  mlir::Value constant(const Bytes &data, int64_t bytes = 0);
+
+private:
+  array::BufferOp declare(array::Argument argument, int64_t bytes);
+
+  mlir::Value input_;
+  mlir::Value output_;
+  array::ProgramOp program_;
+  array::BufferOp lastDeclared_;
+  /// Node-based, so that references to layouts stay valid.
+  std::map<void *, schedule::GridLayout> layouts_;
+  llvm::DenseMap<mlir::Value, array::BufferOp> buffers_;
+};
+
+} // namespace npuvae::lowering

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "device/core_abi.h"
+#include "device/descriptor.h"
+
+#include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/IR/Builders.h>
+#include <mlir/IR/OpDefinition.h>
+#include <mlir/IR/OpImplementation.h>
+
+#include "compiler/dialect/array/array.dialect-decls.inc"
+#include "compiler/dialect/array/array.enum-decls.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "compiler/dialect/array/array.typedef-decls.inc"
+
+#define GET_OP_CLASSES
+#include "compiler/dialect/array/array.op-decls.inc"
+
+namespace npuvae::array {
+
+struct KernelInfo {
+  core::Opcode opcode;
+  llvm::StringRef name;
+  size_t operands;
+};
+
+/// These give null for what is no kernel.
+const KernelInfo *findKernel(llvm::StringRef name);
+const KernelInfo *findKernel(core::Opcode opcode);
+
+} // namespace npuvae::array

@@ -1,0 +1,217 @@
+#include "compiler/dialect/nn/evaluate.h"
+
+#include "compiler/dialect/nn/nn.h"
+#include "ops/reference.h"
+#include "support/error.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+#include <cmath>
+
+namespace npuvae::nn {
+namespace {
+
+using reference::FloatTensor;
+
+FloatTensor toTensor(const Floats &array) {
+  return {array.shape(), array.toVector()};
+}
+
+Floats toArray(FloatTensor tensor) {
+  return {std::move(tensor.shape), std::move(tensor.values)};
+}
+
+/// Applies a function of [rows, last axis] tensors to a few rows at a time, in parallel.
+Floats mapRows(const Floats &input, int64_t rowLength, ThreadPool &pool,
+               const std::function<FloatTensor(FloatTensor)> &function) {
+  constexpr int64_t kElementsPerTask = 1 << 16;
+  const int64_t step = llvm::alignTo(kElementsPerTask, rowLength);
+  std::vector<float> values = input.toVector();
+  pool.forEach(llvm::divideCeil(values.size(), step), [&](int64_t task, int) {
+    const auto part = llvm::MutableArrayRef(values).drop_front(task * step).take_front(step);
+    const FloatTensor result = function({{std::ssize(part) / rowLength, rowLength}, part.vec()});
+    std::ranges::copy(result.values, part.begin());
+  });
+  return {input.shape(), std::move(values)};
+}
+
+FloatTensor sigmoid(FloatTensor tensor) {
+  for (float &value : tensor.values)
+    value = 1 / (1 + std::exp(-value));
+  return tensor;
+}
+
+FloatTensor normalize(FloatTensor rows, float epsilon) {
+  const int64_t length = rows.channels();
+  rows.shape.insert(rows.shape.begin() + 1, 1);
+  const std::vector<reference::Moments> moments = reference::groupMoments(rows, 1);
+  for (int64_t row = 0; row < rows.shape[0]; ++row) {
+    const double factor = 1 / std::sqrt(moments[row].variance + epsilon);
+    for (float &value : std::span(rows.values).subspan(row * length, length))
+      value = static_cast<float>((value - moments[row].mean) * factor);
+  }
+  return rows;
+}
+
+Floats mean(const Floats &input, const Shape &result) {
+  const int64_t rows = elementCount(result);
+  std::vector<float> means;
+  for (const auto moments :
+       reference::groupMoments({{rows, 1, input.size() / rows}, input.toVector()}, 1))
+    means.push_back(static_cast<float>(moments.mean));
+  return {result, std::move(means)};
+}
+
+Floats upsample(const Floats &image, const Shape &result) {
+  const Shape &from = image.shape();
+  return image.reshaped({from[0], from[1], 1, from[2], 1, from[3]})
+      .broadcast({from[0], from[1], result[1] / from[1], from[2], result[2] / from[2], from[3]})
+      .reshaped(result);
+}
+
+Floats pad(const Floats &input, llvm::ArrayRef<int64_t> before, const Shape &result) {
+  std::vector<float> values(elementCount(result));
+  input.forEach([&](int64_t index, float value) {
+    int64_t place = 0, stride = 1;
+    for (size_t axis = result.size(); axis-- > 0; stride *= result[axis]) {
+      place += (before[axis] + index % input.shape()[axis]) * stride;
+      index /= input.shape()[axis];
+    }
+    values[place] = value;
+  });
+  return {result, std::move(values)};
+}
+
+Floats depthToSpace(DepthToSpaceOp op, Floats image) {
+  const Shape from = image.shape(), to = shapeOf(op);
+  const int64_t height = op.getBlockHeight(), width = op.getBlockWidth();
+  if (op.getChannelMajor())
+    image = image.reshaped({image.size() / from[3], to[3], height * width})
+                .transposed({0, 2, 1})
+                .reshaped(from);
+  return toArray(reference::depthToSpace(toTensor(image), {height, width}, to[1], to[2]));
+}
+
+Floats matMul(const Floats &left, const Floats &right, const Shape &result, ThreadPool &pool) {
+  const llvm::ArrayRef<int64_t> batch = llvm::ArrayRef(result).drop_back(2);
+  const auto stacked = [&](const Floats &operand) {
+    const int64_t rows = operand.shape().rbegin()[1], columns = operand.shape().back();
+    Shape shape = batch.vec();
+    shape.insert(shape.end(), {rows, columns});
+    return FloatTensor{{elementCount(batch), rows, columns}, operand.broadcast(shape).toVector()};
+  };
+  return {result, reference::matMul(stacked(left), stacked(right), pool).values};
+}
+
+Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &pool) {
+  const Shape shape = shapeOf(op->getResult(0));
+  const int64_t lastAxis = shape.empty() ? 1 : shape.back();
+  return llvm::TypeSwitch<mlir::Operation *, Floats>(op)
+      .Case([&](ConstantOp constant) { return constantValue(constant); })
+      .Case([&](ReshapeOp) { return in[0].reshaped(shape); })
+      .Case([&](TransposeOp transpose) { return in[0].transposed(transpose.getPermutation()); })
+      .Case([&](SliceOp slice) {
+        return in[0].sliced(slice.getAxis(), slice.getStart(), shape[slice.getAxis()]);
+      })
+      .Case([&](PadOp zeros) { return pad(in[0], zeros.getBefore(), shape); })
+      .Case([&](AddOp) { return zipElements(shape, in[0], in[1], std::plus()); })
+      .Case([&](MulOp) { return zipElements(shape, in[0], in[1], std::multiplies()); })
+      .Case([&](ReluOp) { return mapRows(in[0], 1, pool, reference::relu); })
+      .Case([&](LeakyReluOp leaky) {
+        return toArray(reference::leakyRelu(toTensor(in[0]), leaky.getAlpha().convertToFloat()));
+      })
+      .Case([&](EluOp elu) {
+        return toArray(reference::elu(toTensor(in[0]), elu.getAlpha().convertToFloat()));
+      })
+      .Case([&](TanhOp) { return mapRows(in[0], 1, pool, reference::tanh); })
+      .Case([&](SigmoidOp) { return mapRows(in[0], 1, pool, sigmoid); })
+      .Case([&](ClipOp clip) {
+        return toArray(reference::clip(toTensor(in[0]), clip.getMin().convertToFloat(),
+                                       clip.getMax().convertToFloat()));
+      })
+      .Case([&](PowOp power) {
+        const float exponent = power.getExponent().convertToFloat();
+        return mapElements(in[0], [&](float base) { return std::pow(base, exponent); });
+      })
+      .Case([&](MeanOp) { return mean(in[0], shape); })
+      .Case([&](SoftmaxOp) { return mapRows(in[0], lastAxis, pool, reference::softmax); })
+      .Case([&](NormalizeOp norm) {
+        const float epsilon = norm.getEpsilon().convertToFloat();
+        return mapRows(in[0], lastAxis, pool,
+                       [&](FloatTensor rows) { return normalize(std::move(rows), epsilon); });
+      })
+      .Case([&](ConvOp conv) {
+        const FloatTensor weights = toTensor(in[1].transposed(compiler::kToChannelsLast));
+        return toArray(reference::conv(toTensor(in[0]), weights, toTensor(in[2]), pool,
+                                       geometryOf(conv).params()));
+      })
+      .Case([&](DepthToSpaceOp blocks) { return depthToSpace(blocks, in[0]); })
+      .Case([&](UpsampleOp) { return upsample(in[0], shape); })
+      .Case([&](MatMulOp product) {
+        const int64_t rank = std::ssize(in[1].shape());
+        const Floats right = product.getTransposeRhs()
+                                 ? in[1].transposed(compiler::swapping(rank, rank - 2, rank - 1))
+                                 : in[1];
+        return matMul(in[0], right, shape, pool);
+      })
+      .Case([&](SiluOp) { return mapRows(in[0], 1, pool, reference::silu); })
+      .Case([&](AffineOp) {
+        return toArray(reference::affine(toTensor(in[0]), toTensor(in[1]), toTensor(in[2])));
+      })
+      .Case([&](GroupNormOp norm) {
+        const Floats normal =
+            toArray(reference::groupNorm(toTensor(in[0]), toTensor(in[1]), toTensor(in[2]),
+                                         norm.getGroups(), norm.getEpsilon().convertToFloat()));
+        return norm.getSilu() ? mapRows(normal, 1, pool, reference::silu) : normal;
+      })
+      .Case([&](LinearOp) {
+        const Floats sums = matMul(in[0], in[1].transposed({1, 0}), shape, pool);
+        return zipElements(shape, sums, in[2], std::plus());
+      })
+      .Default([](mlir::Operation *other) -> Floats {
+        throw Error("{} cannot be evaluated", other->getName().getStringRef().str());
+      });
+}
+
+/// Roughly proportional to the time that an op takes, in multiply-adds.
+double workOf(mlir::Operation &op) {
+  constexpr double kWorkPerElement = 16;
+  double depth = 0;
+  if (auto conv = llvm::dyn_cast<ConvOp>(op))
+    depth = elementCount(conv.getWeights().getType().getShape().drop_front());
+  if (llvm::isa<MatMulOp, LinearOp>(op))
+    depth = shapeOf(op.getOperand(0)).back();
+  return (depth + kWorkPerElement) * elementCount(shapeOf(op.getResult(0)));
+}
+
+} // namespace
+
+Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &pool,
+                const Progress &progress, const Observer &observer) {
+  mlir::Block &body = function.front();
+  double totalWork = 0, workDone = 0;
+  for (mlir::Operation &op : body.without_terminator())
+    totalWork += workOf(op);
+
+  llvm::DenseMap<mlir::Value, Floats> live;
+  live.try_emplace(body.getArgument(0), input);
+  for (mlir::Operation &op : body.without_terminator()) {
+    std::vector<Floats> operands;
+    for (const mlir::Value operand : op.getOperands())
+      operands.push_back(live.at(operand));
+    for (const mlir::Value operand : op.getOperands())
+      if (llvm::none_of(operand.getUsers(), [&](auto *user) { return op.isBeforeInBlock(user); }))
+        live.erase(operand);
+    live.try_emplace(op.getResult(0), evaluateOp(&op, operands, pool));
+    operands.clear();
+    if (observer)
+      observer(&op, live.at(op.getResult(0)));
+
+    workDone += workOf(op);
+    if (progress)
+      progress(workDone / totalWork);
+  }
+  return live.at(body.getTerminator()->getOperand(0));
+}
+
+} // namespace npuvae::nn

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "compiler/support/array.h"
+#include "ops/conv_geometry.h"
+
+#include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/IR/Builders.h>
+#include <mlir/IR/BuiltinTypes.h>
+#include <mlir/IR/OpDefinition.h>
+#include <mlir/IR/OpImplementation.h>
+#include <mlir/Interfaces/InferTypeOpInterface.h>
+#include <mlir/Interfaces/SideEffectInterfaces.h>
+
+#include "compiler/dialect/nn/nn.dialect-decls.inc"
+
+#define GET_OP_CLASSES
+#include "compiler/dialect/nn/nn.op-decls.inc"
+
+namespace npuvae::nn {
+
+using compiler::Floats;
+
+Shape shapeOf(mlir::Value value);
+mlir::RankedTensorType tensorType(mlir::MLIRContext *context, llvm::ArrayRef<int64_t> shape);
+
+/// The shape that NumPy would broadcast both to, if there is one.
+std::optional<Shape> broadcastShape(llvm::ArrayRef<int64_t> left, llvm::ArrayRef<int64_t> right);
+
+/// The shape of the product of two stacks of matrices, if they have one.
+std::optional<Shape> matMulShape(llvm::ArrayRef<int64_t> left, llvm::ArrayRef<int64_t> right);
+
+ops::ConvGeometry geometryOf(ConvOp conv);
+
+/// Builds an nn.conv whose result has the shape that it computes.
+ConvOp createConv(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                  mlir::Value weights, mlir::Value bias, const ops::ConvGeometry &geometry);
+
+/// Builds an nn.constant. A large array is shared with it, not copied.
+mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location, const Floats &values);
+
+bool isConstant(mlir::Value value);
+
+/// The elements of an nn.constant's result. They live as long as the context.
+Floats constantValue(mlir::Value value);
+
+/// Emits the reason of every nn.unsupported under `root`, and fails if there is one.
+llvm::LogicalResult reportUnsupported(mlir::Operation *root);
+
+} // namespace npuvae::nn

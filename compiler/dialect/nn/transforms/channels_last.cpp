@@ -1,0 +1,378 @@
+#include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/placement.h"
+#include "compiler/dialect/nn/transforms/rebuild.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/Utils/IndexingUtils.h>
+
+namespace npuvae::nn {
+
+#define GEN_PASS_DEF_CHANNELSLASTPASS
+#include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
+
+namespace {
+
+using compiler::kToChannelsLast;
+
+/// Between a signal [batch, channels, length] and the tokens that store it.
+constexpr std::array<int64_t, 3> kSwapSignalAxes = {0, 2, 1};
+
+/// Whether the first op that needs an image reads the input's axes in their own order.
+bool hasChannelsLastInput(mlir::func::FuncOp function) {
+  const auto first =
+      llvm::find_if(function.front(), llvm::IsaPred<ConvOp, UpsampleOp, DepthToSpaceOp>);
+  if (first == function.front().end())
+    return false;
+  const mlir::Value input = function.getArgument(0);
+  mlir::Value value = first->getOperand(0);
+  if (value.getType() != input.getType())
+    return false;
+
+  std::optional<View> view = View::identity(elementCount(shapeOf(input)));
+  while (view && value != input && !isConstant(value)) {
+    mlir::Operation *op = value.getDefiningOp();
+    if (auto transpose = llvm::dyn_cast<TransposeOp>(op))
+      view = view->transposed(shapeOf(value),
+                              mlir::invertPermutationVector(transpose.getPermutation()));
+    value = op->getOperand(isConstant(op->getOperand(0)) ? op->getNumOperands() - 1 : 0);
+    if (elementCount(shapeOf(value)) != elementCount(shapeOf(input)))
+      return false;
+  }
+  return view && view->isIdentity();
+}
+
+/// Writes the channels-last counterpart of each op, in order.
+class Placer {
+public:
+  Placer(mlir::func::FuncOp function, mlir::OpBuilder &builder)
+      : function_(function), builder_(builder) {}
+
+  void placeInput(mlir::Value input, mlir::Value storage, bool channelsFirst) {
+    std::optional<Placement> placement = Placement::inOrder(storage, shapeOf(storage));
+    if (channelsFirst) {
+      placement = placement->shape.size() == 4 ? placement->transposed(compiler::kToChannelsFirst)
+                                               : placement->transposed(kSwapSignalAxes);
+      function_->setAttr(kChannelsFirstInput, builder_.getUnitAttr());
+    }
+    record(input, placement);
+  }
+
+  void place(mlir::Operation *op) {
+    // Constants are copied by their users, and a return with no operand follows a refusal.
+    if (op->getNumOperands() == 0 && !llvm::isa<UnsupportedOp>(op))
+      return;
+    op_ = op;
+    inputs_.clear();
+    bool followsRefusal = false;
+    for (const mlir::Value operand : op->getOperands()) {
+      if (placements_.contains(operand))
+        inputs_.push_back(placements_.at(operand));
+      else
+        followsRefusal |= !isConstant(operand);
+    }
+    if (followsRefusal)
+      inputs_.clear();
+
+    Result result;
+    if (auto unsupported = llvm::dyn_cast<UnsupportedOp>(op))
+      result = refuse(unsupported.getReason());
+    else if (!followsRefusal)
+      result = inputs_.empty() ? refuse("it must depend on the model's input") : dispatch();
+    if (op->getNumResults() == 1)
+      record(op->getResult(0), result);
+  }
+
+  /// Null if a refusal has left the output unknown.
+  mlir::Value output() const { return output_; }
+
+private:
+  /// Empty if the op's result has no known place.
+  using Result = std::optional<Placement>;
+
+  void record(mlir::Value value, const Result &placement) {
+    if (placement)
+      placements_.try_emplace(value, *placement);
+  }
+
+  Result dispatch() {
+    return llvm::TypeSwitch<mlir::Operation *, Result>(op_)
+        .Case([&](ReshapeOp) { return passThrough(inputs_[0]); })
+        .Case([&](TransposeOp op) { return placeTranspose(op); })
+        .Case([&](SliceOp op) { return placeSlice(op); })
+        .Case<AddOp, MulOp>([&](auto) { return placeArithmetic(); })
+        .Case<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp>(
+            [&](auto) { return placeElementwise(); })
+        .Case([&](SoftmaxOp) {
+          return inputs_[0].lastAxisIsChannels() ? placeElementwise()
+                                                 : refuse("softmax must run along the channels");
+        })
+        .Case([&](NormalizeOp op) { return placeNormalize(op); })
+        .Case<MeanOp, PowOp>([&](auto) {
+          return refuse("means, roots and powers of activations, and division by them, are "
+                        "supported only within a group norm");
+        })
+        .Case([&](PadOp) {
+          return refuse("only the pixels around a convolution's input can be padded");
+        })
+        .Case<ConvOp, UpsampleOp, DepthToSpaceOp>([&](auto) { return placeImageOp(); })
+        .Case([&](MatMulOp op) { return placeMatMul(op); })
+        .Case([&](mlir::func::ReturnOp) { return placeOutput(); })
+        .Default([&](mlir::Operation *) { return refuse("the op is not a primitive"); });
+  }
+
+  Shape resultShape() const { return shapeOf(op_->getResult(0)); }
+
+  mlir::Location location() {
+    llvm::SmallVector<mlir::Location> parts = {op_->getLoc()};
+    for (const Placement &input : inputs_)
+      llvm::append_range(parts, input.passedNodes);
+    return builder_.getFusedLoc(parts);
+  }
+
+  mlir::Type type(const Shape &shape) { return tensorType(builder_.getContext(), shape); }
+
+  mlir::Value constant(const Floats &values) {
+    return createConstant(builder_, op_->getLoc(), values);
+  }
+
+  mlir::Value filled(int64_t count, float value) {
+    return constant(Floats::filled({count}, value));
+  }
+
+  mlir::Value regrouped(mlir::Value storage, const Shape &shape) {
+    if (shapeOf(storage) == shape)
+      return storage;
+    return ReshapeOp::create(builder_, op_->getLoc(), type(shape), storage);
+  }
+
+  mlir::Value tokens(const Placement &placement) {
+    return regrouped(placement.storage, placement.tokensShape());
+  }
+
+  /// The op as it is, on other operands.
+  mlir::Value copyOp(mlir::ValueRange operands, mlir::Type resultType) {
+    return builder_
+        .create(location(), op_->getName().getIdentifier(), operands, resultType,
+                op_->getAttrDictionary().getValue())
+        ->getResult(0);
+  }
+
+  /// For a result whose elements lie where those of the first input do.
+  Placement likeInput(mlir::Value storage) const {
+    return {storage, resultShape(), inputs_[0].view};
+  }
+
+  Result refuse(llvm::StringRef reason) {
+    const bool keepsShape =
+        op_->getNumResults() == 1 && !inputs_.empty() && inputs_[0].shape == resultShape();
+    const auto storages =
+        llvm::map_to_vector(inputs_, [](const Placement &input) { return input.storage; });
+    auto standIn = UnsupportedOp::create(
+        builder_, op_->getLoc(), keepsShape ? storages[0].getType() : nullptr, storages, reason);
+    return keepsShape ? Result(likeInput(standIn.getResult())) : std::nullopt;
+  }
+
+  Placement passThrough(Placement placement) const {
+    placement.shape = resultShape();
+    placement.passedNodes.push_back(op_->getLoc());
+    abridge(placement.passedNodes);
+    return placement;
+  }
+
+  Result placeTranspose(TransposeOp op) {
+    const Result moved = inputs_[0].transposed(op.getPermutation());
+    return moved ? passThrough(*moved) : refuse("it shuffles pixels and channels together");
+  }
+
+  Result placeSlice(SliceOp op) {
+    const Placement &input = inputs_[0];
+    if (input.shape == resultShape())
+      return passThrough(input);
+    const auto range =
+        input.sliceAsChannels(op.getAxis(), op.getStart(), resultShape()[op.getAxis()]);
+    if (!range)
+      return refuse("a slice must select a run of channels from every pixel");
+    Shape stored = shapeOf(input.storage);
+    stored.back() = range->count;
+    return Placement{SliceOp::create(builder_, location(), type(stored), input.storage,
+                                     stored.size() - 1, range->first),
+                     resultShape(), range->view};
+  }
+
+  Result placeElementwise() {
+    return likeInput(copyOp(inputs_[0].storage, inputs_[0].storage.getType()));
+  }
+
+  Result placeArithmetic() {
+    for (Placement &input : inputs_) {
+      if (elementCount(input.shape) != elementCount(resultShape()))
+        return refuse("an activation cannot be broadcast");
+      input.shape = resultShape();
+    }
+    return inputs_.size() == 1 ? placeAffine() : placeBinary();
+  }
+
+  Result placeAffine() {
+    const Placement &input = inputs_[0];
+    const std::optional<Floats> values =
+        input.perChannel(constantValue(*llvm::find_if(op_->getOperands(), isConstant)));
+    if (!values)
+      return refuse("the constant must be one number, or one number for each channel");
+    const bool isSum = llvm::isa<AddOp>(op_);
+    const mlir::Value scale = isSum ? filled(input.channels(), 1) : constant(*values);
+    const mlir::Value shift = isSum ? constant(*values) : filled(input.channels(), 0);
+    return likeInput(AffineOp::create(builder_, location(), input.storage.getType(), input.storage,
+                                      scale, shift));
+  }
+
+  Result placeBinary() {
+    const Placement &left = inputs_[0], &right = inputs_[1];
+    const Shape leftStored = shapeOf(left.storage), rightStored = shapeOf(right.storage);
+    if (left.view != right.view || left.tokensShape() != right.tokensShape() ||
+        (leftStored.size() == rightStored.size() && leftStored != rightStored))
+      return refuse("the two activations must have their pixels and channels in the same order");
+    const Shape stored = leftStored.size() == 4 ? leftStored : rightStored;
+    return likeInput(
+        copyOp({regrouped(left.storage, stored), regrouped(right.storage, stored)}, type(stored)));
+  }
+
+  Result placeNormalize(NormalizeOp op) {
+    const Placement &input = inputs_[0];
+    const std::optional<int64_t> groups = input.lastAxisAsGroups();
+    if (!groups)
+      return refuse("a normalisation must span all the pixels of a run of channels");
+    const mlir::Value scale = filled(input.channels(), 1), shift = filled(input.channels(), 0);
+    return likeInput(GroupNormOp::create(builder_, location(), input.storage.getType(),
+                                         input.storage, scale, shift, *groups, op.getEpsilon()));
+  }
+
+  Result placeImageOp() {
+    const mlir::OperandRange constants = op_->getOperands().drop_front();
+    if (!llvm::all_of(constants, isConstant))
+      return refuse("the weights must be constants");
+    if (!inputs_[0].isImage())
+      return refuse("its input has been rearranged, as by a pixel shuffle or a swap of axes");
+    llvm::SmallVector<mlir::Value> operands = {regrouped(inputs_[0].storage, inputs_[0].shape)};
+    for (const mlir::Value weights : constants)
+      operands.push_back(builder_.clone(*weights.getDefiningOp())->getResult(0));
+    return Placement::inOrder(copyOp(operands, op_->getResult(0).getType()), resultShape());
+  }
+
+  Result placeMatMul(MatMulOp op) {
+    if (op.getTransposeRhs())
+      return refuse("the op is not a primitive");
+    if (inputs_.size() == 2)
+      return placeActivationProduct();
+    const Placement &input = inputs_[0];
+    const Shape weights = shapeOf(op.getRhs());
+    const int64_t depth = weights.rbegin()[1], columns = weights.back();
+    if (!isConstant(op.getRhs()) || !input.isChannelsLast() ||
+        elementCount(weights) != depth * columns)
+      return refuse("a product with a constant must be channels times one matrix");
+    const mlir::Value operand = tokens(input);
+    const mlir::Value matrix =
+        constant(constantValue(op.getRhs()).reshaped({depth, columns}).transposed({1, 0}));
+    return Placement::inOrder(LinearOp::create(builder_, location(),
+                                               type({input.batch(), input.pixels(), columns}),
+                                               operand, matrix, filled(columns, 0)),
+                              resultShape());
+  }
+
+  static Result swapLastAxes(const Result &placement) {
+    if (!placement)
+      return std::nullopt;
+    const int64_t rank = std::ssize(placement->shape);
+    return placement->transposed(compiler::swapping(rank, rank - 2, rank - 1));
+  }
+
+  /// Tokens times tokens, or times transposed tokens. Nothing if the operands are not that.
+  Result productOfTokens(const Result &left, const Result &right, const Shape &shape) {
+    if (!left || !right || !left->isTokens() || left->batch() != right->batch())
+      return std::nullopt;
+    const Shape stored = {left->batch(), left->pixels(), right->shape.back()};
+    const Result swapped = swapLastAxes(right);
+    const bool isTransposed = swapped && swapped->isTokens();
+    if ((!isTransposed && !right->isTokens()) || elementCount(stored) != elementCount(shape))
+      return std::nullopt;
+    const mlir::Value lhs = tokens(*left), rhs = tokens(*right);
+    return Placement::inOrder(
+        MatMulOp::create(builder_, location(), type(stored), lhs, rhs, isTransposed), shape);
+  }
+
+  Result placeActivationProduct() {
+    Shape shape = resultShape();
+    if (Result direct = productOfTokens(inputs_[0], inputs_[1], shape))
+      return direct;
+    // A B is the transpose of B' A', which is how models with channels first apply their values.
+    std::swap(shape.rbegin()[0], shape.rbegin()[1]);
+    if (Result mirrored = swapLastAxes(
+            productOfTokens(swapLastAxes(inputs_[1]), swapLastAxes(inputs_[0]), shape)))
+      return mirrored;
+    return refuse("a product of two activations must be that of an attention with one head");
+  }
+
+  Result placeOutput() {
+    const Placement &output = inputs_[0];
+    // No later layer will list the reshapes and transposes before the output.
+    if (mlir::Operation *last = output.storage.getDefiningOp())
+      for (const mlir::Location node : output.passedNodes)
+        last->setLoc(builder_.getFusedLoc({last->getLoc(), node}));
+    if (output.shape.size() == 3 && shapeOf(function_.getArgument(0)).size() == 3)
+      return placeSignalOutput();
+    Result image = output.shape.size() == 4 ? output.transposed(kToChannelsLast) : std::nullopt;
+    if (image && image->isImage())
+      function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
+    else if (output.isImage())
+      image = output;
+    else
+      return refuse("the output must be an image, with its channels first or last");
+    output_ = regrouped(image->storage, image->shape);
+    return std::nullopt;
+  }
+
+  Result placeSignalOutput() {
+    const Result signal = inputs_[0].transposed(kSwapSignalAxes);
+    if (!signal || !signal->isTokens())
+      return refuse("the output must be a signal with its channels first, as the input is");
+    function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
+    output_ = tokens(*signal);
+    return std::nullopt;
+  }
+
+  mlir::func::FuncOp function_;
+  mlir::OpBuilder &builder_;
+  llvm::DenseMap<mlir::Value, Placement> placements_;
+  mlir::Value output_;
+
+  /// The op being placed, and those of its operands that are activations.
+  mlir::Operation *op_ = nullptr;
+  llvm::SmallVector<Placement, 2> inputs_;
+};
+
+struct ChannelsLastPass : impl::ChannelsLastPassBase<ChannelsLastPass> {
+  void runOnOperation() override {
+    mlir::func::FuncOp function = getOperation();
+    if (function.isExternal() || function.getNumArguments() != 1 || function.getNumResults() > 1 ||
+        !llvm::is_contained({3U, 4U}, shapeOf(function.getArgument(0)).size())) {
+      mlir::emitError(function.getLoc(), "a decoder takes one input, with three or four axes");
+      return signalPassFailure();
+    }
+    const mlir::Value input = function.getArgument(0);
+    const bool channelsFirst = !hasChannelsLastInput(function);
+    Shape stored = shapeOf(input);
+    if (channelsFirst)
+      std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
+
+    rebuildBody(function, tensorType(&getContext(), stored),
+                [&](mlir::Block &old, mlir::Value storage, mlir::OpBuilder &builder) {
+                  Placer placer(function, builder);
+                  placer.placeInput(input, storage, channelsFirst);
+                  for (mlir::Operation &op : old)
+                    placer.place(&op);
+                  return placer.output();
+                });
+  }
+};
+
+} // namespace
+} // namespace npuvae::nn

@@ -1,0 +1,61 @@
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/passes.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/TypeSwitch.h>
+
+#include <bit>
+
+namespace npuvae::nn {
+
+#define GEN_PASS_DEF_CHECKLOWERABLEPASS
+#include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
+
+namespace {
+
+std::string checkUpsample(UpsampleOp op) {
+  const Shape from = shapeOf(op.getInput()), to = shapeOf(op);
+  const uint64_t down = to[1] / from[1], across = to[2] / from[2];
+  if (down == across && down > 1 && std::has_single_bit(down))
+    return {};
+  return fmt::format("height and width must grow by one power of two, but grow by {} and {}", down,
+                     across);
+}
+
+std::string checkMatMul(MatMulOp op) {
+  const mlir::Value values = op.getRhs();
+  if (op.getTransposeRhs() || (values.getDefiningOp<LinearOp>() && values.hasOneUse()))
+    return {};
+  return "an attention's values must come from a projection that nothing else reads";
+}
+
+/// Empty if the op can be lowered.
+std::string findObstacle(mlir::Operation *op) {
+  return llvm::TypeSwitch<mlir::Operation *, std::string>(op)
+      .Case([](UnsupportedOp refused) { return refused.getReason().str(); })
+      .Case([](MulOp) {
+        return "two activations can be multiplied only as x * sigmoid(x), hard or not";
+      })
+      .Case([](SliceOp) { return "only the result of a convolution or projection can be sliced"; })
+      .Case<TransposeOp, PadOp, NormalizeOp, MeanOp, PowOp>(
+          [](auto) { return "nn-channels-last must run first"; })
+      .Case([](DepthToSpaceOp op) { return op.getChannelMajor() ? "nn-fuse must run first" : ""; })
+      .Case(checkUpsample)
+      .Case(checkMatMul)
+      .Default(std::string());
+}
+
+struct CheckLowerablePass : impl::CheckLowerablePassBase<CheckLowerablePass> {
+  void runOnOperation() override {
+    for (mlir::Operation &op : getOperation().getOps()) {
+      if (const std::string obstacle = findObstacle(&op); !obstacle.empty()) {
+        mlir::emitError(op.getLoc(), obstacle);
+        signalPassFailure();
+      }
+    }
+    markAllAnalysesPreserved();
+  }
+};
+
+} // namespace
+} // namespace npuvae::nn

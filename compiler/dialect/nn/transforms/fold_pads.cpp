@@ -1,0 +1,72 @@
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/patterns.h"
+
+namespace npuvae::nn {
+
+#define GEN_PASS_DEF_FOLDPADSPASS
+#include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
+
+namespace {
+
+using llvm::LogicalResult;
+using mlir::PatternRewriter;
+
+LogicalResult padAfterTranspose(TransposeOp transpose, PatternRewriter &rewriter) {
+  auto pad = transpose.getInput().getDefiningOp<PadOp>();
+  if (!pad)
+    return rewriter.notifyMatchFailure(transpose, "its input is not padded");
+  const llvm::ArrayRef<int64_t> order = transpose.getPermutation();
+  const mlir::Value moved = TransposeOp::create(
+      rewriter, transpose.getLoc(),
+      tensorType(rewriter.getContext(), compiler::permuted(shapeOf(pad.getInput()), order)),
+      pad.getInput(), order);
+  rewriter.replaceOp(transpose, PadOp::create(rewriter, pad.getLoc(), transpose.getType(), moved,
+                                              compiler::permuted(pad.getBefore(), order)));
+  return llvm::success();
+}
+
+/// A signal is convolved as an image of one row.
+LogicalResult padAfterAddingRow(ReshapeOp reshape, PatternRewriter &rewriter) {
+  const auto withRow = [](Shape shape, int64_t entry) {
+    shape.insert(shape.begin() + 1, entry);
+    return shape;
+  };
+  auto pad = reshape.getInput().getDefiningOp<PadOp>();
+  if (!pad || shapeOf(pad).size() != 3 || shapeOf(reshape) != withRow(shapeOf(pad), 1))
+    return rewriter.notifyMatchFailure(reshape, "it does not make an image of a padded signal");
+  const mlir::Value image = ReshapeOp::create(
+      rewriter, reshape.getLoc(),
+      tensorType(rewriter.getContext(), withRow(shapeOf(pad.getInput()), 1)), pad.getInput());
+  rewriter.replaceOp(reshape, PadOp::create(rewriter, pad.getLoc(), reshape.getType(), image,
+                                            withRow(pad.getBefore().vec(), 0)));
+  return llvm::success();
+}
+
+LogicalResult foldPadIntoConv(ConvOp conv, PatternRewriter &rewriter) {
+  auto pad = conv.getInput().getDefiningOp<PadOp>();
+  if (!pad)
+    return rewriter.notifyMatchFailure(conv, "its input is not padded");
+  const Shape from = shapeOf(pad.getInput()), to = shapeOf(pad);
+  if (from[0] != to[0] || from[3] != to[3])
+    return rewriter.notifyMatchFailure(conv, "the batch or the channels are padded");
+  ops::ConvGeometry geometry = geometryOf(conv);
+  for (const auto &[index, axis] : {std::pair(1, &geometry.down), std::pair(2, &geometry.across)}) {
+    axis->padBefore += pad.getBefore()[index];
+    axis->padAfter += to[index] - from[index] - pad.getBefore()[index];
+  }
+  rewriter.replaceOp(conv, createConv(rewriter, rewriter.getFusedLoc({conv.getLoc(), pad.getLoc()}),
+                                      pad.getInput(), conv.getWeights(), conv.getBias(), geometry));
+  return llvm::success();
+}
+
+struct FoldPadsPass : impl::FoldPadsPassBase<FoldPadsPass> {
+  void runOnOperation() override {
+    if (llvm::failed(
+            applyPatterns(getOperation(), padAfterTranspose, padAfterAddingRow, foldPadIntoConv)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace npuvae::nn

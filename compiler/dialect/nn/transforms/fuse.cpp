@@ -1,0 +1,284 @@
+// Local rewrites on channels-last layers.
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/patterns.h"
+#include "compiler/dialect/nn/transforms/placement.h"
+
+namespace npuvae::nn {
+
+#define GEN_PASS_DEF_FUSEPASS
+#define GEN_PASS_DEF_RECOGNIZESILUPASS
+#define GEN_PASS_DEF_SCALEQUERIESPASS
+#include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
+
+namespace {
+
+using llvm::LogicalResult;
+using mlir::PatternRewriter;
+
+mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *second) {
+  llvm::SmallVector<mlir::Location> nodes;
+  for (mlir::Operation *op : {first, second}) {
+    if (const auto fused = llvm::dyn_cast<mlir::FusedLoc>(op->getLoc()))
+      llvm::append_range(nodes, fused.getLocations());
+    else
+      nodes.push_back(op->getLoc());
+  }
+  abridge(nodes);
+  return mlir::FusedLoc::get(first->getContext(), nodes);
+}
+
+/// Replaces `op`, whose work `layer` now does, with the layer's result.
+void absorb(mlir::Operation *layer, mlir::Operation *op, PatternRewriter &rewriter) {
+  rewriter.modifyOpInPlace(layer, [&] { layer->setLoc(fusedLocation(layer, op)); });
+  rewriter.replaceOp(op, layer->getResults());
+}
+
+/// Whether the op has the operands (input, constant, constant), as every layer with weights does.
+bool hasConstantParameters(mlir::Operation *op) {
+  return llvm::isa_and_present<ConvOp, LinearOp, GroupNormOp, AffineOp>(op) &&
+         llvm::all_of(op->getOperands().drop_front(), isConstant);
+}
+
+/// The factor, if the affine multiplies every channel by one number and adds nothing.
+std::optional<float> plainFactor(AffineOp affine) {
+  if (!affine || !hasConstantParameters(affine))
+    return std::nullopt;
+  const Floats scale = constantValue(affine.getScale());
+  if (!isAll(scale, scale.front()) || !isAll(constantValue(affine.getShift()), 0.0F))
+    return std::nullopt;
+  return scale.front();
+}
+
+LogicalResult recognizeSilu(MulOp product, PatternRewriter &rewriter) {
+  for (const unsigned side : {0, 1}) {
+    const mlir::Value input = product->getOperand(side);
+    auto sigmoid = product->getOperand(1 - side).getDefiningOp<SigmoidOp>();
+    if (sigmoid && sigmoid.getInput() == input) {
+      rewriter.replaceOp(product, SiluOp::create(rewriter, fusedLocation(sigmoid, product), input));
+      return llvm::success();
+    }
+  }
+  return rewriter.notifyMatchFailure(product, "neither operand is the sigmoid of the other");
+}
+
+/// Whether `value` is x / 6 + 1 / 2, by any number of affines.
+bool isHardSigmoidRamp(mlir::Value value, mlir::Value x) {
+  float slope = 1, offset = 0;
+  while (value != x) {
+    auto affine = value.getDefiningOp<AffineOp>();
+    if (!hasConstantParameters(affine))
+      return false;
+    const Floats scale = constantValue(affine.getScale()), shift = constantValue(affine.getShift());
+    if (!isAll(scale, scale.front()) || !isAll(shift, shift.front()))
+      return false;
+    offset += slope * shift.front();
+    slope *= scale.front();
+    value = affine.getInput();
+  }
+  constexpr float kRounding = 1e-6F;
+  return std::abs(6 * slope - 1) < kRounding && std::abs(2 * offset - 1) < kRounding;
+}
+
+LogicalResult recognizeHardSwish(MulOp product, PatternRewriter &rewriter) {
+  for (const unsigned side : {0, 1}) {
+    const mlir::Value input = product->getOperand(side);
+    auto gate = product->getOperand(1 - side).getDefiningOp<ClipOp>();
+    if (gate && gate.getMin().isZero() && gate.getMax().isExactlyValue(1) &&
+        isHardSigmoidRamp(gate.getInput(), input)) {
+      rewriter.replaceOp(product,
+                         HardSwishOp::create(rewriter, fusedLocation(gate, product), input));
+      return llvm::success();
+    }
+  }
+  return rewriter.notifyMatchFailure(product, "neither operand is the hard sigmoid of the other");
+}
+
+/// Moves an affine that only scales the scores or the keys to the queries.
+LogicalResult moveScaleToQueries(AffineOp affine, PatternRewriter &rewriter) {
+  const std::optional<float> factor = plainFactor(affine);
+  if (!factor)
+    return rewriter.notifyMatchFailure(affine, "it does more than scale");
+  auto scores = affine.getInput().getDefiningOp<MatMulOp>();
+  if (!scores || !scores->hasOneUse()) {
+    const bool isRightOperand = affine->hasOneUse() && affine->use_begin()->getOperandNumber() == 1;
+    scores = isRightOperand ? llvm::dyn_cast<MatMulOp>(*affine->user_begin()) : nullptr;
+  }
+  if (!scores || !scores.getTransposeRhs())
+    return rewriter.notifyMatchFailure(affine, "it scales neither scores nor keys");
+
+  rewriter.setInsertionPoint(scores);
+  const mlir::Value queries = scores.getLhs();
+  const auto filled = [&](float value) {
+    return createConstant(rewriter, affine.getLoc(),
+                          Floats::filled({shapeOf(queries).back()}, value));
+  };
+  const mlir::Value scale = filled(*factor), shift = filled(0);
+  const mlir::Value scaled =
+      AffineOp::create(rewriter, affine.getLoc(), queries.getType(), queries, scale, shift);
+  rewriter.modifyOpInPlace(scores, [&] { scores.getLhsMutable().assign(scaled); });
+  rewriter.replaceOp(affine, affine.getInput());
+  return llvm::success();
+}
+
+LogicalResult dropIdleAffine(AffineOp affine, PatternRewriter &rewriter) {
+  if (plainFactor(affine) != 1.0F)
+    return rewriter.notifyMatchFailure(affine, "it changes its input");
+  if (mlir::Operation *producer = affine.getInput().getDefiningOp())
+    absorb(producer, affine, rewriter);
+  else
+    rewriter.replaceOp(affine, affine.getInput());
+  return llvm::success();
+}
+
+/// A layer's first constant has an entry, or a row of them, for each channel of its result.
+Floats scaleRows(const Floats &rows, const Floats &scale) {
+  if (isAll(scale, 1.0F))
+    return rows;
+  Shape column(rows.shape().size(), 1);
+  column.front() = scale.size();
+  return zipElements(rows.shape(), rows, scale.reshaped(column), std::multiplies());
+}
+
+LogicalResult foldAffineIntoLayer(AffineOp affine, PatternRewriter &rewriter) {
+  mlir::Operation *layer = affine.getInput().getDefiningOp();
+  if (!hasConstantParameters(affine) || !hasConstantParameters(layer) || !layer->hasOneUse())
+    return rewriter.notifyMatchFailure(affine, "it is not the only reader of a layer's result");
+  if (auto norm = llvm::dyn_cast<GroupNormOp>(layer); norm && norm.getSilu())
+    return rewriter.notifyMatchFailure(affine, "a SiLU lies between it and the layer's constants");
+
+  const Floats scale = constantValue(affine.getScale());
+  const Floats weights = scaleRows(constantValue(layer->getOperand(1)), scale);
+  const Floats bias =
+      zipElements(scale.shape(), scaleRows(constantValue(layer->getOperand(2)), scale),
+                  constantValue(affine.getShift()), std::plus());
+  rewriter.setInsertionPoint(layer);
+  rewriter.modifyOpInPlace(layer, [&] {
+    layer->setOperand(1, createConstant(rewriter, layer->getLoc(), weights));
+    layer->setOperand(2, createConstant(rewriter, layer->getLoc(), bias));
+  });
+  absorb(layer, affine, rewriter);
+  return llvm::success();
+}
+
+LogicalResult foldSiluIntoGroupNorm(SiluOp silu, PatternRewriter &rewriter) {
+  auto norm = silu.getInput().getDefiningOp<GroupNormOp>();
+  if (!norm || norm.getSilu() || !norm->hasOneUse())
+    return rewriter.notifyMatchFailure(silu, "it is not the only reader of a plain group norm");
+  rewriter.modifyOpInPlace(norm, [&] { norm.setSilu(true); });
+  absorb(norm, silu, rewriter);
+  return llvm::success();
+}
+
+/// Undoes the packing of queries, keys and values into one projection.
+LogicalResult narrowProjection(SliceOp slice, PatternRewriter &rewriter) {
+  mlir::Operation *layer = slice.getInput().getDefiningOp();
+  const Shape shape = shapeOf(slice);
+  if (!llvm::isa_and_present<ConvOp, LinearOp>(layer) || !hasConstantParameters(layer) ||
+      slice.getAxis() != shape.size() - 1)
+    return rewriter.notifyMatchFailure(slice, "it does not select channels of a projection");
+  if (auto conv = llvm::dyn_cast<ConvOp>(layer); conv && geometryOf(conv).groups != 1)
+    return rewriter.notifyMatchFailure(slice, "the convolution has groups");
+  llvm::SmallVector<mlir::Value> operands = {layer->getOperand(0)};
+  for (const mlir::Value rows : layer->getOperands().drop_front())
+    operands.push_back(createConstant(
+        rewriter, layer->getLoc(), constantValue(rows).sliced(0, slice.getStart(), shape.back())));
+  rewriter.replaceOp(slice,
+                     rewriter.create(fusedLocation(layer, slice), layer->getName().getIdentifier(),
+                                     operands, mlir::Type(slice.getType()),
+                                     layer->getAttrDictionary().getValue()));
+  return llvm::success();
+}
+
+/// Older models project queries, keys and values with 1x1 convolutions.
+LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
+  auto conv = tokens.getInput().getDefiningOp<ConvOp>();
+  Shape shape = shapeOf(tokens);
+  if (!hasConstantParameters(conv) || !conv->hasOneUse() || !geometryOf(conv).isPlain(1) ||
+      shape.size() != 3 || shape.back() != shapeOf(conv).back())
+    return rewriter.notifyMatchFailure(tokens, "it is not the only reader of a 1x1 convolution");
+  const Shape matrix = {shape.back(), shapeOf(conv.getInput()).back()};
+  shape.back() = matrix.back();
+  const mlir::Value input = ReshapeOp::create(
+      rewriter, tokens.getLoc(), tensorType(rewriter.getContext(), shape), conv.getInput());
+  const mlir::Value weights =
+      createConstant(rewriter, conv.getLoc(), constantValue(conv.getWeights()).reshaped(matrix));
+  rewriter.replaceOp(tokens, LinearOp::create(rewriter, conv.getLoc(), tokens.getType(), input,
+                                              weights, conv.getBias()));
+  return llvm::success();
+}
+
+/// The convolution whose channels reach `value` alone and each on its own, if it has one group.
+ConvOp findChannelSource(mlir::Value value) {
+  while (value.hasOneUse() &&
+         llvm::isa_and_present<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp, SiluOp,
+                               HardSwishOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto conv = value.getDefiningOp<ConvOp>();
+  return hasConstantParameters(conv) && value.hasOneUse() && geometryOf(conv).groups == 1 ? conv
+                                                                                          : nullptr;
+}
+
+ConvOp createIdentityConv(mlir::Value image, mlir::Location location, PatternRewriter &rewriter) {
+  const int64_t channels = shapeOf(image).back();
+  std::vector<float> identity(channels * channels);
+  for (int64_t channel = 0; channel < channels; ++channel)
+    identity[channel * channels + channel] = 1;
+  const mlir::Value weights =
+      createConstant(rewriter, location, {{channels, channels, 1, 1}, std::move(identity)});
+  const mlir::Value bias = createConstant(rewriter, location, Floats::filled({channels}, 0));
+  return createConv(rewriter, location, image, weights, bias,
+                    ops::ConvGeometry::of({}, {channels, 1, 1, channels}));
+}
+
+LogicalResult orderChannelsByPixel(DepthToSpaceOp blocks, PatternRewriter &rewriter) {
+  if (!blocks.getChannelMajor())
+    return rewriter.notifyMatchFailure(blocks, "its channels are in that order already");
+  mlir::Value input = blocks.getInput();
+  ConvOp conv = findChannelSource(input);
+  if (!conv)
+    input = conv = createIdentityConv(input, blocks.getLoc(), rewriter);
+
+  const int64_t channels = shapeOf(blocks).back(), pixels = shapeOf(input).back() / channels;
+  rewriter.setInsertionPoint(conv);
+  rewriter.modifyOpInPlace(conv, [&] {
+    for (mlir::OpOperand &operand : conv->getOpOperands().drop_front()) {
+      const Floats rows = constantValue(operand.get());
+      operand.set(createConstant(rewriter, conv.getLoc(),
+                                 rows.reshaped({channels, pixels, rows.size() / channels / pixels})
+                                     .transposed({1, 0, 2})
+                                     .reshaped(rows.shape())));
+    }
+  });
+  rewriter.modifyOpInPlace(blocks, [&] {
+    blocks.getInputMutable().assign(input);
+    blocks.setChannelMajor(false);
+  });
+  return llvm::success();
+}
+
+struct RecognizeSiluPass : impl::RecognizeSiluPassBase<RecognizeSiluPass> {
+  void runOnOperation() override {
+    if (llvm::failed(applyPatterns(getOperation(), recognizeSilu, recognizeHardSwish)))
+      signalPassFailure();
+  }
+};
+
+struct ScaleQueriesPass : impl::ScaleQueriesPassBase<ScaleQueriesPass> {
+  void runOnOperation() override {
+    if (llvm::failed(applyPatterns(getOperation(), moveScaleToQueries)))
+      signalPassFailure();
+  }
+};
+
+struct FusePass : impl::FusePassBase<FusePass> {
+  void runOnOperation() override {
+    if (llvm::failed(applyPatterns(getOperation(), dropIdleAffine, foldAffineIntoLayer,
+                                   foldSiluIntoGroupNorm, narrowProjection, projectTokens)) ||
+        llvm::failed(applyPatterns(getOperation(), orderChannelsByPixel)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace npuvae::nn

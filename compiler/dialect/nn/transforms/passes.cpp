@@ -1,0 +1,16 @@
+#include "compiler/dialect/nn/transforms/passes.h"
+
+namespace npuvae::nn {
+
+void buildLayerPipeline(mlir::OpPassManager &passes) {
+  mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
+  function.addPass(createRecognizeNormalizePass());
+  function.addPass(createFoldPadsPass());
+  function.addPass(createChannelsLastPass());
+  function.addPass(createRecognizeSiluPass());
+  function.addPass(createScaleQueriesPass());
+  function.addPass(createFusePass());
+  function.addPass(createCheckLowerablePass());
+}
+
+} // namespace npuvae::nn

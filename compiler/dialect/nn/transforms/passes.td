@@ -1,0 +1,62 @@
+include "mlir/Pass/PassBase.td"
+
+class Nn_Pass<string name> : Pass<name, "::mlir::func::FuncOp">;
+
+def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
+  let summary = "Turns (x - mean) / sqrt(variance + epsilon) into nn.normalize";
+  let description = [{
+    ONNX Runtime's optimizer spells GroupNormalization out this way. The variance may be the mean
+    squared deviation, or the mean square less the squared mean.
+  }];
+}
+
+def FoldPadsPass : Nn_Pass<"nn-fold-pads"> {
+  let summary = "Adds the zeros around a convolution's input to its own padding";
+}
+
+def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
+  let summary = "Puts every activation's channels last, and removes reshapes and transposes";
+  let description = [{
+    Expects primitive ops. Follows where each reshape and transpose sends the elements, and asks
+    of every other op what it does to the underlying image. So it finds, whatever the spelling:
+
+    - `nn.group_norm`, where `nn.normalize` spans all pixels of a run of channels;
+    - `nn.affine`, where a constant varies only with the channel;
+    - `nn.linear`, where a constant matrix mixes only channels;
+    - the two products of a one-headed attention.
+
+    Afterwards each activation is an image `[batch, height, width, channels]` or tokens
+    `[batch, count, channels]`, and `nn.reshape` only turns one into the other. The function gains
+    `nn.channels_first_input` and `nn.channels_first_output` where the model's layout was that.
+    An op with no such meaning becomes `nn.unsupported`.
+  }];
+}
+
+def RecognizeSiluPass : Nn_Pass<"nn-recognize-silu"> {
+  let summary = "Turns x * sigmoid(x) into nn.silu, and its hard form into nn.hard_swish";
+}
+
+def ScaleQueriesPass : Nn_Pass<"nn-scale-queries"> {
+  let summary = "Moves the scale factors of an attention to its queries";
+  let description = [{
+    Exporters put 1/sqrt(depth) on the scores, on the keys, or half on either operand. Once it is
+    on the queries, `nn-fuse` folds it into their projection.
+  }];
+}
+
+def FusePass : Nn_Pass<"nn-fuse"> {
+  let summary = "Folds ops into the layer before them";
+  let description = [{
+    An affine goes into the constants of a convolution, linear, group norm or affine that nothing
+    else reads, and SiLU into such a group norm. A slice of a projection's channels becomes a
+    narrower projection, and a 1x1 convolution that is read as tokens becomes a linear. Affines that
+    change nothing go away. The layer's location gains that of each op folded into it.
+
+    Afterwards no `nn.depth_to_space` is channel-major: the convolution before it writes its
+    channels in the other order. Where there is none, a 1x1 convolution is added to do that.
+  }];
+}
+
+def CheckLowerablePass : Nn_Pass<"nn-check-lowerable"> {
+  let summary = "Reports every op that the dd dialect has no counterpart for";
+}

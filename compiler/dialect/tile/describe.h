@@ -1,0 +1,17 @@
+// From tile IR to the plain data that compiler/schedule works on.
+#pragma once
+
+#include "compiler/dialect/tile/tile.h"
+
+namespace npuvae::tile {
+
+schedule::Sweep describe(SweepOp sweep);
+schedule::Steps describeSteps(SweepOp sweep);
+
+/// The grids that a sweep reads as activations, in the order of SweepPlan::fetches.
+llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep);
+
+schedule::Tiling toTiling(TilingAttr attribute);
+TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context);
+
+} // namespace npuvae::tile

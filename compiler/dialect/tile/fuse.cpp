@@ -1,0 +1,332 @@
+#include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/tile/describe.h"
+#include "compiler/dialect/tile/fold_upsampling.h"
+#include "compiler/dialect/tile/passes.h"
+#include "compiler/schedule/search.h"
+
+#include <mlir/IR/PatternMatch.h>
+#include <mlir/Transforms/GreedyPatternRewriteDriver.h>
+
+namespace npuvae::tile {
+
+#define GEN_PASS_DEF_FUSE
+#include "compiler/dialect/tile/passes.pass-decls.inc"
+
+namespace {
+
+using llvm::LogicalResult;
+using mlir::PatternRewriter;
+using mlir::Value;
+using schedule::Source;
+using schedule::TilingSearch;
+
+/// The sweep that gives this grid and nothing else, to one user.
+SweepOp soleProducer(Value grid) {
+  auto producer = grid.getDefiningOp<SweepOp>();
+  return producer && producer.getNumResults() == 1 && grid.hasOneUse() ? producer : nullptr;
+}
+
+/// The source of that sweep, if it is of this kind and has no steps after it.
+template <typename SourceOp>
+SourceOp bareSource(Value grid) {
+  SweepOp producer = soleProducer(grid);
+  return producer && !producer.hasSteps() ? llvm::dyn_cast<SourceOp>(producer.source()) : nullptr;
+}
+
+/// Erases a sweep whose work another has taken over, and hands on its ONNX nodes.
+void absorb(SweepOp into, mlir::Operation *absorbed, PatternRewriter &rewriter) {
+  rewriter.modifyOpInPlace(
+      into, [&] { into->setLoc(rewriter.getFusedLoc({into.getLoc(), absorbed->getLoc()})); });
+  rewriter.eraseOp(absorbed);
+}
+
+class FusionPattern : public mlir::OpRewritePattern<SweepOp> {
+public:
+  FusionPattern(mlir::MLIRContext *context, TilingSearch &search)
+      : OpRewritePattern(context), search_(search) {}
+
+protected:
+  /// Infinite if the sweep cannot be tiled.
+  double cyclesOf(const schedule::Sweep &sweep) const {
+    const auto &choice = search_.best(sweep);
+    return choice ? choice->cycles : std::numeric_limits<double>::infinity();
+  }
+
+  bool canTile(const schedule::Sweep &sweep) const { return search_.best(sweep).has_value(); }
+
+private:
+  TilingSearch &search_;
+};
+
+/// A sweep that loads another's result continues that sweep instead.
+struct JoinSteps : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  /// More might not fit a core's script.
+  static constexpr size_t kMostOps = 24;
+
+  bool canContinue(SweepOp producer, SweepOp consumer) const {
+    if (!producer ||
+        producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
+            kMostOps)
+      return false;
+    schedule::Sweep joined = describe(producer);
+    const schedule::Sweep rest = describe(consumer);
+    if (joined.source != Source::Load && (rest.border != 0 || rest.steps.usesTable))
+      return false;
+    if (joined.steps.usesTable && rest.steps.usesTable)
+      return false;
+    joined.extent.channels = rest.extent.channels;
+    joined.store = rest.store;
+    joined.border = rest.border;
+    joined.steps.addends += rest.steps.addends;
+    joined.steps.usesTable |= rest.steps.usesTable;
+    return canTile(joined);
+  }
+
+  static int64_t tapsOf(SweepOp producer) {
+    const std::vector<schedule::Term> terms = describe(producer).terms;
+    return terms.empty() ? 0 : terms[0].taps();
+  }
+
+  LogicalResult matchAndRewrite(SweepOp consumer, PatternRewriter &rewriter) const override {
+    auto load = llvm::dyn_cast<LoadOp>(consumer.source());
+    if (!load || !consumer.grid())
+      return rewriter.notifyMatchFailure(consumer, "does not load a grid to store one");
+    SweepOp producer = soleProducer(load.getInput());
+    if (!canContinue(producer, consumer))
+      producer = nullptr;
+
+    // A sum can continue either of its operands. The heavier one may then take in the other.
+    auto add = llvm::dyn_cast_if_present<AddOp>(load->getNextNode());
+    SweepOp other = add ? soleProducer(add.getAddend()) : nullptr;
+    if (canContinue(other, consumer) && (!producer || tapsOf(other) > tapsOf(producer))) {
+      rewriter.modifyOpInPlace(add, [&] { add.getAddendMutable().assign(load.getInput()); });
+      producer = other;
+    }
+    if (!producer)
+      return rewriter.notifyMatchFailure(consumer, "has no producer that can take its steps");
+
+    const Value piece = producer.getBody()->back().getResult(0);
+    rewriter.inlineBlockBefore(producer.getBody(), load);
+    rewriter.replaceOp(load, piece);
+    // The first ONNX node names the job, and that should be the producer's.
+    consumer->setLoc(rewriter.getFusedLoc({producer.getLoc(), consumer.getLoc()}));
+    absorb(consumer, producer, rewriter);
+    return llvm::success();
+  }
+};
+
+/// conv(a) + conv1x1(b) is one longer sum.
+struct JoinShortcut : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
+    auto main = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    auto add = llvm::dyn_cast_if_present<AddOp>(sweep.source()->getNextNode());
+    auto shortcut = main && add ? bareSource<ConvolveOp>(add.getAddend()) : nullptr;
+    if (!shortcut || main.getInputs().size() != 1 || shortcut.getInputs().size() != 1)
+      return rewriter.notifyMatchFailure(sweep, "is not the sum of two convolutions");
+    SweepOp absorbed = shortcut.getParentOp();
+    schedule::Sweep joined = describe(sweep);
+    joined.terms.push_back(describe(absorbed).terms[0]);
+    --joined.steps.addends;
+    if (!joined.terms[1].isPointwise() || shortcut.getBandPlanes() || !canTile(joined))
+      return rewriter.notifyMatchFailure(sweep, "the shortcut is not plain, or does not fit");
+
+    const auto both = [&](auto operands) {
+      return llvm::SmallVector<Value, 2>{(main.*operands)()[0], (shortcut.*operands)()[0]};
+    };
+    rewriter.setInsertionPoint(main);
+    auto sum = ConvolveOp::create(rewriter, main.getLoc(), main.getType(),
+                                  both(&ConvolveOp::getInputs), both(&ConvolveOp::getWeights),
+                                  both(&ConvolveOp::getBiases), nullptr, nullptr);
+    if (main.getProducts() || shortcut.getProducts())
+      sum.setProducts(main.productsPerValue() + shortcut.productsPerValue());
+    rewriter.replaceOp(add, sum);
+    rewriter.eraseOp(main);
+    absorb(sweep, absorbed, rewriter);
+    return llvm::success();
+  }
+};
+
+struct StreamAttention : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
+    auto mix = llvm::dyn_cast<MultiplyOp>(sweep.source());
+    auto softmax = mix ? bareSource<SoftmaxOp>(mix.getInput()) : nullptr;
+    auto scores = softmax ? bareSource<MultiplyOp>(softmax.getInput()) : nullptr;
+    if (!scores)
+      return rewriter.notifyMatchFailure(sweep, "is not a product of a softmax of a product");
+    const GridType keys = gridTypeOf(scores.getOther());
+    const GridType values = gridTypeOf(mix.getOther());
+    if (keys.getFormat() != Format::Bfp16 || values.getFormat() != Format::Bfp16Transposed ||
+        keys.getPixels() != values.getPixels())
+      return rewriter.notifyMatchFailure(sweep, "keys and values do not pair up");
+    schedule::Sweep attention = describe(sweep);
+    attention.source = Source::Attend;
+    attention.terms = {{keys.getChannels()}};
+    attention.transposedWeights = false;
+    attention.keys = keys.getPixels();
+    if (!canTile(attention))
+      return rewriter.notifyMatchFailure(sweep, "the values are too wide for a core's sums");
+
+    rewriter.setInsertionPoint(mix);
+    rewriter.replaceOpWithNewOp<AttendOp>(mix, mix.getType(), scores.getInput(), scores.getOther(),
+                                          mix.getOther());
+    absorb(sweep, softmax->getParentOp(), rewriter);
+    absorb(sweep, scores->getParentOp(), rewriter);
+    return llvm::success();
+  }
+};
+
+struct FoldUpsampling : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  static Value foldWeights(Value weights, PatternRewriter &rewriter) {
+    auto constant = weights.getDefiningOp<dd::ConstantOp>();
+    const WeightShape shape = WeightShape::of(weights);
+    const std::vector<std::byte> bytes = constant.bytes();
+    const std::vector<Bfp16Block> folded = foldUpsampling(
+        {reinterpret_cast<const Bfp16Block *>(bytes.data()), bytes.size() / sizeof(Bfp16Block)},
+        ceilDiv(shape.depth, Bfp16Block::kValues));
+    rewriter.setInsertionPoint(constant);
+    return dd::createConstant(rewriter, constant.getLoc(), constant.getName(),
+                              constant.getType().clone({4, shape.outputs, 2, 2, shape.depth}),
+                              std::as_bytes(std::span(folded)));
+  }
+
+  LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
+    auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    schedule::Sweep folded = describe(sweep);
+    if (!convolve || folded.terms.size() != 1 || folded.terms[0].taps() != 3 * 3 ||
+        folded.steps.addends != 0 || folded.store != schedule::Format::Bf16)
+      return rewriter.notifyMatchFailure(sweep, "is not a lone 3x3 convolution to BF16");
+    auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
+    auto upsample = load ? bareSource<UpsampleOp>(load.getInput()) : nullptr;
+    if (!upsample)
+      return rewriter.notifyMatchFailure(sweep, "its input is not just upsampled and encoded");
+    const GridType small = upsample.getInput().getType();
+    folded.extent = {small.getPixels(), small.getWidth(), folded.extent.channels};
+    folded.terms[0].tapRows = folded.terms[0].tapColumns = 2;
+    folded.doubles = true;
+    if (!canTile(folded))
+      return rewriter.notifyMatchFailure(sweep, "the folded convolution does not fit");
+
+    SweepOp encode = load.getParentOp();
+    const GridType encoded = encode.grid().getType();
+    rewriter.modifyOpInPlace(encode, [&] {
+      load.getInputMutable().assign(upsample.getInput());
+      encode.getResult(0).setType(rewriter.getType<GridType>(small.getPixels(), small.getWidth(),
+                                                             encoded.getChannels(), Format::Bfp16,
+                                                             encoded.getBorder()));
+    });
+    const Value weights = foldWeights(convolve.getWeights()[0], rewriter);
+    rewriter.modifyOpInPlace(convolve, [&] { convolve.getWeightsMutable().assign(weights); });
+    absorb(sweep, upsample->getParentOp(), rewriter);
+    return llvm::success();
+  }
+};
+
+/// Statistics are gathered while the producer writes.
+struct JoinMoments : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
+    auto load = llvm::dyn_cast<LoadOp>(sweep.source());
+    auto producer = load ? load.getInput().getDefiningOp<SweepOp>() : nullptr;
+    if (!producer || sweep.grid() || sweep.hasSteps())
+      return rewriter.notifyMatchFailure(sweep, "does not just gather another sweep's moments");
+    if (!producer.moments()) {
+      schedule::Sweep joined = describe(producer);
+      joined.gathersMoments = true;
+      if (!canTile(joined))
+        return rewriter.notifyMatchFailure(sweep, "the producer has no room for moments");
+      rewriter.setInsertionPoint(producer);
+      auto both =
+          SweepOp::create(rewriter, producer.getLoc(),
+                          mlir::TypeRange{producer.grid().getType(), sweep.moments().getType()},
+                          producer.getChannels(), TilingAttr());
+      rewriter.inlineRegionBefore(producer.getBodyRegion(), both.getBodyRegion(),
+                                  both.getBodyRegion().end());
+      rewriter.replaceOp(producer, both.grid());
+      producer = both;
+    }
+    rewriter.replaceOp(sweep, producer.moments());
+    return llvm::success();
+  }
+};
+
+/// Nests the sweeps that encode a convolution's inputs, in whichever combination is fastest.
+struct StageInputs : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  static SweepOp stageable(Value input) {
+    SweepOp producer = soleProducer(input);
+    const bool suits = producer && !stagingOf(input) && llvm::isa<LoadOp>(producer.source()) &&
+                       producer.getOps<AddOp>().empty();
+    return suits ? producer : nullptr;
+  }
+
+  LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
+    auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    if (!convolve)
+      return rewriter.notifyMatchFailure(sweep, "is no convolution");
+    const auto producers = llvm::map_to_vector(convolve.getInputs(), stageable);
+
+    unsigned bestSet = 0;
+    double bestCycles = std::numeric_limits<double>::infinity();
+    for (unsigned set = 0; set < 1U << producers.size(); ++set) {
+      schedule::Sweep candidate = describe(sweep);
+      double cycles = 0;
+      for (const auto [index, producer] : llvm::enumerate(producers)) {
+        if (producer && (set >> index & 1) != 0)
+          candidate.terms[index].staged = describeSteps(producer);
+        else if (producer)
+          cycles += cyclesOf(describe(producer));
+      }
+      cycles += cyclesOf(candidate);
+      if (cycles < bestCycles)
+        std::tie(bestSet, bestCycles) = std::pair(set, cycles);
+    }
+    if (bestSet == 0)
+      return rewriter.notifyMatchFailure(sweep, "staging does not pay");
+
+    for (const auto [index, producer] : llvm::enumerate(producers)) {
+      if (!producer || (bestSet >> index & 1) == 0)
+        continue;
+      sweep->setLoc(rewriter.getFusedLoc({sweep.getLoc(), producer->getLoc()}));
+      rewriter.moveOpBefore(producer, convolve);
+    }
+    return llvm::success();
+  }
+};
+
+struct FusePass : impl::FuseBase<FusePass> {
+  template <typename Pattern>
+  LogicalResult apply(TilingSearch &search) {
+    mlir::RewritePatternSet patterns(&getContext());
+    patterns.add<Pattern>(&getContext(), search);
+    return mlir::applyPatternsGreedily(
+        getOperation(), std::move(patterns),
+        mlir::GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+            mlir::GreedySimplifyRegionLevel::Disabled));
+  }
+
+  // One after the other, because each relies on what the later ones have not done yet.
+  template <typename... Patterns>
+  void applyInOrder() {
+    TilingSearch search;
+    if ((failed(apply<Patterns>(search)) || ...))
+      signalPassFailure();
+  }
+
+  void runOnOperation() override {
+    applyInOrder<JoinSteps, JoinShortcut, StreamAttention, FoldUpsampling, JoinMoments,
+                 StageInputs>();
+  }
+};
+
+} // namespace
+} // namespace npuvae::tile

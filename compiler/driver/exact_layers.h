@@ -1,0 +1,49 @@
+// What each layer of a compiled model should compute, for finding the one that does not.
+#pragma once
+
+#include "ops/op_list.h"
+#include "support/progress.h"
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+
+namespace npuvae::compiler {
+
+/// ONNX nodes that compile to one step, such as the ten that spell a group norm with SiLU.
+struct Layer {
+  /// The node that names the layer comes first.
+  std::vector<std::string> nodes;
+  /// Such as "conv" or "group_norm".
+  std::string kind;
+  /// The name of the op that writes its result in the model's op list.
+  std::string op;
+  /// Of its result, with the channels last.
+  Shape shape;
+};
+
+/// A model as the front end sees it just before it chooses number formats: in fp32, weights too.
+class ExactLayers {
+public:
+  /// `inputShape` is in the model's own layout.
+  ExactLayers(const std::filesystem::path &model, const Shape &inputShape);
+  ~ExactLayers();
+
+  /// In run order.
+  const std::vector<Layer> &layers() const { return layers_; }
+
+  /// Shows each layer's result to `visit`, in order, and gives the model's. All values have the
+  /// channels last. Zero threads means one per processor.
+  std::vector<float>
+  evaluate(std::vector<float> input, int threads,
+           const std::function<void(size_t layer, std::span<const float> result)> &visit,
+           const Progress &progress) const;
+
+private:
+  struct Ir;
+  std::unique_ptr<Ir> ir_;
+  std::vector<Layer> layers_;
+};
+
+} // namespace npuvae::compiler

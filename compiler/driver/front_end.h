@@ -1,0 +1,14 @@
+// The half of the compiler that lies between the importers and the op list.
+#pragma once
+
+#include <mlir/Pass/PassManager.h>
+
+namespace npuvae::compiler {
+
+/// From the importer's primitive ops to the dd dialect, on a module.
+void buildFrontEndPipeline(mlir::OpPassManager &passes);
+
+/// Makes these passes, and `--nn-to-dd` for all of them, known to npuvae-opt.
+void registerFrontEndPasses();
+
+} // namespace npuvae::compiler

@@ -1,0 +1,109 @@
+#include "compiler/driver/tuned_tilings.h"
+
+#include "compiler/dialect/tile/describe.h"
+#include "compiler/schedule/search.h"
+#include "device/overlay.h"
+#include "meta/tuning/conv_problem.h"
+#include "support/error.h"
+
+namespace npuvae::compiler {
+namespace {
+
+/// Raise this when a change to the lowering or the cycle model could change which tiling wins.
+constexpr int kTilingRevision = 1;
+
+std::string spellSteps(const schedule::Steps &steps) {
+  return fmt::format("{}.{}.{}.{:d}", steps.addends, steps.cheapSteps, steps.exponentials,
+                     steps.usesTable);
+}
+
+/// The convolution as the matrix kernel sees it, which is after any unfolding.
+meta::ConvProblem problemOf(const schedule::Sweep &sweep) {
+  const schedule::Term &term = sweep.terms[0];
+  const auto axis = [&](int64_t taps) {
+    const int64_t padding = term.halo == 0 ? 0 : taps - 1;
+    return ops::ConvAxis{taps, 1, 1, padding / 2, padding - padding / 2};
+  };
+  const ops::ConvGeometry geometry{axis(term.tapRows), axis(term.tapColumns), 1, term.depth,
+                                   sweep.extent.channels};
+  const auto inputs = [](const ops::ConvAxis &along, int64_t outputs) {
+    return outputs + along.taps - 1 - along.padBefore - along.padAfter;
+  };
+  return {geometry, inputs(geometry.down, sweep.extent.rows()),
+          inputs(geometry.across, sweep.extent.width)};
+}
+
+std::string spellFusion(const schedule::Sweep &sweep) {
+  std::string text;
+  const auto add = [&](bool applies, const std::string &part) {
+    text += applies ? "+" + part : "";
+  };
+  for (const auto &[index, term] : llvm::enumerate(sweep.terms)) {
+    add(index > 0, fmt::format("shortcut{}", term.depth));
+    add(term.halo > term.tapRows / 2, "border");
+    add(term.staged.has_value(), "staged" + spellSteps(term.staged.value_or(schedule::Steps{})));
+  }
+  add(sweep.doubles, "doubling");
+  add(sweep.bandPlanes != 0, fmt::format("bands{}", sweep.bandPlanes));
+  add(sweep.steps != schedule::Steps{}, "steps" + spellSteps(sweep.steps));
+  add(sweep.gathersMoments, "moments");
+  add(sweep.store == schedule::Format::Bfp16, "encoded");
+  add(sweep.store == schedule::Format::Bfp16Transposed, "transposed");
+  return text;
+}
+
+schedule::Tiling legalTiling(const schedule::Sweep &sweep, const meta::TunedAlgorithm &tuned) {
+  const std::string wanted = tuned.describe();
+  for (const schedule::TilingChoice &choice : schedule::rankTilings(sweep))
+    if (algorithmOf(choice.tiling).describe() == wanted && firstRoutable(sweep, {&choice, 1}))
+      return choice.tiling;
+  throw Error("{} is no tiling that fits this convolution", wanted);
+}
+
+class ApplyTunedTilings
+    : public mlir::PassWrapper<ApplyTunedTilings, mlir::OperationPass<mlir::func::FuncOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ApplyTunedTilings)
+
+  explicit ApplyTunedTilings(const meta::TuningDb &database) : database_(database) {}
+
+  llvm::StringRef getArgument() const override { return "apply-tuned-tilings"; }
+
+  void runOnOperation() override {
+    for (tile::SweepOp op : getOperation().getOps<tile::SweepOp>()) {
+      if (!llvm::isa<tile::ConvolveOp>(op.source()))
+        continue;
+      const schedule::Sweep sweep = tile::describe(op);
+      const meta::TuningRecord key = emptyRecordFor(sweep);
+      database_.consult(
+          key.problem, key.device, key.revision, [&](const meta::TunedAlgorithm &tuned) {
+            op.setTilingAttr(tile::toAttribute(legalTiling(sweep, tuned), &getContext()));
+          });
+    }
+  }
+
+private:
+  const meta::TuningDb &database_;
+};
+
+} // namespace
+
+meta::TuningRecord emptyRecordFor(const schedule::Sweep &sweep) {
+  return {problemOf(sweep).key() + spellFusion(sweep), "xdna2",
+          fmt::format("{}.{}", overlay::identity(), kTilingRevision)};
+}
+
+meta::TunedAlgorithm algorithmOf(const schedule::Tiling &tiling) {
+  return {.name = fmt::format("{}{}", tiling.resident ? "resident" : "streamed",
+                              tiling.keepsWeights ? "-weights-kept" : ""),
+          .parameters = {{"rows", tiling.rows},
+                         {"width", tiling.width},
+                         {"planes", tiling.planes},
+                         {"blocks", tiling.blocks}}};
+}
+
+std::unique_ptr<mlir::Pass> createApplyTunedTilings(const meta::TuningDb &database) {
+  return std::make_unique<ApplyTunedTilings>(database);
+}
+
+} // namespace npuvae::compiler

@@ -1,0 +1,21 @@
+// Tilings as the tuning database has them.
+#pragma once
+
+#include "compiler/schedule/sweep.h"
+#include "meta/tuning/tuning_db.h"
+
+#include <mlir/Pass/Pass.h>
+
+namespace npuvae::compiler {
+
+/// For a sweep that convolves, with no ranking yet. Sweeps with the same problem take the same
+/// tilings, so it also spells out what is fused into the convolution.
+meta::TuningRecord emptyRecordFor(const schedule::Sweep &sweep);
+
+/// Its time and workspace are left at 0.
+meta::TunedAlgorithm algorithmOf(const schedule::Tiling &tiling);
+
+/// Gives each sweep that convolves the tiling on record, if there is one and it is legal.
+std::unique_ptr<mlir::Pass> createApplyTunedTilings(const meta::TuningDb &database);
+
+} // namespace npuvae::compiler

@@ -1,0 +1,205 @@
+// Ops that work element by element.
+#include "compiler/import/onnx/node.h"
+
+#include <cmath>
+#include <limits>
+
+namespace npuvae::importer {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+int64_t truncate(double value) {
+  if (!(std::abs(value) < 0x1p63))
+    throw Error("{} has no integer value", value);
+  return static_cast<int64_t>(value);
+}
+
+/// Integer division is undefined for some operands.
+void checkDivision(int64_t dividend, int64_t divisor) {
+  if (divisor == 0 || (divisor == -1 && dividend == std::numeric_limits<int64_t>::min()))
+    throw Error("it divides the integer {} by {}", dividend, divisor);
+}
+
+Tensor negate(Node &node, const Tensor &tensor) {
+  return std::holds_alternative<Integers>(tensor) ? node.mul(tensor, Integers::filled({}, -1))
+                                                  : node.scale(tensor, -1);
+}
+
+Tensor toFloats(const Tensor &tensor) {
+  if (const auto *integers = std::get_if<Integers>(&tensor))
+    return mapElements(*integers, [](int64_t value) { return static_cast<float>(value); });
+  return tensor;
+}
+
+/// All floating-point types are fp32 here, so a cast between them changes nothing.
+Tensor cast(Node &node, const Tensor &tensor, ElementKind kind) {
+  if (kind == ElementKind::Float)
+    return node.reshape(toFloats(tensor), shapeOf(tensor));
+  if (kind == ElementKind::Integer && std::holds_alternative<Integers>(tensor))
+    return tensor;
+  return withKnown(tensor, [&](const auto &array) {
+    return mapElements(array, [&](auto value) -> int64_t {
+      return kind == ElementKind::Boolean ? value != 0 : truncate(value);
+    });
+  });
+}
+
+void importCast(Node &node) {
+  node.dismissAttributes({"saturate"}); // It concerns 8-bit floats.
+  const ElementKind kind = elementKind(node.attribute<int64_t>("to"));
+  node.setOutput(cast(node, node.input(0), kind));
+}
+
+void importCastLike(Node &node) {
+  node.dismissAttributes({"saturate"});
+  const bool toIntegers = std::holds_alternative<Integers>(node.input(1));
+  node.setOutput(cast(node, node.input(0), toIntegers ? ElementKind::Integer : ElementKind::Float));
+}
+
+/// Applies `fold` to a constant, and raises an activation to `exponent`, which does the same.
+Tensor power(Node &node, const Tensor &base, float exponent, float (*fold)(float)) {
+  if (isActivation(base))
+    return node.unary<nn::PowOp>(base, exponent);
+  return mapElements(std::get<Floats>(toFloats(base)), fold);
+}
+
+Tensor reciprocal(Node &node, const Tensor &tensor) {
+  return power(node, tensor, -1, [](float x) { return 1 / x; });
+}
+
+void importSqrt(Node &node) {
+  node.setOutput(power(node, node.input(0), 0.5F, [](float x) { return std::sqrt(x); }));
+}
+
+void importDiv(Node &node) {
+  const Tensor dividend = node.input(0), divisor = node.input(1);
+  if (isActivation(dividend) || isActivation(divisor))
+    return node.setOutput(node.mul(dividend, reciprocal(node, divisor)));
+  node.setOutput(foldElementwise(dividend, divisor, []<typename T>(T left, T right) {
+    if constexpr (std::is_integral_v<T>)
+      checkDivision(left, right);
+    return left / right;
+  }));
+}
+
+void importPow(Node &node) {
+  const Tensor base = node.input(0);
+  if (isActivation(base))
+    return node.setOutput(node.unary<nn::PowOp>(base, node.scalarInput(1)));
+  const Tensor result = foldElementwise(toFloats(base), toFloats(node.input(1)),
+                                        [](auto x, auto y) { return std::pow(x, y); });
+  const bool isInteger = std::holds_alternative<Integers>(base);
+  node.setOutput(isInteger ? cast(node, result, ElementKind::Integer) : result);
+}
+
+void importFloor(Node &node) {
+  node.setOutput(mapElements(node.floatsInput(0), [](float x) { return std::floor(x); }));
+}
+
+void importEqual(Node &node) {
+  const Tensor equal = foldElementwise(node.input(0), node.input(1), std::equal_to());
+  node.setOutput(cast(node, equal, ElementKind::Boolean));
+}
+
+void importWhere(Node &node) {
+  const Integers condition = node.integersInput(0);
+  node.setOutput(withKnown(node.input(1), node.input(2), [&](const auto &yes, const auto &no) {
+    const Shape shape =
+        broadcastShapes(condition.shape(), broadcastShapes(yes.shape(), no.shape()));
+    const auto chosen = yes.broadcast(shape).toVector();
+    auto values = no.broadcast(shape).toVector();
+    condition.broadcast(shape).forEach([&](int64_t index, int64_t holds) {
+      if (holds)
+        values[index] = chosen[index];
+    });
+    return compiler::Array(shape, std::move(values));
+  }));
+}
+
+void importClip(Node &node) {
+  node.setOutput(node.clip(node.input(0), node.hasInput(1) ? node.scalarInput(1) : -kInfinity,
+                           node.hasInput(2) ? node.scalarInput(2) : kInfinity));
+}
+
+/// Min and Max. With an activation they are one half of a Clip.
+template <bool IsMax>
+void importExtremum(Node &node) {
+  if (node.inputCount() == 2 && (isActivation(node.input(0)) || isActivation(node.input(1)))) {
+    const size_t active = isActivation(node.input(0)) ? 0 : 1;
+    const float bound = node.scalarInput(1 - active);
+    const Tensor result =
+        node.clip(node.input(active), IsMax ? bound : -kInfinity, IsMax ? kInfinity : bound);
+    return node.setOutput(
+        node.reshape(result, broadcastShapes(shapeOf(node.input(0)), shapeOf(node.input(1)))));
+  }
+  Tensor result = node.input(0);
+  for (size_t index = 1; index < node.inputCount(); ++index)
+    result = foldElementwise(result, node.input(index), [](auto left, auto right) {
+      return IsMax ? std::max(left, right) : std::min(left, right);
+    });
+  node.setOutput(result);
+}
+
+template <typename Op>
+void importActivation(Node &node) {
+  node.setOutput(node.unary<Op>(node.input(0)));
+}
+
+void importLeakyRelu(Node &node) {
+  const float alpha = node.real("alpha", 0.01F);
+  node.setOutput(node.withAlpha<nn::LeakyReluOp>(node.input(0), alpha));
+}
+
+void importElu(Node &node) {
+  const float alpha = node.real("alpha", 1);
+  node.setOutput(node.withAlpha<nn::EluOp>(node.input(0), alpha));
+}
+
+void importHardSigmoid(Node &node) {
+  const float alpha = node.real("alpha", 0.2F), beta = node.real("beta", 0.5F);
+  node.setOutput(node.hardSigmoid(node.input(0), alpha, beta));
+}
+
+/// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU this way, with alpha 1.
+void importQuickGelu(Node &node) {
+  const float alpha = node.real("alpha", 1.702F);
+  const Tensor input = node.input(0);
+  node.setOutput(node.mul(input, node.unary<nn::SigmoidOp>(node.scale(input, alpha))));
+}
+
+} // namespace
+
+void addArithmeticImporters(NodeImporters &importers) {
+  importers["Add"] = [](Node &node) { node.setOutput(node.add(node.input(0), node.input(1))); };
+  importers["Mul"] = [](Node &node) { node.setOutput(node.mul(node.input(0), node.input(1))); };
+  importers["Neg"] = [](Node &node) { node.setOutput(negate(node, node.input(0))); };
+  importers["Sub"] = [](Node &node) {
+    node.setOutput(node.add(node.input(0), negate(node, node.input(1))));
+  };
+  importers["Cast"] = importCast;
+  importers["CastLike"] = importCastLike;
+  importers["Clip"] = importClip;
+  importers["Div"] = importDiv;
+  importers["Elu"] = importElu;
+  importers["Equal"] = importEqual;
+  importers["Floor"] = importFloor;
+  importers["HardSigmoid"] = importHardSigmoid;
+  importers["HardSwish"] = [](Node &node) { node.setOutput(node.hardSwish(node.input(0))); };
+  importers["LeakyRelu"] = importLeakyRelu;
+  importers["Max"] = importExtremum<true>;
+  importers["Min"] = importExtremum<false>;
+  importers["Pow"] = importPow;
+  importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };
+  importers["Relu"] = importActivation<nn::ReluOp>;
+  importers["Sigmoid"] = importActivation<nn::SigmoidOp>;
+  importers["Sqrt"] = importSqrt;
+  importers["Tanh"] = importActivation<nn::TanhOp>;
+  importers["Where"] = importWhere;
+  importers["com.microsoft.BiasAdd"] = [](Node &node) {
+    node.setOutput(node.add(node.add(node.input(0), node.input(1)), node.input(2)));
+  };
+  importers["com.microsoft.QuickGelu"] = importQuickGelu;
+}
+
+} // namespace npuvae::importer

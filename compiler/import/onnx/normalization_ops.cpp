@@ -1,0 +1,135 @@
+// Every spelling of GroupNorm becomes the same reshape, normalize, mul and add.
+#include "compiler/import/onnx/node.h"
+
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+namespace npuvae::importer {
+namespace {
+
+float epsilonOf(Node &node) {
+  const float epsilon = node.real("epsilon", 1e-5F);
+  if (!std::isfinite(epsilon) || epsilon < 0)
+    throw Error("epsilon must be finite and not negative, but is {}", epsilon);
+  return epsilon;
+}
+
+int64_t channelsOf(const Tensor &input) {
+  if (rankOf(input) < 2)
+    throw Error("the input has shape {}, with no axis of channels", shapeOf(input));
+  return shapeOf(input)[1];
+}
+
+/// Normalises [batch, channels, ...]. Inputs 1 and 2 hold `parameters` scales and shifts.
+Tensor groupNorm(Node &node, const Tensor &input, int64_t groups, int64_t parameters,
+                 float epsilon) {
+  const Shape shape = shapeOf(input);
+  if (groups <= 0 || channelsOf(input) % groups != 0 || elementCount(shape) == 0)
+    throw Error("{} channels do not divide into {} groups", shape[1], groups);
+  const auto inRows = [&](const Tensor &tensor, int64_t rows) {
+    return node.reshape(tensor, {shape[0], rows, elementCount(shape) / shape[0] / rows});
+  };
+  const auto parameter = [&](size_t index) {
+    const Floats values = node.floatsInput(index);
+    if (values.size() != parameters)
+      throw Error("input {} must hold {} values, but has shape {}", index, parameters,
+                  values.shape());
+    return values.reshaped({parameters, 1});
+  };
+  const Tensor normal = node.unary<nn::NormalizeOp>(inRows(input, groups), epsilon);
+  const Tensor scaled = node.mul(inRows(normal, parameters), parameter(1));
+  return node.reshape(node.add(scaled, parameter(2)), shape);
+}
+
+void importInstanceNormalization(Node &node) {
+  const float epsilon = epsilonOf(node);
+  const Tensor input = node.input(0);
+  node.setOutput(groupNorm(node, input, channelsOf(input), channelsOf(input), epsilon));
+}
+
+void importGroupNormalization(Node &node) {
+  constexpr int64_t kFirstOpsetWithScalePerChannel = 21;
+  const float epsilon = epsilonOf(node);
+  const auto groups = node.attribute<int64_t>("num_groups");
+  node.dismissAttributes({"stash_type"}); // The statistics are never less precise than it asks.
+  const Tensor input = node.input(0);
+  const bool perChannel = node.opset() >= kFirstOpsetWithScalePerChannel;
+  node.setOutput(groupNorm(node, input, groups, perChannel ? channelsOf(input) : groups, epsilon));
+}
+
+void importReduceMean(Node &node) {
+  const bool keepsAxes = node.integer("keepdims", 1) != 0;
+  node.requireInteger("noop_with_empty_axes", 0);
+  // The axes became an input in opset 18. None means all.
+  const std::optional<Shape> attribute = node.findAttribute<Shape>("axes");
+  const Tensor input = node.input(0);
+  const int64_t rank = rankOf(input);
+  const std::set<int64_t> axes = resolveAxes(attribute ? *attribute : node.listInput(1), rank);
+  const int64_t first = axes.empty() ? 0 : *axes.begin();
+  if (!axes.empty() && first + std::ssize(axes) != rank)
+    throw Error("it must reduce the last axes, but reduces {} of {}", axes, rank);
+
+  Shape shape = shapeOf(input);
+  std::fill(shape.begin() + first, shape.end(), 1);
+  const Tensor mean = node.create<nn::MeanOp>(shape, node.value(input));
+  shape.resize(keepsAxes ? rank : first);
+  node.setOutput(node.reshape(mean, shape));
+}
+
+/// What ONNX Runtime's GroupNorm and SkipGroupNorm share.
+class FusedGroupNorm {
+public:
+  explicit FusedGroupNorm(Node &node)
+      : node_(node), epsilon_(epsilonOf(node)), groups_(node.attribute<int64_t>("groups")),
+        activation_(node.attribute<int64_t>("activation")),
+        channelsLast_(node.integer("channels_last", 1) != 0) {
+    if (activation_ != 0 && activation_ != 1)
+      throw Error("activation must be 0 (none) or 1 (SiLU), but is {}", activation_);
+  }
+
+  Tensor apply(Tensor image) const {
+    if (channelsLast_)
+      image = node_.transpose(image, compiler::kToChannelsFirst);
+    image = groupNorm(node_, image, groups_, channelsOf(image), epsilon_);
+    if (activation_ == 1)
+      image = node_.mul(image, node_.unary<nn::SigmoidOp>(image));
+    return channelsLast_ ? node_.transpose(image, compiler::kToChannelsLast) : image;
+  }
+
+private:
+  Node &node_;
+  float epsilon_;
+  int64_t groups_;
+  int64_t activation_;
+  bool channelsLast_;
+};
+
+void importSkipGroupNorm(Node &node) {
+  const FusedGroupNorm norm(node);
+  node.requireInteger("channels_last", 1);
+  Tensor sum = node.input(0), skip = node.input(3);
+  if (const Shape shape = shapeOf(skip); shape.size() == 2)
+    skip = node.reshape(skip, {shape[0], 1, 1, shape[1]});
+  // The bias goes first, so that it can return to the convolution that it was taken from.
+  if (node.hasInput(4))
+    sum = node.add(sum, node.input(4));
+  sum = node.add(sum, skip);
+  node.setOutput(norm.apply(sum));
+  node.setOutput(sum, 1);
+}
+
+} // namespace
+
+void addNormalizationImporters(NodeImporters &importers) {
+  importers["GroupNormalization"] = importGroupNormalization;
+  importers["InstanceNormalization"] = importInstanceNormalization;
+  importers["ReduceMean"] = importReduceMean;
+  importers["com.microsoft.GroupNorm"] = [](Node &node) {
+    const FusedGroupNorm norm(node);
+    node.setOutput(norm.apply(node.input(0)));
+  };
+  importers["com.microsoft.SkipGroupNorm"] = importSkipGroupNorm;
+}
+
+} // namespace npuvae::importer

@@ -1,0 +1,66 @@
+// An ONNX file as plain data, which keeps protobuf out of the rest of the importer.
+#pragma once
+
+#include "compiler/support/array.h"
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+
+namespace npuvae::importer {
+
+using compiler::Floats;
+using compiler::Integers;
+
+/// Data of a kind that the importer has no use for. It is an error only if a node reads it.
+struct Unreadable {
+  std::string reason;
+};
+
+/// Every floating-point type is read as fp32, and booleans as integers.
+using StoredTensor = std::variant<Unreadable, Floats, Integers>;
+
+using OnnxAttribute =
+    std::variant<StoredTensor, int64_t, float, std::string, Shape, std::vector<float>>;
+
+struct OnnxNode {
+  /// The node's own name, or else that of its first output.
+  std::string name;
+  /// "Conv", or with a domain other than ONNX's own, "com.microsoft.NhwcConv".
+  std::string type;
+  /// An empty name is an optional input or output that was left out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, OnnxAttribute> attributes;
+};
+
+struct OnnxModel {
+  static constexpr int64_t kDynamic = -1;
+
+  int64_t opset;
+  std::string inputName;
+  /// Empty if the file does not even give the rank.
+  std::optional<Shape> inputShape;
+  std::string outputName;
+  /// The nodes that the output depends on, in the file's order.
+  std::vector<OnnxNode> nodes;
+  std::map<std::string, StoredTensor> initializers;
+};
+
+/// Reads a model with one floating-point input and one output, along with its external data.
+OnnxModel readOnnxModel(const std::filesystem::path &path);
+
+enum class ElementKind : uint8_t { Float, Integer, Boolean };
+
+/// What becomes of ONNX's element type with this number. Throws for the types that are not read.
+ElementKind elementKind(int64_t dataType);
+
+/// Throws if an extent is negative, or the elements too many to count safely.
+void checkExtents(const Shape &shape);
+
+/// The same, and throws unless a constant of this shape may be held element by element.
+void checkHoldable(const Shape &shape);
+
+} // namespace npuvae::importer

@@ -1,8 +1,0 @@
-npuvae_compiler_library(tile
-  SOURCES choose_tilings.cpp convert_dd.cpp describe.cpp fold_upsampling.cpp fuse.cpp tile.cpp
-          unfolding.cpp
-  TABLEGEN tile.td dialect-decls dialect-defs enum-decls enum-defs typedef-decls typedef-defs
-                   attrdef-decls attrdef-defs op-decls op-defs
-           passes.td pass-decls
-  PASS_GROUP Tile
-  PUBLIC npuvae_dd npuvae_schedule)

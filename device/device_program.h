@@ -1,0 +1,52 @@
+// What the NPU is given to decode one image. It holds no op list.
+#pragma once
+
+#include "device/layer_map.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace npuvae::device {
+
+/// Where the BF16 elements of the input or output lie in its host buffer. Channels come in planes,
+/// and pixels, counted in reading order, in rows. Bytes that hold no element are zero in the input
+/// and meaningless in the output.
+struct HostLayout {
+  int64_t bufferBytes;
+  int64_t firstByte;
+  int64_t pixelsPerRow;
+  int64_t rowBytes;
+  int64_t channelsPerPlane;
+  int64_t planeBytes;
+
+  int64_t byteOffset(int64_t pixel, int64_t channel) const {
+    const int64_t inPlane = pixel % pixelsPerRow * channelsPerPlane + channel % channelsPerPlane;
+    return firstByte + pixel / pixelsPerRow * rowBytes + channel / channelsPerPlane * planeBytes +
+           2 * inPlane;
+  }
+
+  /// Whether the fields are sane and every element of such an image lies inside the buffer.
+  bool holds(int64_t pixels, int64_t channels) const;
+
+  friend bool operator==(const HostLayout &, const HostLayout &) = default;
+};
+
+struct DeviceProgram {
+  /// The identity of the routes and core program that the streams were compiled for.
+  std::string overlay;
+  /// TXN v0.1 instruction streams, one per NPU run, in run order.
+  std::vector<std::vector<std::byte>> streams;
+  /// The constants, packed in the order in which the streams fetch them.
+  std::vector<std::byte> weights;
+  int64_t scratchBytes;
+  HostLayout input;
+  HostLayout output;
+  /// For people alone: the streams run the same without it.
+  LayerMap layerMap;
+
+  friend bool operator==(const DeviceProgram &, const DeviceProgram &) = default;
+};
+
+} // namespace npuvae::device

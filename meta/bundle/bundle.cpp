@@ -1,0 +1,127 @@
+#include "meta/bundle/bundle.h"
+
+#include "meta/bundle/layers_json.h"
+#include "meta/dd/op_list_meta.h"
+#include "support/error_context.h"
+#include "support/files.h"
+#include "support/foreign_files.h"
+
+#include <algorithm>
+
+namespace npuvae::meta {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr const char *kWeightsFile = "weights.bin";
+constexpr const char *kLayersFile = "layers.json";
+constexpr const char *kStreamFolder = "insts";
+
+/// All numbers have one width, so that name order is run order.
+std::string streamFile(size_t index, size_t count) {
+  const size_t digits = std::max<size_t>(4, std::to_string(count).size());
+  return fmt::format("{}/{:0{}}.bin", kStreamFolder, index, digits);
+}
+
+bool isOwnFile(const fs::path &name) {
+  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
+                                    kLayersFile};
+  const bool isNumbered = name.stem().string().find_first_not_of("0123456789") == std::string::npos;
+  return std::ranges::count(kOwnNames, name.string()) != 0 ||
+         (name.parent_path() == kStreamFolder && name.extension() == ".bin" && isNumbered);
+}
+
+void keepUsersFiles(const fs::path &previous, const fs::path &next) {
+  for (const fs::directory_entry &entry : fs::recursive_directory_iterator(previous)) {
+    const fs::path name = entry.path().lexically_relative(previous);
+    if (isOwnFile(name) || name == kStreamFolder)
+      continue;
+    fs::create_directories((next / name).parent_path());
+    if (entry.is_symlink()) {
+      fs::copy_symlink(entry, next / name);
+    } else if (entry.is_directory()) {
+      fs::create_directory(next / name, entry);
+    } else {
+      fs::copy_file(entry, next / name);
+      fs::last_write_time(next / name, entry.last_write_time());
+    }
+  }
+}
+
+} // namespace
+
+void requireReplaceable(const fs::path &folder) {
+  const fs::path place = resolveDestination(folder);
+  if (fs::exists(place) && !(fs::is_directory(place) && fs::is_empty(place)) && !isBundle(place))
+    throw Error("{} exists and is not a bundle; choose another place, or remove it yourself",
+                folder.string());
+}
+
+void writeBundle(const fs::path &folder, const BundleContents &contents) {
+  requireReplaceable(folder);
+  Staging staging(folder);
+  Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice};
+  const auto add = [&](const std::string &name, std::span<const std::byte> bytes) {
+    writeFile(staging.path() / name, bytes);
+    manifest.checksums[name] = checksum(bytes);
+  };
+
+  const MetaFiles files = toDdMeta(contents.opList);
+  add(kMetaFile, asBytes(formatDdMeta(files.meta)));
+  add(kConstantsFile, files.constants);
+  if (const auto &device = contents.device) {
+    add(kWeightsFile, device->weights);
+    add(kLayersFile, asBytes(formatLayerMap(device->layerMap)));
+    for (size_t i = 0; i < device->streams.size(); ++i)
+      add(streamFile(i, device->streams.size()), device->streams[i]);
+    manifest.device = device::DeviceProgram{.overlay = device->overlay,
+                                            .scratchBytes = device->scratchBytes,
+                                            .input = device->input,
+                                            .output = device->output};
+  }
+  writeFile(staging.path() / kManifestFile, asBytes(formatManifest(manifest)));
+  if (const fs::path previous = resolveDestination(folder); fs::exists(previous))
+    keepUsersFiles(previous, staging.path());
+  staging.commit();
+}
+
+Bundle::Bundle(fs::path folder) : folder_(std::move(folder)), manifest_(readManifest(folder_)) {
+  for (const auto &[name, expected] : manifest_.checksums) {
+    const fs::path path = folder_ / name;
+    if (!fs::exists(path))
+      throw Error("{} is missing; copy the bundle again, or compile the model again",
+                  path.string());
+    const Bytes bytes = readFile(path);
+    if (checksum(bytes) == expected)
+      continue;
+    refuseLfsPointer(path, asText(bytes));
+    throw Error("{} does not match its checksum, so it is damaged, edited or from another "
+                "bundle; copy the bundle again, or compile the model again",
+                path.string());
+  }
+}
+
+ops::OpList Bundle::loadOpList() const {
+  const fs::path path = folder_ / kMetaFile;
+  const DdMeta meta = readDdMeta(path);
+  return within(path.string(), [&] {
+    ops::OpList list = toOpList(meta, folder_);
+    if (list.tensors[list.input].type.shape != interface().input.channelsLastShape() ||
+        list.tensors[list.output].type.shape != interface().output.channelsLastShape())
+      throw Error("its input and output are not those in {}", kManifestFile);
+    return list;
+  });
+}
+
+device::DeviceProgram Bundle::loadDeviceProgram() const {
+  if (!manifest_.device)
+    throw Error("{} runs on the cpu back end only: {}", folder_.string(), manifest_.whyNoDevice);
+  device::DeviceProgram program = *manifest_.device;
+  program.weights = readFile(folder_ / kWeightsFile);
+  program.layerMap = readLayerMap(folder_ / kLayersFile);
+  for (const auto &file : manifest_.checksums)
+    if (fs::path(file.first).parent_path() == kStreamFolder)
+      program.streams.push_back(readFile(folder_ / file.first));
+  return program;
+}
+
+} // namespace npuvae::meta

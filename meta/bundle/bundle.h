@@ -1,0 +1,50 @@
+// The folder in which the compiler and the runtime meet.
+#pragma once
+
+#include "meta/bundle/manifest.h"
+#include "ops/op_list.h"
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace npuvae::meta {
+
+struct BundleContents {
+  ModelInterface interface;
+  ops::OpList opList;
+  std::optional<device::DeviceProgram> device;
+  /// The limit of the NPU that the model passes, where there is no device program.
+  std::string whyNoDevice;
+};
+
+/// Throws unless `folder` is absent, empty or a bundle.
+void requireReplaceable(const std::filesystem::path &folder);
+
+/// Puts the whole bundle in place at once, or throws and changes nothing. Files that the user has
+/// put in the previous bundle are kept.
+void writeBundle(const std::filesystem::path &folder, const BundleContents &contents);
+
+/// A bundle on disk. A back end loads only the half that it runs.
+class Bundle {
+public:
+  /// Verifies every file's checksum.
+  explicit Bundle(std::filesystem::path folder);
+
+  const ModelInterface &interface() const { return manifest_.interface; }
+
+  ops::OpList loadOpList() const;
+
+  /// The limit of the NPU that the model passes, if the bundle has no device program.
+  std::optional<std::string> whyNoDevice() const {
+    return manifest_.device ? std::nullopt : std::optional(manifest_.whyNoDevice);
+  }
+  /// Throws, with the compiler's reason, if the bundle has none.
+  device::DeviceProgram loadDeviceProgram() const;
+
+private:
+  std::filesystem::path folder_;
+  Manifest manifest_;
+};
+
+} // namespace npuvae::meta

@@ -1,0 +1,214 @@
+#include "meta/dd/op_spelling.h"
+
+#include "ops/conv_geometry.h"
+#include "support/error.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace npuvae::meta {
+namespace {
+
+struct OpType {
+  std::string_view name;
+  ops::OpParams params;
+};
+
+constexpr std::string_view kPointwiseConv = "Conv1x1_noqdq";
+constexpr std::string_view kTransposingMatMul = "MatMul_Transpose_noqdq";
+
+/// Where an op has two spellings, the general one comes first.
+constexpr auto kOpTypes = std::to_array<OpType>({
+    {"BF16_to_BFP16", ops::Convert{}},
+    {"IConv_noqdq", ops::Conv{}},
+    {kPointwiseConv, ops::Conv{}},
+    {"GroupNorm_noqdq", ops::GroupNorm{}},
+    {"SILU_noqdq", ops::Silu{}},
+    {"Relu_noqdq", ops::Relu{}},
+    {"Tanh_noqdq", ops::Tanh{}},
+    {"Clip_noqdq", ops::Clip{}},
+    {"Affine_noqdq", ops::Affine{}},
+    {"MatMul_noqdq", ops::MatMul{}},
+    {kTransposingMatMul, ops::MatMul{}},
+    {"ActMatmul_noqdq", ops::ActMatmul{}},
+    {"Softmax_noqdq", ops::Softmax{}},
+    {"NNI_noqdq", ops::Upsample{}},
+    {"ElwAdd_noqdq", ops::Add{}},
+    {"LeakyRelu_noqdq", ops::LeakyRelu{}},
+    {"Elu_noqdq", ops::Elu{}},
+    {"HardSwish_noqdq", ops::HardSwish{}},
+    {"DepthToSpace_noqdq", ops::DepthToSpace{}},
+});
+static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams> + 2, "an op lacks a spelling");
+
+Attribute integers(const std::vector<int64_t> &values) {
+  Attribute attribute{"int"};
+  for (const int64_t value : values)
+    attribute.values.push_back(std::to_string(value));
+  return attribute;
+}
+
+/// Widened to double, as AMD's tools print it.
+Attribute real(float value) {
+  return {"float", {fmt::format("{}", double{value})}};
+}
+
+template <typename Number>
+std::optional<std::vector<Number>> parseAll(const std::vector<std::string> &texts) {
+  std::vector<Number> numbers;
+  for (const std::string &text : texts) {
+    const char *end = text.data() + text.size();
+    const auto result = std::from_chars(text.data(), end, numbers.emplace_back());
+    if (result.ec != std::errc() || result.ptr != end)
+      return std::nullopt;
+  }
+  return numbers;
+}
+
+template <typename Number>
+Number numberAt(const OpEntry &entry, const std::string &name) {
+  const auto found = entry.attributes.find(name);
+  if (found == entry.attributes.end())
+    throw Error("the attribute \"{}\" is missing", name);
+  const auto numbers = parseAll<Number>(found->second.values);
+  if (!numbers || numbers->size() != 1)
+    throw Error("the attribute \"{}\" must hold one {}", name,
+                std::is_integral_v<Number> ? "integer" : "number");
+  return numbers->front();
+}
+
+template <size_t Count>
+std::optional<std::array<int64_t, Count>> findIntegers(const OpEntry &entry,
+                                                       const std::string &name) {
+  const auto found = entry.attributes.find(name);
+  if (found == entry.attributes.end())
+    return std::nullopt;
+  const auto numbers = parseAll<int64_t>(found->second.values);
+  if (!numbers || numbers->size() != Count)
+    throw Error("the attribute \"{}\" must hold {} integers", name, Count);
+  std::array<int64_t, Count> values{};
+  std::ranges::copy(*numbers, values.begin());
+  return values;
+}
+
+ops::Conv parseConv(const OpEntry &entry) {
+  ops::Conv conv{.pads = findIntegers<4>(entry, "pads")};
+  conv.strides = findIntegers<2>(entry, "strides").value_or(conv.strides);
+  conv.dilations = findIntegers<2>(entry, "dilations").value_or(conv.dilations);
+  if (entry.attributes.contains("groups"))
+    conv.groups = numberAt<int64_t>(entry, "groups");
+  return conv;
+}
+
+Attributes convAttributes(const ops::Conv &conv, const Shape &weights) {
+  const auto geometry = ops::ConvGeometry::of(conv, weights);
+  const ops::ConvAxis &down = geometry.down, &across = geometry.across;
+  return {{"strides", integers({down.stride, across.stride})},
+          {"dilations", integers({conv.dilations[0], conv.dilations[1]})},
+          {"pads", integers({down.padBefore, across.padBefore, down.padAfter, across.padAfter})},
+          {"groups", integers({conv.groups})}};
+}
+
+template <typename Number>
+bool sameNumbers(const Attribute &left, const Attribute &right) {
+  const auto numbers = parseAll<Number>(left.values);
+  return numbers && numbers == parseAll<Number>(right.values);
+}
+
+} // namespace
+
+std::string spellDType(ops::DType dtype) {
+  if (dtype == ops::DType::F32)
+    return "float";
+  return dtype == ops::DType::Bf16 ? "bfloat16" : "bfp16ebs8";
+}
+
+ops::DType parseDType(const std::string &spelling) {
+  for (const auto dtype : {ops::DType::F32, ops::DType::Bf16, ops::DType::Bfp16})
+    if (spelling == spellDType(dtype))
+      return dtype;
+  throw Error("the dtype \"{}\" is not supported; use float, bfloat16 or bfp16ebs8", spelling);
+}
+
+std::string spellType(const ops::OpList &list, const ops::Op &op) {
+  if (std::holds_alternative<ops::Conv>(op.params) && ops::geometryOf(list, op).isPlain(1))
+    return std::string(kPointwiseConv);
+  if (std::holds_alternative<ops::MatMul>(op.params) &&
+      list.tensors[op.output].type.dtype == ops::DType::Bfp16Transposed)
+    return std::string(kTransposingMatMul);
+  const auto kind = [](const OpType &type) { return type.params.index(); };
+  return std::string(std::ranges::find(kOpTypes, op.params.index(), kind)->name);
+}
+
+Attributes spellAttributes(const ops::OpList &list, const ops::Op &op) {
+  Attributes attributes = spellAllAttributes(list, op);
+  if (const auto *conv = std::get_if<ops::Conv>(&op.params)) {
+    const Shape &weights = list.tensors[op.constants[0]].type.shape;
+    Attributes defaults = convAttributes({}, weights);
+    defaults["pads"] = convAttributes({.dilations = conv->dilations}, weights)["pads"];
+    for (const auto &[name, value] : defaults)
+      if (attributes[name] == value)
+        attributes.erase(name);
+  }
+  return attributes;
+}
+
+Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
+  if (const auto *norm = std::get_if<ops::GroupNorm>(&op.params))
+    return {{"epsilon", real(norm->epsilon)},
+            {"groups", integers({norm->groups})},
+            {"activation", integers({norm->silu ? 1 : 0})},
+            {"channels_last", integers({1})}};
+  if (const auto *clip = std::get_if<ops::Clip>(&op.params))
+    return {{"min", real(clip->min)}, {"max", real(clip->max)}};
+  if (const auto *leaky = std::get_if<ops::LeakyRelu>(&op.params))
+    return {{"alpha", real(leaky->alpha)}};
+  if (const auto *elu = std::get_if<ops::Elu>(&op.params))
+    return {{"alpha", real(elu->alpha)}};
+  if (const auto *block = std::get_if<ops::DepthToSpace>(&op.params))
+    return {{"block_height", integers({block->blockHeight})},
+            {"block_width", integers({block->blockWidth})}};
+
+  const auto *conv = std::get_if<ops::Conv>(&op.params);
+  Attributes attributes;
+  if (conv)
+    attributes = convAttributes(*conv, list.tensors[op.constants[0]].type.shape);
+  if (conv || std::holds_alternative<ops::MatMul>(op.params))
+    attributes["input_shape"] = integers(list.tensors[op.inputs[0]].type.shape);
+  return attributes;
+}
+
+ops::OpParams parseOp(const OpEntry &entry) {
+  const auto *type = std::ranges::find(kOpTypes, entry.type, &OpType::name);
+  if (type == kOpTypes.end())
+    throw Error("the op type \"{}\" is not supported", entry.type);
+  if (std::holds_alternative<ops::GroupNorm>(type->params))
+    return ops::GroupNorm{numberAt<int64_t>(entry, "groups"), numberAt<float>(entry, "epsilon"),
+                          numberAt<int64_t>(entry, "activation") == 1};
+  if (std::holds_alternative<ops::Clip>(type->params))
+    return ops::Clip{numberAt<float>(entry, "min"), numberAt<float>(entry, "max")};
+  if (std::holds_alternative<ops::Conv>(type->params))
+    return parseConv(entry);
+  if (std::holds_alternative<ops::LeakyRelu>(type->params))
+    return ops::LeakyRelu{numberAt<float>(entry, "alpha")};
+  if (std::holds_alternative<ops::Elu>(type->params))
+    return ops::Elu{numberAt<float>(entry, "alpha")};
+  if (std::holds_alternative<ops::DepthToSpace>(type->params))
+    return ops::DepthToSpace{numberAt<int64_t>(entry, "block_height"),
+                             numberAt<int64_t>(entry, "block_width")};
+  return type->params;
+}
+
+bool blocksAreTransposed(const OpEntry &entry, Role role) {
+  return entry.type == kTransposingMatMul ||
+         (role == Role::Constant && entry.type == "MatMul_noqdq");
+}
+
+bool sameValue(const Attribute &left, const Attribute &right) {
+  if (left.type != right.type)
+    return false;
+  return left.values == right.values || (left.type == "int" && sameNumbers<int64_t>(left, right)) ||
+         (left.type == "float" && sameNumbers<float>(left, right));
+}
+
+} // namespace npuvae::meta

@@ -1,4 +1,0 @@
-npuvae_library(device
-  SOURCES descriptor.cpp host_access.cpp host_layout.cpp overlay.cpp overlay_text.cpp
-          register_map.cpp script_writer.cpp transaction.cpp xdna2.cpp
-  PUBLIC npuvae_ops)

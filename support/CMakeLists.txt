@@ -1,0 +1,8 @@
+npuvae_library(support SOURCES memory_plan.cpp thread_pool.cpp PUBLIC fmt::fmt Threads::Threads)
+
+npuvae_library(files
+  SOURCES files.cpp foreign_files.cpp json.cpp npy.cpp safetensors.cpp text_lines.cpp
+  PUBLIC npuvae_support nlohmann_json::nlohmann_json
+  PRIVATE ZLIB::ZLIB)
+# Text is a small part of the work here, and the JSON library is slow to optimise.
+target_compile_options(npuvae_files PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})

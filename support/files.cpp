@@ -1,0 +1,112 @@
+#include "support/files.h"
+
+#include "support/error.h"
+
+#include <fcntl.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <random>
+
+namespace npuvae {
+namespace fs = std::filesystem;
+namespace {
+
+std::string lastSystemError() {
+  return std::generic_category().message(errno);
+}
+
+int64_t sizeOfFile(const fs::path &path) {
+  std::error_code failure;
+  const auto size = fs::file_size(path, failure);
+  if (failure)
+    throw Error("cannot read {}: {}", path.string(), failure.message());
+  return static_cast<int64_t>(size);
+}
+
+} // namespace
+
+fs::path resolveDestination(const fs::path &path) {
+  if (path.empty())
+    throw Error("the place to write to has an empty name");
+  // The first pass takes "absent/.." away, which may bring a link within reach.
+  const fs::path resolved = fs::weakly_canonical(fs::weakly_canonical(fs::absolute(path)));
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+std::string checksum(std::span<const std::byte> bytes) {
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size()));
+}
+
+Bytes readFile(const fs::path &path) {
+  return readFileRange(path, 0, sizeOfFile(path));
+}
+
+Bytes readFileRange(const fs::path &path, int64_t offset, int64_t size) {
+  const int64_t fileSize = sizeOfFile(path);
+  if (offset > fileSize || size > fileSize - offset)
+    throw Error("{} has {} bytes, too few for {} bytes at offset {}", path.string(), fileSize, size,
+                offset);
+  Bytes bytes(size);
+  std::ifstream file(path, std::ios::binary);
+  if (!file.seekg(offset).read(reinterpret_cast<char *>(bytes.data()), size))
+    throw Error("cannot read {}: {}", path.string(), lastSystemError());
+  return bytes;
+}
+
+void writeFile(const fs::path &path, std::span<const std::byte> bytes) {
+  std::error_code failure;
+  fs::create_directories(fs::absolute(path).parent_path(), failure);
+  if (failure)
+    throw Error("cannot make the folder {}: {}", path.parent_path().string(), failure.message());
+  std::ofstream file(path, std::ios::binary);
+  file << asText(bytes);
+  file.close();
+  if (!file)
+    throw Error("cannot write {}: {}", path.string(), lastSystemError());
+}
+
+void replaceFile(const fs::path &path, std::span<const std::byte> bytes) {
+  if (fs::exists(path) && !fs::is_regular_file(path)) {
+    writeFile(path, bytes);
+    return;
+  }
+  Staging staging(path);
+  writeFile(staging.path(), bytes);
+  staging.commit();
+}
+
+Staging::Staging(const fs::path &destination)
+    : destination_(resolveDestination(destination)),
+      path_(fmt::format("{}.partial-{:08x}", destination_.string(), std::random_device()())) {}
+
+Staging::~Staging() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void Staging::commit() {
+  const bool replacesFolder = fs::is_directory(destination_);
+  if (replacesFolder && !fs::is_directory(path_))
+    throw Error("cannot write {}: it is a folder", destination_.string());
+  // Not every file system has permissions, and there may be nothing to replace.
+  std::error_code ignored;
+  if (const auto previous = fs::status(destination_, ignored); fs::exists(previous))
+    fs::permissions(path_, previous.permissions(), ignored);
+  if (!replacesFolder) {
+    fs::rename(path_, destination_);
+    return;
+  }
+  if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) == 0)
+    return;
+  // Network file systems cannot exchange. If interrupted here, the old folder survives aside.
+  const fs::path aside = path_.string() + ".previous";
+  fs::rename(destination_, aside);
+  fs::rename(path_, destination_);
+  fs::remove_all(aside);
+}
+
+} // namespace npuvae

@@ -1,0 +1,59 @@
+// Reading files, and writing them so that a failure leaves what was there before.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace npuvae {
+
+using Bytes = std::vector<std::byte>;
+
+inline std::span<const std::byte> asBytes(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+inline std::string_view asText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+/// What writing to `path` would replace: absolute, with links followed and no final slash.
+std::filesystem::path resolveDestination(const std::filesystem::path &path);
+
+/// zlib's CRC-32, as eight hexadecimal digits.
+std::string checksum(std::span<const std::byte> bytes);
+
+Bytes readFile(const std::filesystem::path &path);
+
+/// Throws unless the file holds all of the range.
+Bytes readFileRange(const std::filesystem::path &path, int64_t offset, int64_t size);
+
+/// Writes in place, making the folders above the file.
+void writeFile(const std::filesystem::path &path, std::span<const std::byte> bytes);
+
+/// Writes beside `path` and renames. A device or pipe is written to directly.
+void replaceFile(const std::filesystem::path &path, std::span<const std::byte> bytes);
+
+/// A temporary name beside a file or folder. Whatever is left under it is removed at the end.
+class Staging {
+public:
+  explicit Staging(const std::filesystem::path &destination);
+  Staging(const Staging &) = delete;
+  Staging &operator=(const Staging &) = delete;
+  ~Staging();
+
+  const std::filesystem::path &path() const { return path_; }
+
+  /// Puts what was written under path() in the destination's place.
+  void commit();
+
+private:
+  std::filesystem::path destination_;
+  std::filesystem::path path_;
+};
+
+} // namespace npuvae

@@ -1,0 +1,15 @@
+// NumPy's .npy files.
+#pragma once
+
+#include "support/float_array.h"
+
+#include <filesystem>
+
+namespace npuvae {
+
+/// Takes float16, float32 or float64, in either memory order and either byte order.
+FloatArray parseNpy(std::string_view file);
+
+void writeNpy(const std::filesystem::path &path, const Shape &shape, std::span<const float> values);
+
+} // namespace npuvae

@@ -1,0 +1,45 @@
+// A few ops of an op list, run on their own.
+#pragma once
+
+#include "ops/op_list.h"
+#include "support/bf16.h"
+
+#include <functional>
+#include <map>
+
+namespace npuvae::tool {
+
+/// Where an op list is cut: these tensors, each with its number of channels before any padding.
+using Cuts = std::map<ops::TensorId, int64_t>;
+
+/// The ops that compute one cut tensor from the nearest others. A BFP16 tensor is encoded from BF16
+/// values, so values cross a cut as those, and the piece that reads them does the encoding.
+class Piece {
+public:
+  using Values = std::vector<Bf16>;
+  using Runner = std::function<Values(const std::vector<const Values *> &inputs)>;
+
+  /// `list` must outlive the piece, and its input must be among the cuts.
+  Piece(const ops::OpList &list, const Cuts &cuts, ops::TensorId result);
+
+  /// The list's cut tensors that it reads.
+  const std::vector<ops::TensorId> &inputs() const { return inputs_; }
+
+  /// A piece with one input runs on the cpu back end. That takes no more than one, so a sum or a
+  /// product of two activations runs on the interpreter.
+  Runner load(int threads) const;
+
+private:
+  ops::TensorType typeAtCut(ops::TensorId tensor) const;
+  Runner loadOnCpu(int threads) const;
+  Runner loadOnInterpreter(int threads) const;
+
+  const ops::OpList *list_;
+  Cuts cuts_;
+  ops::TensorId result_;
+  std::vector<ops::TensorId> inputs_;
+  /// In run order.
+  std::vector<const ops::Op *> ops_;
+};
+
+} // namespace npuvae::tool

@@ -1,0 +1,88 @@
+#include "tools/common/picture.h"
+
+#include "support/error.h"
+#include "tools/common/deviation.h"
+
+#include <fmt/ranges.h>
+#include <png.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace npuvae::tool {
+namespace {
+
+constexpr std::array<png_uint_32, 4> kFormatByChannels = {PNG_FORMAT_GRAY, PNG_FORMAT_GA,
+                                                          PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
+
+std::filesystem::path numbered(const std::filesystem::path &path, int64_t index, int64_t count) {
+  if (count == 1)
+    return path;
+  return path.parent_path() / fmt::format("{}_{:0{}}{}", path.stem().string(), index,
+                                          std::to_string(count - 1).size(),
+                                          path.extension().string());
+}
+
+} // namespace
+
+PixelRange PixelRange::parse(std::string_view text) {
+  if (text != "-1..1" && text != "0..1")
+    throw Error("--range is \"{}\"; it must be -1..1 or 0..1", text);
+  return {text == "0..1" ? 0.0F : -1.0F, 1};
+}
+
+double PixelRange::normalize(float value) const {
+  return std::clamp((double{value} - black) / (white - black), 0.0, 1.0);
+}
+
+Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels) {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(width),
+                  .height = static_cast<png_uint_32>(height),
+                  .format = kFormatByChannels.at(channels - 1)};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  Bytes bytes(size);
+  if (!png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels, 0, nullptr))
+    throw Error("cannot encode the PNG: {}", image.message);
+  bytes.resize(size);
+  return bytes;
+}
+
+void requirePngShape(const meta::Port &port) {
+  if (port.shape.size() != 4 || port.channelsLastShape().back() > std::ssize(kFormatByChannels))
+    throw Error("a PNG holds an image of 1 to 4 channels, and the output is {}; write a .npy file",
+                fmt::join(port.shape, "x"));
+}
+
+std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
+                                             const meta::Port &port, std::span<const float> values,
+                                             PixelRange range) {
+  std::vector<uint8_t> pixels(values.size());
+  port.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
+    if (std::isnan(values[index]))
+      throw Error("the decoded picture holds NaN, which a PNG cannot; write a .npy file to see it");
+    pixels[channelsLastIndex] = std::lround(255 * range.normalize(values[index]));
+  });
+  const Shape shape = port.channelsLastShape();
+  std::vector<std::filesystem::path> paths;
+  for (int64_t image = 0; image < shape[0]; ++image) {
+    const uint8_t *first = &pixels[pixels.size() / shape[0] * image];
+    replaceFile(paths.emplace_back(numbered(path, image, shape[0])),
+                encodePng(first, shape[1], shape[2], shape[3]));
+  }
+  return paths;
+}
+
+Fidelity compare(std::span<const float> expected, std::span<const float> actual, PixelRange range) {
+  Deviation values;
+  Deviation clipped;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    values.add(expected[i], actual[i]);
+    clipped.add(range.normalize(expected[i]), range.normalize(actual[i]));
+  }
+  return {decibels(static_cast<double>(expected.size()), clipped.noise), values.snrDb(),
+          values.largestError};
+}
+
+} // namespace npuvae::tool

@@ -1,0 +1,47 @@
+// A decoder's output as pictures.
+#pragma once
+
+#include "meta/bundle/model_interface.h"
+#include "support/files.h"
+
+#include <filesystem>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace npuvae::tool {
+
+/// The values that stand for black and white in a model's output.
+struct PixelRange {
+  float black;
+  float white;
+
+  /// Takes "-1..1" or "0..1".
+  static PixelRange parse(std::string_view text);
+
+  /// From 0 for black to 1 for white, clipped.
+  double normalize(float value) const;
+};
+
+/// Takes rows of pixels with 1 to 4 channels of 8 bits.
+Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels);
+
+/// Throws unless the port holds grey, RGB or RGBA images.
+void requirePngShape(const meta::Port &port);
+
+/// Writes 8 bits a channel to `path`, or a batch to NAME_0.png, NAME_1.png and so on.
+std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
+                                             const meta::Port &port, std::span<const float> values,
+                                             PixelRange range);
+
+struct Fidelity {
+  /// Of both pictures clipped to the range, with the range as the peak.
+  double psnrDb;
+  /// These two are of the values as they are.
+  double snrDb;
+  double largestError;
+};
+
+Fidelity compare(std::span<const float> expected, std::span<const float> actual, PixelRange range);
+
+} // namespace npuvae::tool

@@ -1,0 +1,62 @@
+#include "tools/doctor/ladder.h"
+
+#include "compiler/driver/compile.h"
+#include "ops/interpreter.h"
+#include "ops/op_list_builder.h"
+#include "support/error.h"
+#include "tools/doctor/plain_programs.h"
+
+namespace npuvae::tool {
+namespace {
+
+using synthetic::OpListBuilder;
+
+/// Large enough to use every column, and several tiles in each.
+const Shape kRungImage = {1, 32, 32, 128};
+constexpr int64_t kRungGroups = 32;
+
+Rung compiledRung(std::string name, std::string adds, ops::TensorId (*build)(OpListBuilder &)) {
+  OpListBuilder builder(kRungImage, 1);
+  compiler::CompiledModel compiled = compiler::compileOpList(builder.finish(build(builder)));
+  if (!compiled.deviceProgram)
+    throw Error("the self-test's {} does not compile: {}", name, compiled.whyNoDeviceProgram);
+  Rung rung{.name = std::move(name),
+            .adds = std::move(adds),
+            .program = std::move(*compiled.deviceProgram),
+            .inputShape = compiled.input.shape,
+            .outputShape = compiled.output.shape,
+            .input = synthetic::randomBf16(kRungImage, 2)};
+  ThreadPool pool(0);
+  for (const float value : reference::interpret(compiled.opList, rung.input, pool).values)
+    rung.reference.push_back(Bf16::from(value));
+  rung.opList = std::move(compiled.opList);
+  return rung;
+}
+
+} // namespace
+
+std::vector<Rung> makeLadder() {
+  return {
+      makeDmaRung(),
+      makeCopyRung(),
+      makeConvertRung(),
+      compiledRung("matmul", "the matrix unit, the weights' routes, looping DMAs and their resets",
+                   [](OpListBuilder &builder) {
+                     return builder.conv(builder.convert(builder.input()), kRungImage.back(), 1);
+                   }),
+      compiledRung("convolution", "padding, and block streams that start off their alignment",
+                   [](OpListBuilder &builder) {
+                     return builder.conv(builder.convert(builder.input()), kRungImage.back(), 3);
+                   }),
+      compiledRung("groupnorm", "moments, fp32 arithmetic, SiLU, results passed between jobs",
+                   [](OpListBuilder &builder) {
+                     return builder.groupNorm(builder.input(), kRungGroups, true);
+                   }),
+      compiledRung("attention", "transposes, the exponential, the running softmax",
+                   [](OpListBuilder &builder) {
+                     return builder.attentionBlock(builder.input(), kRungGroups);
+                   }),
+  };
+}
+
+} // namespace npuvae::tool

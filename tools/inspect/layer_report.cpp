@@ -1,0 +1,146 @@
+#include "tools/inspect/layer_report.h"
+
+#include "meta/bundle/bundle.h"
+#include "meta/dd/op_spelling.h"
+#include "ops/op_rules.h"
+
+#include <fmt/format.h>
+
+#include <future>
+
+namespace npuvae::tool {
+namespace {
+
+constexpr double kCores = device::kColumns * device::kCoreRows;
+
+device::LayerMap mapOf(const ops::OpList &list) {
+  device::LayerMap map;
+  for (const ops::Tensor &tensor : list.tensors)
+    map.tensors.push_back({.name = tensor.name,
+                           .shape = {tensor.type.shape.begin() + 1, tensor.type.shape.end()},
+                           .format = tensor.type.dtype == ops::DType::Bf16 ? "bf16" : "bfp16",
+                           .bytes = ops::sizeInBytes(tensor.type)});
+  map.tensors[list.input].name = "input";
+  map.tensors[list.output].name = "output";
+  for (const ops::Op &op : list.ops)
+    map.layers.push_back({.name = op.name,
+                          .type = meta::spellType(list, op),
+                          .tactic = "cpu",
+                          .nodes = {op.name},
+                          .inputs = {op.inputs.begin(), op.inputs.end()},
+                          .outputs = {static_cast<int64_t>(op.output)}});
+  return map;
+}
+
+DeviceFigures model(const device::DeviceProgram &program, int64_t batch) {
+  std::future<sim::Timing> slowModel = std::async(std::launch::async, [&] {
+    return sim::modelTiming(program, {.matrixTeraflops = timing::kBestConvolutionTeraflops});
+  });
+  const sim::Timing timing = sim::modelTiming(program);
+  const sim::Timing slow = slowModel.get();
+
+  DeviceFigures figures{.total = {timing.total * batch, (slow.total * batch).milliseconds()},
+                        .scratchBytes = program.scratchBytes,
+                        .weightBytes = std::ssize(program.weights)};
+  for (size_t index = 0; index < timing.layers.size(); ++index) {
+    figures.layers.push_back({timing.layers[index] * batch,
+                              (slow.layers[index] * batch).milliseconds(),
+                              program.layerMap.layers[index].macs * batch});
+    figures.total.macs += figures.layers.back().macs;
+  }
+  for (size_t run = 0; run < timing.runs.size(); ++run) {
+    figures.runMilliseconds.push_back(timing.runs[run].milliseconds());
+    figures.instructionBytes += std::ssize(program.streams[run]);
+  }
+  return figures;
+}
+
+double megabytes(int64_t bytes) {
+  return static_cast<double>(bytes) / 1e6;
+}
+
+double billions(int64_t count) {
+  return static_cast<double>(count) / 1e9;
+}
+
+} // namespace
+
+double Figures::utilisation() const {
+  return static_cast<double>(activity.macs) / (activity.cycles * kCores * timing::kMacsPerProduct);
+}
+
+std::string_view Figures::bound() const {
+  const double besideMatrix = activity.vectorCycles + activity.scriptCycles;
+  return std::max<std::pair<double, std::string_view>>(
+             {{(activity.matrixCycles + besideMatrix) / kCores,
+               activity.matrixCycles > besideMatrix ? "matrix" : "vector"},
+              {activity.dramCycles, "dram"},
+              {activity.firmwareCycles, "firmware"},
+              {activity.cycles / 2, "waits"}})
+      .second;
+}
+
+LayerReport reportLayers(const std::string &bundle) {
+  const meta::Bundle opened(bundle);
+  LayerReport report{bundle, opened.interface().input.shape[0]};
+  if (const std::optional<std::string> why = opened.whyNoDevice()) {
+    report.map = mapOf(opened.loadOpList());
+    report.whyNoDevice = *why;
+    return report;
+  }
+  const device::DeviceProgram program = opened.loadDeviceProgram();
+  report.map = program.layerMap;
+  report.device = model(program, report.batch);
+  return report;
+}
+
+std::vector<Column> tabulate(const LayerReport &report) {
+  std::vector<Column> columns;
+  const auto add = [&](std::string_view heading, bool isNumber, const auto &rows, auto cellOf) {
+    Column &column = columns.emplace_back(Column{heading, isNumber, {}});
+    for (const auto &row : rows)
+      column.cells.emplace_back(std::invoke(cellOf, row));
+  };
+  add("Layer", false, report.map.layers, &device::Layer::name);
+  add("Does", false, report.map.layers, &device::Layer::type);
+  if (report.device) {
+    const auto number = [&](std::string_view heading, int decimals, auto valueOf) {
+      add(heading, true, report.device->layers,
+          [&](const Figures &layer) { return fmt::format("{:.{}f}", valueOf(layer), decimals); });
+    };
+    number("ms", 3, [](const Figures &layer) { return layer.activity.milliseconds(); });
+    number("ms at 17.6", 3, [](const Figures &layer) { return layer.slowMilliseconds; });
+    number("DRAM MB", 1,
+           [](const Figures &layer) { return megabytes(layer.activity.dramBytes()); });
+    number("% of peak", 1, [](const Figures &layer) { return 100 * layer.utilisation(); });
+    add("Bound", false, report.device->layers, &Figures::bound);
+  }
+  add("Tiling", false, report.map.layers, &device::Layer::tactic);
+  return columns;
+}
+
+std::vector<std::pair<std::string_view, std::string>> summarize(const LayerReport &report) {
+  if (!report.device)
+    return {{"For the cpu alone", report.whyNoDevice}};
+  const DeviceFigures &device = *report.device;
+  const sim::Activity &all = device.total.activity;
+  return {
+      {"Time, modelled",
+       fmt::format("{:.1f} ms; {:.1f} ms with the matrix kernel held to {} TFLOP/s",
+                   all.milliseconds(), device.total.slowMilliseconds,
+                   timing::kBestConvolutionTeraflops)},
+      {"Runs, modelled",
+       fmt::format("{} for each image, the longest {:.1f} ms", device.runMilliseconds.size(),
+                   std::ranges::max(device.runMilliseconds))},
+      {"DRAM, counted",
+       fmt::format("{:.1f} MB: {:.1f} read, {:.1f} written", megabytes(all.dramBytes()),
+                   megabytes(all.bytesRead), megabytes(all.bytesWritten))},
+      {"Multiply-adds, counted", fmt::format("{:.2f} G in the op list, {:.2f} G executed",
+                                             billions(device.total.macs), billions(all.macs))},
+      {"Sizes, counted", fmt::format("scratch {:.1f} MB, weights {:.1f} MB, instructions {:.2f} MB",
+                                     megabytes(device.scratchBytes), megabytes(device.weightBytes),
+                                     megabytes(device.instructionBytes))},
+  };
+}
+
+} // namespace npuvae::tool

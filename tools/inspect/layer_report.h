@@ -1,0 +1,57 @@
+// What `inspect` knows about a bundle, and the three ways in which it says it.
+#pragma once
+
+#include "device/layer_map.h"
+#include "runtime/sim/cycle_model.h"
+
+namespace npuvae::tool {
+
+/// A layer's figures, or their sum. All are for the whole batch.
+struct Figures {
+  sim::Activity activity;
+  /// With the matrix kernel held to the best convolution reported from the open compiler.
+  double slowMilliseconds;
+  int64_t macs;
+
+  /// Executed arithmetic, as a share of the array's peak.
+  double utilisation() const;
+  /// "matrix", "vector", "dram", "firmware", or "waits" if none is busy for half the time.
+  std::string_view bound() const;
+};
+
+struct DeviceFigures {
+  std::vector<Figures> layers;
+  Figures total;
+  std::vector<double> runMilliseconds;
+  int64_t scratchBytes;
+  int64_t instructionBytes;
+  int64_t weightBytes;
+};
+
+struct LayerReport {
+  std::string bundle;
+  int64_t batch;
+  /// Of a bundle for the cpu alone, the ops of its list.
+  device::LayerMap map;
+  std::optional<DeviceFigures> device;
+  std::string whyNoDevice;
+};
+
+LayerReport reportLayers(const std::string &bundle);
+
+/// A heading and a cell for each layer, for the text and the page alike.
+struct Column {
+  std::string_view heading;
+  bool isNumber;
+  std::vector<std::string> cells;
+};
+std::vector<Column> tabulate(const LayerReport &report);
+
+/// Whole-model figures, each with how it is known.
+std::vector<std::pair<std::string_view, std::string>> summarize(const LayerReport &report);
+
+std::string formatAsText(const LayerReport &report);
+std::string formatAsJson(const LayerReport &report);
+std::string formatAsHtml(const LayerReport &report);
+
+} // namespace npuvae::tool
