@@ -2,11 +2,9 @@
 
 #include "support/error.h"
 
-#include <fcntl.h>
 #include <zlib.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <fstream>
 #include <random>
 
@@ -89,24 +87,13 @@ Staging::~Staging() {
 }
 
 void Staging::commit() {
-  const bool replacesFolder = fs::is_directory(destination_);
-  if (replacesFolder && !fs::is_directory(path_))
+  if (fs::is_directory(destination_))
     throw Error("cannot write {}: it is a folder", destination_.string());
   // Not every file system has permissions, and there may be nothing to replace.
   std::error_code ignored;
   if (const auto previous = fs::status(destination_, ignored); fs::exists(previous))
     fs::permissions(path_, previous.permissions(), ignored);
-  if (!replacesFolder) {
-    fs::rename(path_, destination_);
-    return;
-  }
-  if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) == 0)
-    return;
-  // Network file systems cannot exchange. If interrupted here, the old folder survives aside.
-  const fs::path aside = path_.string() + ".previous";
-  fs::rename(destination_, aside);
   fs::rename(path_, destination_);
-  fs::remove_all(aside);
 }
 
 } // namespace npuvae

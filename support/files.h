@@ -48,7 +48,7 @@ public:
 
   const std::filesystem::path &path() const { return path_; }
 
-  /// Puts what was written under path() in the destination's place.
+  /// Puts the file that was written under path() in the destination's place.
   void commit();
 
 private:

@@ -12,56 +12,16 @@ namespace npuvae::meta {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char *kWeightsFile = "weights.bin";
-constexpr const char *kLayersFile = "layers.json";
-constexpr const char *kStreamFolder = "insts";
-
 /// All numbers have one width, so that name order is run order.
 std::string streamFile(size_t index, size_t count) {
   const size_t digits = std::max<size_t>(4, std::to_string(count).size());
   return fmt::format("{}/{:0{}}.bin", kStreamFolder, index, digits);
 }
 
-bool isOwnFile(const fs::path &name) {
-  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
-                                    kLayersFile};
-  const bool isNumbered = name.stem().string().find_first_not_of("0123456789") == std::string::npos;
-  return std::ranges::count(kOwnNames, name.string()) != 0 ||
-         (name.parent_path() == kStreamFolder && name.extension() == ".bin" && isNumbered);
-}
-
-void keepUsersFiles(const fs::path &previous, const fs::path &next) {
-  for (const fs::directory_entry &entry : fs::recursive_directory_iterator(previous)) {
-    const fs::path name = entry.path().lexically_relative(previous);
-    if (isOwnFile(name) || name == kStreamFolder)
-      continue;
-    fs::create_directories((next / name).parent_path());
-    if (entry.is_symlink()) {
-      fs::copy_symlink(entry, next / name);
-    } else if (entry.is_directory()) {
-      fs::create_directory(next / name, entry);
-    } else {
-      fs::copy_file(entry, next / name);
-      fs::last_write_time(next / name, entry.last_write_time());
-    }
-  }
-}
-
-} // namespace
-
-void requireReplaceable(const fs::path &folder) {
-  const fs::path place = resolveDestination(folder);
-  if (fs::exists(place) && !(fs::is_directory(place) && fs::is_empty(place)) && !isBundle(place))
-    throw Error("{} exists and is not a bundle; choose another place, or remove it yourself",
-                folder.string());
-}
-
-void writeBundle(const fs::path &folder, const BundleContents &contents) {
-  requireReplaceable(folder);
-  Staging staging(folder);
+void writeContents(const fs::path &folder, const BundleContents &contents) {
   Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice};
   const auto add = [&](const std::string &name, std::span<const std::byte> bytes) {
-    writeFile(staging.path() / name, bytes);
+    writeFile(folder / name, bytes);
     manifest.checksums[name] = checksum(bytes);
   };
 
@@ -78,13 +38,18 @@ void writeBundle(const fs::path &folder, const BundleContents &contents) {
                                             .input = device->input,
                                             .output = device->output};
   }
-  writeFile(staging.path() / kManifestFile, asBytes(formatManifest(manifest)));
-  if (const fs::path previous = resolveDestination(folder); fs::exists(previous))
-    keepUsersFiles(previous, staging.path());
-  staging.commit();
+  writeFile(folder / kManifestFile, asBytes(formatManifest(manifest)));
 }
 
-Bundle::Bundle(fs::path folder) : folder_(std::move(folder)), manifest_(readManifest(folder_)) {
+} // namespace
+
+void writeBundle(const fs::path &folder, const BundleContents &contents) {
+  replaceBundleFiles(folder, [&](const fs::path &staging) { writeContents(staging, contents); });
+}
+
+Bundle::Bundle(fs::path folder)
+    : folder_(std::move(folder)), lock_(FolderLock::forReading(folder_)),
+      manifest_(readManifest(folder_)) {
   for (const auto &[name, expected] : manifest_.checksums) {
     const fs::path path = folder_ / name;
     if (!fs::exists(path))

@@ -1,6 +1,7 @@
 // The folder in which the compiler and the runtime meet.
 #pragma once
 
+#include "meta/bundle/bundle_folder.h"
 #include "meta/bundle/manifest.h"
 #include "ops/op_list.h"
 
@@ -18,14 +19,12 @@ struct BundleContents {
   std::string whyNoDevice;
 };
 
-/// Throws unless `folder` is absent, empty or a bundle.
-void requireReplaceable(const std::filesystem::path &folder);
-
 /// Puts the whole bundle in place at once, or throws and changes nothing. Files that the user has
-/// put in the previous bundle are kept.
+/// put in the folder are left alone.
 void writeBundle(const std::filesystem::path &folder, const BundleContents &contents);
 
-/// A bundle on disk. A back end loads only the half that it runs.
+/// A bundle on disk. A back end loads only the half that it runs. While this lives, a compile
+/// into the same folder waits.
 class Bundle {
 public:
   /// Verifies every file's checksum.
@@ -44,6 +43,7 @@ public:
 
 private:
   std::filesystem::path folder_;
+  FolderLock lock_;
   Manifest manifest_;
 };
 

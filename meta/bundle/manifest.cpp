@@ -1,5 +1,6 @@
 #include "meta/bundle/manifest.h"
 
+#include "meta/dd/op_list_meta.h"
 #include "ops/op_rules.h"
 #include "support/error_context.h"
 #include "support/files.h"
@@ -87,6 +88,14 @@ bool namesOurFormat(const Json &json) {
 }
 
 } // namespace
+
+bool isBundleFileName(const std::filesystem::path &name) {
+  constexpr std::array kOwnNames = {kManifestFile, kMetaFile, kConstantsFile, kWeightsFile,
+                                    kLayersFile};
+  const bool isNumbered = name.stem().string().find_first_not_of("0123456789") == std::string::npos;
+  return std::ranges::count(kOwnNames, name.string()) != 0 ||
+         (name.parent_path() == kStreamFolder && name.extension() == ".bin" && isNumbered);
+}
 
 std::string formatManifest(const Manifest &manifest) {
   Json json = {{"format", kFormatName},

@@ -12,6 +12,12 @@
 namespace npuvae::meta {
 
 inline constexpr const char *kManifestFile = "manifest.json";
+inline constexpr const char *kWeightsFile = "weights.bin";
+inline constexpr const char *kLayersFile = "layers.json";
+inline constexpr const char *kStreamFolder = "insts";
+
+/// Whether the compiler ever writes a file of this name, relative to a bundle.
+bool isBundleFileName(const std::filesystem::path &name);
 
 struct Manifest {
   ModelInterface interface;

@@ -1,5 +1,8 @@
 #include "tests/meta/fixtures.h"
 
+#include <fstream>
+#include <future>
+
 namespace npuvae::meta {
 namespace {
 
@@ -81,6 +84,55 @@ TEST_F(BundleTest, ReplacingDropsOldStreamsAndKeepsTheUsersFiles) {
   EXPECT_FALSE(fs::exists(bundle / "insts/0001.bin"));
   EXPECT_EQ(asText(readFile(bundle / "pictures/cat.png")), "cat");
   EXPECT_EQ(Bundle(bundle).loadDeviceProgram().streams.size(), 1);
+  EXPECT_EQ(entriesBeside(), 1);
+}
+
+TEST_F(BundleTest, FilesSavedDuringAnUpdateStay) {
+  writeBundle(folder / "next", withStreams(1));
+  writeBundle(bundle, withStreams(2));
+  std::ofstream stillOpen(bundle / "log.txt");
+  replaceBundleFiles(bundle, [&](const fs::path &staging) {
+    fs::copy(folder / "next", staging, fs::copy_options::recursive);
+    writeFile(bundle / "insts/7.bin", asBytes("mine"));
+  });
+  stillOpen << "later" << std::flush;
+  EXPECT_EQ(asText(readFile(bundle / "insts/7.bin")), "mine");
+  EXPECT_EQ(asText(readFile(bundle / "log.txt")), "later");
+  EXPECT_EQ(Bundle(bundle).loadDeviceProgram().streams.size(), 1);
+}
+
+TEST_F(BundleTest, RefusesToTakeTheNameOfAUsersFile) {
+  writeBundle(bundle, test::smallDecoder());
+  writeFile(bundle / "weights.bin", asBytes("mine"));
+  EXPECT_THAT([&] { writeBundle(bundle, withStreams(1)); }, throwsError("needs its name"));
+  EXPECT_EQ(asText(readFile(bundle / "weights.bin")), "mine");
+  EXPECT_TRUE(Bundle(bundle).whyNoDevice());
+}
+
+TEST_F(BundleTest, OpeningCompletesAnUpdateThatWasKilled) {
+  writeBundle(bundle, withStreams(3));
+  BundleContents next = withStreams(1);
+  next.device.value().weights = Bytes(5);
+  writeBundle(bundle / ".npuvae-update", next);
+  fs::rename(bundle / ".npuvae-update/weights.bin", bundle / "weights.bin");
+  EXPECT_TRUE(Bundle(bundle).loadDeviceProgram() == next.device);
+  EXPECT_FALSE(fs::exists(bundle / ".npuvae-update"));
+  EXPECT_FALSE(fs::exists(bundle / "insts/0002.bin"));
+}
+
+TEST_F(BundleTest, WritersAndReadersTakeTurns) {
+  const auto write = [&](int streams) {
+    return std::async(std::launch::async, [this, contents = withStreams(streams)] {
+      for (int round = 0; round < 20; ++round) {
+        writeBundle(bundle, contents);
+        const size_t found = Bundle(bundle).loadDeviceProgram().streams.size();
+        EXPECT_THAT(found, testing::AnyOf(1, 4));
+      }
+    });
+  };
+  std::future<void> first = write(1), second = write(4);
+  first.get();
+  second.get();
   EXPECT_EQ(entriesBeside(), 1);
 }
 

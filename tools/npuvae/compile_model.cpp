@@ -48,8 +48,9 @@ meta::BundleContents contentsOf(compiler::CompiledModel model) {
 /// layout; without one it is taken to be ONNX's usual NCHW.
 meta::BundleContents compileMeta(const CompileModelArguments &arguments,
                                  compiler::CompileOptions options) {
+  const fs::path folder = fs::absolute(arguments.model).parent_path();
+  const auto lock = meta::FolderLock::forReading(folder);
   ops::OpList list = readOpList(arguments);
-  const fs::path folder = fs::path(arguments.model).parent_path();
   meta::ModelInterface previous{};
   if (meta::isBundle(folder))
     previous = meta::readManifest(folder).interface;
@@ -88,10 +89,7 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
-  const bool isHere = resolveDestination(arguments.bundle) == fs::current_path();
   meta::writeBundle(arguments.bundle, contents);
-  if (isHere)
-    logWarning("the current folder was replaced; run `cd .` to enter the new one");
   fmt::print("{}: {} -> {}, {} ops, {} instruction streams\n", arguments.bundle,
              fmt::join(contents.interface.input.shape, "x"),
              fmt::join(contents.interface.output.shape, "x"), contents.opList.ops.size(),
