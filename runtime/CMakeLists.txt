@@ -1,4 +1,6 @@
 npuvae_library(host_image SOURCES host_image.cpp PUBLIC npuvae_device npuvae_ops)
+npuvae_library(installation SOURCES installation.cpp PRIVATE ${CMAKE_DL_LIBS})
+npuvae_library(renewal SOURCES renewal.cpp PUBLIC npuvae_meta PRIVATE npuvae_installation)
 
 add_subdirectory(cpu)
 add_subdirectory(library)
@@ -8,4 +10,4 @@ add_subdirectory(xrt)
 npuvae_library(runtime
   SOURCES decoder.cpp
   PUBLIC npuvae_meta
-  PRIVATE npuvae_cpu npuvae_sim npuvae_xrt)
+  PRIVATE npuvae_cpu npuvae_renewal npuvae_sim npuvae_xrt)

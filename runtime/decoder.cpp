@@ -3,6 +3,7 @@
 #include "meta/bundle/bundle.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/tuning.h"
+#include "runtime/renewal.h"
 #include "runtime/sim/sim_backend.h"
 #include "runtime/status_error.h"
 #include "runtime/xrt/xrt_backend.h"
@@ -30,9 +31,9 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
   const Shape input = bundle.interface().input.channelsLastShape();
   const Shape output = bundle.interface().output.channelsLastShape();
   if (kind == BackendKind::Sim)
-    return makeSimBackend(bundle.loadDeviceProgram(), input, output, threads);
+    return makeSimBackend(loadRunnableProgram(bundle, options.log), input, output, threads);
   const Npu npu = Npu::find();
-  return makeXrtBackend(npu, bundle.loadDeviceProgram(), input, output);
+  return makeXrtBackend(npu, loadRunnableProgram(bundle, options.log), input, output);
 }
 
 void requireSize(std::string_view role, size_t size, const meta::Port &port) {

@@ -33,6 +33,8 @@ struct DecoderOptions {
   int threads = 0;
   /// For the cpu back end; needed only while the decoder opens.
   const meta::TuningDb *tuning = nullptr;
+  /// Told when a bundle for another overlay is renewed.
+  std::function<void(std::string_view message)> log;
 };
 
 /// One decoder serves one call at a time; separate decoders are independent.

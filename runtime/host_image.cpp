@@ -11,9 +11,8 @@ namespace npuvae::runtime {
 
 void requireRunnable(const device::DeviceProgram &program) {
   if (program.overlay != overlay::identity())
-    throw Error("the streams were compiled for overlay {}, but this npuvae has {}; give its "
-                "meta.json to `npuvae compile-model`, or use the cpu back end",
-                program.overlay, overlay::identity());
+    throw Error("the streams were compiled for overlay {}, but this npuvae has {}", program.overlay,
+                overlay::identity());
   if (program.scratchBytes < 0 || program.scratchBytes > device::kMaxHostBufferBytes)
     throw Error("the device program asks for {} bytes of scratch", program.scratchBytes);
 }

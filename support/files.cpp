@@ -34,6 +34,14 @@ fs::path resolveDestination(const fs::path &path) {
   return resolved.has_filename() ? resolved : resolved.parent_path();
 }
 
+fs::path userCacheFolder() {
+  for (const auto &[variable, rest] :
+       {std::pair{"XDG_CACHE_HOME", "npuvae"}, {"HOME", ".cache/npuvae"}})
+    if (const char *value = secure_getenv(variable); value && *value != '\0')
+      return fs::path(value) / rest;
+  return {};
+}
+
 std::string checksum(std::span<const std::byte> bytes) {
   return fmt::format("{:08x}",
                      crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size()));

@@ -24,6 +24,9 @@ inline std::string_view asText(std::span<const std::byte> bytes) {
 /// What writing to `path` would replace: absolute, with links followed and no final slash.
 std::filesystem::path resolveDestination(const std::filesystem::path &path);
 
+/// npuvae's folder in the user's cache, by the XDG convention. Empty without a home.
+std::filesystem::path userCacheFolder();
+
 /// zlib's CRC-32, as eight hexadecimal digits.
 std::string checksum(std::span<const std::byte> bytes);
 

@@ -21,7 +21,8 @@ npuvae_library(doctor
 npuvae_library(inspect
   SOURCES inspect/html_report.cpp inspect/json_report.cpp inspect/layer_report.cpp
           inspect/text_report.cpp inspect/trace.cpp
-  PUBLIC npuvae_sim npuvae_tool_common)
+  PUBLIC npuvae_sim npuvae_tool_common
+  PRIVATE npuvae_renewal)
 target_compile_options(npuvae_inspect PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 
 add_subdirectory(npuvae-opt)

@@ -65,6 +65,17 @@ Bundle::Bundle(fs::path folder)
   }
 }
 
+std::string Bundle::contentKey() const {
+  std::string key;
+  for (const char *name : {kMetaFile, kConstantsFile, kWeightsFile}) {
+    const auto listed = manifest_.checksums.find(name);
+    if (listed == manifest_.checksums.end())
+      throw Error("{} does not list {}", (folder_ / kManifestFile).string(), name);
+    key += listed->second;
+  }
+  return key;
+}
+
 ops::OpList Bundle::loadOpList() const {
   const fs::path path = folder_ / kMetaFile;
   const DdMeta meta = readDdMeta(path);

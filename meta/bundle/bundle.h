@@ -30,13 +30,21 @@ public:
   /// Verifies every file's checksum.
   explicit Bundle(std::filesystem::path folder);
 
+  const std::filesystem::path &folder() const { return folder_; }
   const ModelInterface &interface() const { return manifest_.interface; }
+
+  /// A file name that depends on the op list and the weights, and not on where the bundle lies.
+  std::string contentKey() const;
 
   ops::OpList loadOpList() const;
 
   /// The limit of the NPU that the model passes, if the bundle has no device program.
   std::optional<std::string> whyNoDevice() const {
     return manifest_.device ? std::nullopt : std::optional(manifest_.whyNoDevice);
+  }
+  /// The overlay that the device program is for, if there is one.
+  std::optional<std::string> overlay() const {
+    return manifest_.device ? std::optional(manifest_.device->overlay) : std::nullopt;
   }
   /// Throws, with the compiler's reason, if the bundle has none.
   device::DeviceProgram loadDeviceProgram() const;

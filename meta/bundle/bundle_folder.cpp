@@ -91,10 +91,10 @@ FolderLock::~FolderLock() {
 }
 
 FolderLock FolderLock::forReading(const fs::path &folder) {
-  std::error_code unreadable;
-  if (FolderLock lock(folder, LOCK_SH); !fs::exists(folder / kUpdateFolder, unreadable))
-    return lock;
-  return forWriting(folder);
+  // A reader never keeps the writer's lock, since it may wait for a process that reads too.
+  for (std::error_code unreadable;; forWriting(folder))
+    if (FolderLock lock(folder, LOCK_SH); !fs::exists(folder / kUpdateFolder, unreadable))
+      return lock;
 }
 
 FolderLock FolderLock::forWriting(const fs::path &folder) {

@@ -66,6 +66,10 @@ std::string formatRecord(const TuningRecord &record) {
   return line;
 }
 
+std::string_view revisionNumber(std::string_view revision) {
+  return revision.substr(revision.rfind('.') + 1);
+}
+
 struct Contents {
   std::vector<std::string> lines;
   size_t firstRecord;
@@ -149,7 +153,7 @@ bool TuningDb::consult(const std::string &problem, const std::string &device,
   if (found == entries_.end() || found->second.isRejected)
     return false;
   const Entry &entry = found->second;
-  const bool isStale = entry.record.revision != revision;
+  const bool isStale = revisionNumber(entry.record.revision) != revisionNumber(revision);
   try {
     if (isStale)
       throw Error("it is for revision {}, and this is {}", entry.record.revision, revision);
@@ -198,15 +202,10 @@ void TuningDb::store(const fs::path &path, std::span<const TuningRecord> records
 }
 
 fs::path TuningDb::defaultPath() {
-  constexpr std::pair<const char *, const char *> kPlaces[] = {
-      {"NPUVAE_TUNING_DB", ""},
-      {"XDG_CACHE_HOME", "/npuvae/tuning.txt"},
-      {"HOME", "/.cache/npuvae/tuning.txt"},
-  };
-  for (const auto &[variable, rest] : kPlaces)
-    if (const char *value = std::getenv(variable); value && *value != '\0')
-      return std::string(value) + rest;
-  return {};
+  if (const char *named = std::getenv("NPUVAE_TUNING_DB"); named && *named != '\0')
+    return named;
+  const fs::path cache = userCacheFolder();
+  return cache.empty() ? cache : cache / "tuning.txt";
 }
 
 } // namespace npuvae::meta

@@ -1,9 +1,9 @@
 #include "runtime/xrt/machine.h"
 
+#include "runtime/installation.h"
+
 #include <fmt/format.h>
 
-#include <dlfcn.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 
@@ -23,23 +23,6 @@ constexpr std::string_view kXdna2Id = "17f0";
 constexpr std::array<std::string_view, 8> kNpuIds = {kXdna1Id, kXdna2Id, "17f1", "17f2",
                                                      "17f3",   "1b0a",   "1b0b", "1b0c"};
 
-/// The folder above the bin/, lib/ or lib/TRIPLET/ that holds this code.
-fs::path findInstallationPrefix() {
-  Dl_info symbol;
-  link_map *object = nullptr;
-  dladdr1(kNpuIds.data(), &symbol, reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP);
-  const bool inLibrary = object && *object->l_name != '\0';
-  std::error_code unreadable;
-  const fs::path above =
-      fs::weakly_canonical(inLibrary ? object->l_name : "/proc/self/exe", unreadable)
-          .parent_path()
-          .parent_path();
-  return above.filename() == "lib" ? above.parent_path() : above;
-}
-
-// Found at loading: the library's path may be relative, and the program may change its folder.
-const fs::path kInstallationPrefix = findInstallationPrefix();
-
 fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
   const char *value = secure_getenv(variable);
   return value && *value != '\0' ? fs::absolute(value) : otherwise;
@@ -56,15 +39,15 @@ std::string readAttribute(const fs::path &file) {
 
 fs::path xrtPluginPath() {
   return pathInEnvironment("NPUVAE_XRT_PLUGIN",
-                           kInstallationPrefix / "lib/npuvae/libnpuvae_xrt.so");
+                           installationPrefix() / "lib/npuvae/libnpuvae_xrt.so");
 }
 
 fs::path overlayPath() {
-  return pathInEnvironment("NPUVAE_OVERLAY", kInstallationPrefix / "lib/npuvae/overlay.xclbin");
+  return pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
 }
 
 fs::path overlayBuildScriptPath() {
-  return kInstallationPrefix / "share/npuvae/overlay/build_overlay.py";
+  return installationPrefix() / "share/npuvae/overlay/build_overlay.py";
 }
 
 fs::path systemPath(const fs::path &absolute) {

@@ -13,6 +13,7 @@ from PIL import Image
 from harness import ROOT, SAMPLE_LATENT, SAMPLE_MODEL, onnx_runtime, psnr
 
 BUILD = ROOT / "build"
+OLD_BUNDLE = ROOT / "tests/stored/bundle_v1"
 PYTHON_USER = """
 import sys
 import numpy as np
@@ -21,12 +22,15 @@ import npuvae
 assert npuvae.__file__.startswith(sys.prefix)
 with npuvae.Decoder(npuvae.compile(sys.argv[1], "bundle")) as decoder:
     np.save("picture.npy", decoder.decode(np.load(sys.argv[2])))
+# The library finds the wheel's compiler to renew this.
+npuvae.Decoder(sys.argv[3], backend="sim").close()
 """
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
         monkeypatch.delenv(name, raising=False)
 
@@ -49,6 +53,7 @@ def assert_command_works(program):
     call(program, "compile-model", SAMPLE_MODEL, "-o", "bundle")
     call(program, "run", "bundle", "--input", SAMPLE_LATENT, "-o", "run.npy")
     assert_is_the_sample("run.npy")
+    assert "is for another overlay" in call(program, "inspect", OLD_BUNDLE)
 
 
 def assert_free_of_the_checkout(prefix):
@@ -119,7 +124,7 @@ def assert_pip_installs(requirement):
     pip = (sys.executable, "-m", "pip", "--python", "clean/bin/python")
     call(*pip, "install", "--no-compile", requirement)
     Path("user.py").write_text(PYTHON_USER)
-    call("clean/bin/python", "user.py", SAMPLE_MODEL, SAMPLE_LATENT)
+    call("clean/bin/python", "user.py", SAMPLE_MODEL, SAMPLE_LATENT, OLD_BUNDLE)
     assert_is_the_sample("picture.npy")
     assert_command_works("clean/bin/npuvae")
     (package,) = Path("clean").absolute().glob("lib/*/site-packages/npuvae")

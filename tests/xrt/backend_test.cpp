@@ -83,10 +83,7 @@ TEST_F(XrtBackend, HandsOverNoStreamThatLeavesItsBuffers) {
   expectUnavailable("stream 0 is not safe to run: descriptor");
 }
 
-TEST_F(XrtBackend, RefusesABundleThatIsNotForTheOverlay) {
-  contents.device->overlay = "an-older-one";
-  meta::writeBundle(bundle, contents);
-  expectUnavailable("compiled for overlay an-older-one");
+TEST_F(XrtBackend, RefusesABundleWithoutStreams) {
   meta::writeBundle(bundle, test::smallDecoder());
   expectUnavailable("too wide");
 }

@@ -3,6 +3,8 @@
 #include "meta/bundle/bundle.h"
 #include "meta/dd/op_spelling.h"
 #include "ops/op_rules.h"
+#include "runtime/renewal.h"
+#include "tools/common/log.h"
 
 #include <fmt/format.h>
 
@@ -88,7 +90,7 @@ LayerReport reportLayers(const std::string &bundle) {
     report.whyNoDevice = *why;
     return report;
   }
-  const device::DeviceProgram program = opened.loadDeviceProgram();
+  const device::DeviceProgram program = runtime::loadRunnableProgram(opened, logInfo);
   report.map = program.layerMap;
   report.device = model(program, report.batch);
   return report;

@@ -1,9 +1,10 @@
 #include "tools/inspect/trace.h"
 
-#include "meta/bundle/bundle.h"
+#include "runtime/renewal.h"
 #include "runtime/sim/cycle_model.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "tools/common/log.h"
 
 #include <fmt/format.h>
 
@@ -88,7 +89,7 @@ private:
 } // namespace
 
 void writeTrace(const std::filesystem::path &path, const std::filesystem::path &bundle) {
-  const device::DeviceProgram program = meta::Bundle(bundle).loadDeviceProgram();
+  const device::DeviceProgram program = runtime::loadRunnableProgram(meta::Bundle(bundle), logInfo);
   Timeline timeline;
   const sim::Timing timing =
       sim::modelTiming(program, {.onSpan = [&](const sim::Span &span) { timeline.add(span); }});

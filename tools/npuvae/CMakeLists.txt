@@ -2,8 +2,8 @@ add_executable(npuvae
   bench.cpp check.cpp compile_model.cpp compile_options.cpp decoding.cpp diff.cpp disassemble.cpp
   doctor.cpp inspect.cpp main.cpp run.cpp tune.cpp)
 target_link_libraries(npuvae PRIVATE
-  npuvae_bench npuvae_check npuvae_cpu npuvae_diff npuvae_doctor npuvae_inspect npuvae_xrt
-  CLI11::CLI11)
+  npuvae_bench npuvae_check npuvae_cpu npuvae_diff npuvae_doctor npuvae_inspect npuvae_renewal
+  npuvae_xrt CLI11::CLI11)
 target_compile_options(npuvae PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 target_compile_definitions(npuvae PRIVATE NPUVAE_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise and runs once.

@@ -36,7 +36,7 @@ FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
   const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
-  runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads, &tuning});
+  runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads, &tuning, logInfo});
   logTuningUses(tuning);
   if (!decoder.fallbackReason().empty())
     logWarning("the NPU is not used: " + decoder.fallbackReason());

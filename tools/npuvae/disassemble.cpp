@@ -1,8 +1,9 @@
 #include "device/register_map.h"
 #include "device/transaction.h"
-#include "meta/bundle/bundle.h"
+#include "runtime/renewal.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 
 #include <fmt/ranges.h>
@@ -84,7 +85,8 @@ ExitStatus disassemble(const DisassembleArguments &arguments) {
     printStream(readFile(arguments.path));
     return ExitStatus::Fine;
   }
-  const device::DeviceProgram program = meta::Bundle(arguments.path).loadDeviceProgram();
+  const device::DeviceProgram program =
+      runtime::loadRunnableProgram(meta::Bundle(arguments.path), logInfo);
   for (size_t run = 0; run < program.streams.size(); ++run) {
     fmt::print("; run {}\n", run);
     printStream(program.streams[run]);

@@ -1,0 +1,136 @@
+#include "runtime/renewal.h"
+
+#include "device/overlay.h"
+#include "meta/dd/op_list_meta.h"
+#include "runtime/installation.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/process.h"
+
+#include <unistd.h>
+
+namespace npuvae::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Only this user can enter it, and it goes with all that it holds.
+class TemporaryFolder {
+public:
+  TemporaryFolder() : path_(fs::temp_directory_path() / "npuvae-XXXXXX") {
+    if (!mkdtemp(path_.data()))
+      throw Error("cannot make the folder {}: {}", path_, std::generic_category().message(errno));
+  }
+  TemporaryFolder(const TemporaryFolder &) = delete;
+  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  fs::path path() const { return path_; }
+
+private:
+  std::string path_;
+};
+
+device::DeviceProgram loadRenewed(const fs::path &folder) {
+  device::DeviceProgram program = meta::Bundle(folder).loadDeviceProgram();
+  if (program.overlay != overlay::identity())
+    throw Error("the installed compiler is of another release, and makes streams for {}",
+                program.overlay);
+  return program;
+}
+
+/// Nothing if the copy is absent or damaged, since it can be made again.
+std::optional<device::DeviceProgram> findRenewed(const fs::path &folder) {
+  try {
+    return loadRenewed(folder);
+  } catch (const std::runtime_error &) {
+    return std::nullopt;
+  }
+}
+
+bool makeWritable(const fs::path &folder) {
+  std::error_code reportedByAccess;
+  fs::create_directories(folder, reportedByAccess);
+  return access(folder.c_str(), W_OK | X_OK) == 0;
+}
+
+class Renewal {
+public:
+  Renewal(const meta::Bundle &bundle, const Log &log) : bundle_(bundle), log_(log) {}
+
+  device::DeviceProgram run() const {
+    const fs::path cache = userCacheFolder();
+    if (cache.empty())
+      return renewWithoutCache();
+    const fs::path shelf = fs::absolute(cache) / "renewed" / overlay::identity();
+    const fs::path copy = shelf / bundle_.contentKey();
+    std::optional<device::DeviceProgram> found = findRenewed(copy);
+    if (!found) {
+      requireCompiler();
+      if (!makeWritable(shelf))
+        return renewWithoutCache();
+      // Processes that start together wait for the first, and do not all compile.
+      const auto turn = meta::FolderLock::forWriting(shelf);
+      found = findRenewed(copy);
+      if (!found) {
+        report("renewing it into " + copy.string());
+        fs::remove_all(copy);
+        return compileInto(copy);
+      }
+    }
+    report("using its renewed copy " + copy.string());
+    return std::move(*found);
+  }
+
+private:
+  static fs::path compilerPath() { return installationPrefix() / "bin/npuvae"; }
+
+  static void requireCompiler() {
+    if (!fs::exists(compilerPath()))
+      throw Error("there is no compiler at {}", compilerPath().string());
+  }
+
+  device::DeviceProgram renewWithoutCache() const {
+    requireCompiler();
+    report("renewing it for this once, since the user's cache cannot be written");
+    const TemporaryFolder folder;
+    return compileInto(folder.path() / "bundle");
+  }
+
+  device::DeviceProgram compileInto(const fs::path &folder) const {
+    // An absolute path cannot be taken for an option.
+    runProgram({compilerPath(), "--log-level=error", "compile-model",
+                fs::absolute(bundle_.folder()) / meta::kMetaFile, "-o", fs::absolute(folder)});
+    return loadRenewed(folder);
+  }
+
+  void report(const std::string &action) const {
+    if (log_)
+      log_(fmt::format("{} is for another overlay; {}", bundle_.folder().string(), action));
+  }
+
+  const meta::Bundle &bundle_;
+  const Log &log_;
+};
+
+} // namespace
+
+device::DeviceProgram loadRunnableProgram(const meta::Bundle &bundle, const Log &log) {
+  const std::optional<std::string> compiledFor = bundle.overlay();
+  if (!compiledFor || *compiledFor == overlay::identity())
+    return bundle.loadDeviceProgram();
+  try {
+    return Renewal(bundle, log).run();
+  } catch (const std::runtime_error &error) {
+    const fs::path folder = fs::absolute(bundle.folder());
+    throw Error("{} was compiled for overlay {}, this npuvae has {}, and it cannot be renewed here "
+                "({}); use the cpu back end, or renew it with `npuvae compile-model {} -o {}`",
+                bundle.folder().string(), *compiledFor, overlay::identity(), error.what(),
+                quoteForShell(folder / meta::kMetaFile), quoteForShell(folder));
+  }
+}
+
+} // namespace npuvae::runtime

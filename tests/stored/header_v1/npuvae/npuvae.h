@@ -1,0 +1,130 @@
+/* npuvae's C API: decodes latents with a bundle that `npuvae compile-model` made.
+ *
+ * A program built against one release runs with every later one. Functions, enumerators and
+ * trailing fields are only ever added, so expect values that this header does not list. */
+#ifndef NPUVAE_NPUVAE_H
+#define NPUVAE_NPUVAE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C. */
+
+/** What a call returns. npuvae_last_error() has the particulars of a failure. */
+typedef int32_t npuvae_status;
+enum {
+  NPUVAE_OK = 0,
+  /** A null pointer, a wrong size, an option out of range, or a latent that is not finite. */
+  NPUVAE_INVALID_ARGUMENT = 1,
+  /** The bundle is missing, unreadable, damaged, or of a newer format. */
+  NPUVAE_BAD_BUNDLE = 2,
+  /** The back end cannot run this bundle on this machine. Another one may. */
+  NPUVAE_BACKEND_UNAVAILABLE = 3,
+  /** The back end failed while decoding. */
+  NPUVAE_BACKEND_FAILED = 4,
+  /** The progress callback asked to stop. */
+  NPUVAE_CANCELLED = 5,
+  /** The decoder is in the middle of another decode. */
+  NPUVAE_BUSY = 6,
+  NPUVAE_OUT_OF_MEMORY = 7,
+  /** Anything else, such as a failed system call or a bug. */
+  NPUVAE_UNEXPECTED = 8
+};
+
+typedef int32_t npuvae_backend;
+enum {
+  /** The NPU where there is one, or else the CPU. The others never fall back. */
+  NPUVAE_BACKEND_AUTO = 0,
+  NPUVAE_BACKEND_XRT = 1,
+  NPUVAE_BACKEND_SIM = 2,
+  NPUVAE_BACKEND_CPU = 3
+};
+
+typedef int32_t npuvae_layout;
+enum {
+  /** [batch, channels, height, width] */
+  NPUVAE_CHANNELS_FIRST = 0,
+  /** [batch, height, width, channels] */
+  NPUVAE_CHANNELS_LAST = 1
+};
+
+/** A dense, row-major float tensor, as the ONNX model has it. Only the library makes these. */
+typedef struct npuvae_tensor_info {
+  const int64_t *shape;
+  size_t rank;
+  size_t element_count;
+  npuvae_layout layout;
+} npuvae_tensor_info;
+
+/* Zero is the default of every option. Zero the struct, set `struct_size` to its sizeof, and set
+ * what you need. A library that is older than an option refuses it unless it is zero. */
+
+typedef struct npuvae_open_options {
+  size_t struct_size;
+  npuvae_backend backend;
+  /** Up to 1024. Zero means one per processor. */
+  int32_t threads;
+} npuvae_open_options;
+
+/** Called on the decoding thread with the finished fraction: 0 first, then rising, and 1 once the
+ *  picture is written. Returning nonzero before that cancels the decode, with no further call. */
+typedef int (*npuvae_progress_callback)(double fraction, void *user_data);
+
+typedef struct npuvae_decode_options {
+  size_t struct_size;
+  npuvae_progress_callback progress;
+  void *user_data;
+  /** The least time between calls of `progress`, but for the last. Zero reports every step. */
+  double progress_interval_seconds;
+} npuvae_decode_options;
+
+/** Decodes one latent at a time, on any thread. Separate decoders share nothing. */
+typedef struct npuvae_decoder npuvae_decoder;
+
+/** The release of the library that is running, as "MAJOR.MINOR.PATCH". */
+const char *npuvae_version(void);
+
+/** The cause of this thread's latest failure, for people to read; empty if there was none.
+ *  The text lasts until the thread's next failure. */
+const char *npuvae_last_error(void);
+
+/** "auto", "xrt", "sim" or "cpu"; null for any other value. */
+const char *npuvae_backend_name(npuvae_backend backend);
+npuvae_status npuvae_backend_from_name(const char *name, npuvae_backend *backend);
+
+/** Verifies the bundle and loads its weights; its files are not needed afterwards.
+ *  `options` may be null. A failure sets `*decoder` to null. */
+npuvae_status npuvae_decoder_open(const char *bundle_path, const npuvae_open_options *options,
+                                  npuvae_decoder **decoder);
+
+/** Frees a decoder that is not decoding. Does nothing with null. */
+void npuvae_decoder_close(npuvae_decoder *decoder);
+
+/** The back end in use. It is NPUVAE_BACKEND_AUTO only for a null decoder. */
+npuvae_backend npuvae_decoder_backend(const npuvae_decoder *decoder);
+
+/** Why NPUVAE_BACKEND_AUTO chose the CPU on a machine with an NPU, for people to read; empty
+ *  otherwise. The text lasts as long as the decoder. */
+const char *npuvae_decoder_fallback_reason(const npuvae_decoder *decoder);
+
+/** These last as long as the decoder, and are null for a null decoder. */
+const npuvae_tensor_info *npuvae_decoder_input(const npuvae_decoder *decoder);
+const npuvae_tensor_info *npuvae_decoder_output(const npuvae_decoder *decoder);
+
+/** The counts are of floats, and must be the input's and the output's `element_count`.
+ *  `options` may be null. A failure leaves `picture` as it was and the decoder usable. */
+npuvae_status npuvae_decoder_decode(npuvae_decoder *decoder, const float *latent,
+                                    size_t latent_count, float *picture, size_t picture_count,
+                                    const npuvae_decode_options *options);
+
+/* NOLINTEND(modernize-use-using,readability-identifier-naming) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
