@@ -22,6 +22,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${NPUVAE_WARNINGS_AS_ERRORS})
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
                     -Wno-sign-compare)
+# A kind of op that a back end has no case for must not compile, even where warnings are let pass.
+add_compile_options(-Werror=switch)
 # GCC raises these for every reference that a call returns, and for every empty variant or optional.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-dangling-reference -Wno-maybe-uninitialized)

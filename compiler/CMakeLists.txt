@@ -5,7 +5,9 @@ target_include_directories(npuvae_mlir SYSTEM INTERFACE
 target_link_libraries(npuvae_mlir INTERFACE MLIR LLVM)
 
 # Parsing MLIR's headers is most of the build, so every library here shares one precompiled copy.
-npuvae_library(compiler_support SOURCES support/diagnostics.cpp PUBLIC npuvae_mlir npuvae_ops)
+npuvae_library(compiler_support
+  SOURCES support/diagnostics.cpp support/pointwise.cpp
+  PUBLIC npuvae_mlir npuvae_ops)
 target_compile_options(npuvae_compiler_support PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 target_precompile_headers(npuvae_compiler_support PRIVATE
   <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h> <mlir/IR/BuiltinTypes.h>

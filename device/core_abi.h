@@ -7,7 +7,7 @@
 namespace npuvae::core {
 
 /// Raise it with any change to this file or to what a kernel computes.
-constexpr int kAbiVersion = 4;
+constexpr int kAbiVersion = 5;
 
 // Data memory: the stack and the program's static data, the script, then the job's buffers.
 constexpr int32_t kScriptAddress = 1984;
@@ -50,8 +50,8 @@ struct AffineTable {
 };
 
 struct NormWeights {
-  uint16_t gamma[kPlaneChannels];
-  uint16_t beta[kPlaneChannels];
+  float gamma[kPlaneChannels];
+  float beta[kPlaneChannels];
 };
 
 /// How `encode` orders a piece's blocks.
@@ -65,7 +65,7 @@ enum class Packing : uint8_t {
 };
 
 /// What `saturate` applies. ELU has an alpha of 1.
-enum class Curve : uint8_t { Tanh, Elu };
+enum class Curve : uint8_t { Tanh, Elu, Sigmoid };
 
 /// A ring of buffers between the core and one DMA channel.
 enum class Fifo : uint8_t { Activations, Weights, Results };
@@ -113,10 +113,13 @@ constexpr int32_t kDiscardedAddress = kFirstStepAddress - sizeof(ScriptHeader::d
   KERNEL(Visible, visible, 7)                                                                      \
   KERNEL(ToStrips, toStrips, 1)                                                                    \
   KERNEL(Encode, encode, 5)                                                                        \
+  KERNEL(DropBlocks, dropBlocks, 4)                                                                \
   KERNEL(StartSums, startSums, 3)                                                                  \
   KERNEL(Multiply, multiply, 11)                                                                   \
   KERNEL(Narrow, narrow, 2)                                                                        \
+  KERNEL(NarrowLow, narrowLow, 2)                                                                  \
   KERNEL(AddPiece, addPiece, 2)                                                                    \
+  KERNEL(MultiplyPiece, multiplyPiece, 2)                                                          \
   KERNEL(Affine, affine, 2)                                                                        \
   KERNEL(Clip, clip, 3)                                                                            \
   KERNEL(ScaleNegatives, scaleNegatives, 3)                                                        \
@@ -128,7 +131,7 @@ constexpr int32_t kDiscardedAddress = kFirstStepAddress - sizeof(ScriptHeader::d
   KERNEL(PoolGroups, poolGroups, 3)                                                                \
   KERNEL(NormTable, normTable, 4)                                                                  \
   KERNEL(RaisePeaks, raisePeaks, 3)                                                                \
-  KERNEL(Exponentiate, exponentiate, 4)                                                            \
+  KERNEL(Exponentiate, exponentiate, 6)                                                            \
   KERNEL(AddTotals, addTotals, 2)                                                                  \
   KERNEL(InvertTotals, invertTotals, 1)                                                            \
   KERNEL(ScalePixels, scalePixels, 2)                                                              \

@@ -30,12 +30,17 @@ Pixel withSignOf(const Pixel &x, const Pixel &positive) {
   return aie::bit_or(sign, positive.cast_to<int16_t>()).cast_to<bfloat16>();
 }
 
-/// With e = exp(-2|x|), |tanh| is (1 - e) / (1 + e).
-Pixel tanhOf(const Pixel &x, const PowerOfTwo &e, const Sums &oneLessE) {
-  const Pixel high = rounded(oneLessE);
-  const Pixel low = rounded(aie::sub(oneLessE, high));
-  const Reciprocal reciprocal = Reciprocal::ofOnePlus(e.value());
-  return withSignOf(x, rounded(aie::mac(reciprocal.times(high), low, reciprocal.high)));
+/// |tanh| is (1 - e) / (1 + e) with e = exp(-2|x|). With e = exp(-|x|), the sigmoid is 1 / (1 + e)
+/// above zero and e / (1 + e) below.
+Pixel quotientOf(const Pixel &x, const PowerOfTwo &power, const Sums &oneLessE, bool isTanh) {
+  const Pixel e = power.value();
+  const Sums numerator =
+      isTanh ? oneLessE : Sums(aie::select(splat(1.0F), e, aie::lt(x, splat(0.0F))));
+  const Pixel high = rounded(numerator);
+  const Pixel low = rounded(aie::sub(numerator, high));
+  const Reciprocal reciprocal = Reciprocal::ofOnePlus(e);
+  const Pixel quotient = rounded(aie::mac(reciprocal.times(high), low, reciprocal.high));
+  return isTanh ? withSignOf(x, quotient) : quotient;
 }
 
 /// With e = exp(-|x|). Near zero, 1 - e is far smaller than the error of e, so a cubic takes over.
@@ -52,6 +57,12 @@ Pixel eluOf(const Pixel &x, const Pixel &decay, const Sums &oneLessE) {
 void addPiece(Address piece, Address addend) {
   updatePixels(piece, [&](const Pixel &x, int32_t offset) {
     return rounded(aie::add(Sums(x), load<Pixel>(addend + offset)));
+  });
+}
+
+void multiplyPiece(Address piece, Address factor) {
+  updatePixelsCompactly(piece, [&](const Pixel &x, int32_t offset) {
+    return rounded(aie::mul(x, load<Pixel>(factor + offset)));
   });
 }
 
@@ -105,11 +116,11 @@ void saturate(Address piece, int32_t curve) {
   const bool isTanh = curve == static_cast<int32_t>(Curve::Tanh);
   const Pixel rate = isTanh ? splat(2.0F) : splat(1.0F);
   updatePixelsCompactly(piece, [&](const Pixel &x, int32_t) {
-    const Pixel size = aie::min(magnitude(x), splat(kLargestDecay / 2));
-    const Pixel decay = rounded(aie::mul(size, rate));
+    const Pixel decay = aie::min(rounded(aie::mul(magnitude(x), rate)), splat(kLargestDecay));
     const PowerOfTwo e = PowerOfTwo::of(inBaseTwo(decay, -1.0F));
     const Sums oneLessE = aie::msc(aie::sub(splatSums(1.0F), e.power), e.scaledFraction(), e.slope);
-    return isTanh ? tanhOf(x, e, oneLessE) : eluOf(x, decay, oneLessE);
+    return curve == static_cast<int32_t>(Curve::Elu) ? eluOf(x, decay, oneLessE)
+                                                     : quotientOf(x, e, oneLessE, isTanh);
   });
 }
 

@@ -18,12 +18,14 @@ struct PowerOfTwo {
   Pixel fraction;
   Pixel slope;
 
-  /// For t from -126 to 0.
+  /// For t from -116 to 10.
   static PowerOfTwo of(const Sums &t) {
-    // BF16 values from 128 to 255 are whole, so rounding leaves round(t) + 127 in the mantissa.
-    const Pixel offset = splat(255.0F);
+    // BF16 values from 128 to 255 are whole, so rounding leaves round(t) + 117 in the mantissa.
+    // With the 10 by which the bits of 123 lie below those of 128, that is a float's exponent
+    // field.
+    const Pixel offset = splat(245.0F);
     const Pixel whole = rounded(aie::add(t, offset));
-    const auto exponent = aie::sub(whole.cast_to<int16_t>(), splat(128.0F).cast_to<int16_t>());
+    const auto exponent = aie::sub(whole.cast_to<int16_t>(), splat(123.0F).cast_to<int16_t>());
     const Pixel fraction = rounded(aie::sub(t, aie::sub(Sums(whole), offset)));
     // A minimax cubic for 2^f on [-1/2, 1/2], good to 1e-4.
     const Pixel curve = rounded(aie::mac(splatSums(0.242211F), fraction, splat(0.054931640625F)));

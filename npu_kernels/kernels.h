@@ -34,6 +34,10 @@ void toStrips(Address piece);
 /// real channel becomes zero. `to` may be `piece`, unless the packing is ByBlock.
 void encode(Address to, Address piece, int32_t packing, int32_t visiblePixels, int32_t channels);
 
+/// Leaves what `encode` with the same operands would round away. Encoding that gives the low part
+/// of a split value.
+void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t channels);
+
 // Products: product.cpp.
 
 /// Sets every pixel of `pieces` pieces of sums to the 32 fp32 values at `bias`.
@@ -50,10 +54,13 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
 
 /// Rounds a piece of sums to BF16. `piece` may be `sums`.
 void narrow(Address piece, Address sums);
+/// Gives what `narrow` would round away. `piece` may be `sums`.
+void narrowLow(Address piece, Address sums);
 
 // Element by element: elementwise.cpp.
 
 void addPiece(Address piece, Address addend);
+void multiplyPiece(Address piece, Address factor);
 void affine(Address piece, Address table);
 /// The bounds are the bits of BF16 values.
 void clip(Address piece, int32_t lowest, int32_t highest);
@@ -82,8 +89,11 @@ void normTable(Address table, Address pooled, Address normWeights, int32_t epsil
 
 /// Raises all of a pixel's peaks to its highest real channel, where that is higher.
 void raisePeaks(Address peaks, Address from, int32_t channels);
-/// piece = exp(from - peaks), and 0 beyond the real channels.
-void exponentiate(Address piece, Address from, Address peaks, int32_t channels);
+/// piece = exp(from - peaks + lows), and 0 beyond the real channels. `lows` is a piece of what was
+/// rounded away from `from`. It is clipped to a bound of at most 4, given as a BF16 value's bits,
+/// so with a bound of 0 any piece will do.
+void exponentiate(Address piece, Address from, Address peaks, int32_t channels, Address lows,
+                  int32_t lowsBound);
 void addTotals(Address totals, Address piece);
 /// Replaces each pixel's totals by the reciprocal of their sum, for scalePixels.
 void invertTotals(Address totals);

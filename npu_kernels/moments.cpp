@@ -157,11 +157,14 @@ void normTable(Address table, Address pooled, Address normWeights, int32_t epsil
   // Nobody has published the accuracy of invsqrt, so a Newton step from its first 8 bits follows:
   // scale = gamma * guess * (1.5 - variance * guess * guess / 2).
   const Pixel guess = rounded(inverseRoot);
-  const auto gamma = load<Pixel>(normWeights + offsetof(NormWeights, gamma));
-  Floats scale = aie::mul(gamma, guess).to_vector<float>();
+  const auto weights = [&](int32_t field) -> const Floats & {
+    return platform::objectAt<Floats>(normWeights + field);
+  };
+  const Floats zero = splatFloats(0);
+  Floats scale = widened(guess);
+  multiplyAdd(scale, scale, weights(offsetof(NormWeights, gamma)), zero);
   const Pixel minusHalf = rounded(aie::mul(guess, splat(-0.5F)));
   multiplyAdd(variance, variance, aie::mul(guess, minusHalf).to_vector<float>(), splatFloats(1.5F));
-  const Floats zero = splatFloats(0);
   multiplyAdd(scale, scale, variance, zero);
 
   const Pixel high = rounded(scale);
@@ -171,8 +174,7 @@ void normTable(Address table, Address pooled, Address normWeights, int32_t epsil
   // The shift uses the scale as it was rounded, so that the mean cancels.
   scale = aie::sub(aie::sub(Sums(zero), high), low).to_vector<float>();
   auto &shift = platform::objectAt<Floats>(table + offsetof(AffineTable, shift));
-  shift = widened(load<Pixel>(normWeights + offsetof(NormWeights, beta)));
-  multiplyAdd(shift, mean, scale, shift);
+  multiplyAdd(shift, mean, scale, weights(offsetof(NormWeights, beta)));
 }
 
 } // namespace npuvae::core::kernels

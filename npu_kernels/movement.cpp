@@ -10,7 +10,8 @@ int32_t vectorsIn(uint32_t bytes) {
   return static_cast<int32_t>(bytes / kFloatsBytes);
 }
 
-void mask(Address piece, int32_t visiblePixels, int32_t channels) {
+// Several kernels share each function that is never inlined.
+[[gnu::noinline]] void mask(Address piece, int32_t visiblePixels, int32_t channels) {
   const uint32_t real = lowBits(channels);
   uint32_t pixels = visiblePixels;
   if ((pixels & real) == ~0U)
@@ -20,7 +21,6 @@ void mask(Address piece, int32_t visiblePixels, int32_t channels) {
   });
 }
 
-/// Two kernels share this code.
 [[gnu::noinline]] void regroup(Address piece) {
   for (int32_t offset = 0; offset < kPieceBytes; offset += kStripPixels * kPixelBytes)
     storeRegrouped(piece + offset, [&](int32_t pixel) {
@@ -28,23 +28,48 @@ void mask(Address piece, int32_t visiblePixels, int32_t channels) {
     });
 }
 
+using SquareSums = aie::accum<accfloat, kSquareLanes>;
+
+/// In a piece of strips, a square's second strip lies this far after its first.
+constexpr int32_t kToLowerStrip = kPlaneBlocks * kPixelBytes;
+
+Address upperStripOf(Address strips, uint32_t square) {
+  return strips + (2 * square - square % kPlaneBlocks) * kPixelBytes;
+}
+
+auto loadStrips(Address upper) {
+  return aie::concat(load<Pixel>(upper), load<Pixel>(upper + kToLowerStrip));
+}
+
+/// Replaces each square of a piece by the sums that `compute` gives for it.
+template <typename Compute>
+void updateSquares(Address strips, const Compute &compute) {
+  platform::repeatCompactly(kPieceSquares, [&](uint32_t index) {
+    const Address upper = upperStripOf(strips, index);
+    const SquareSums square = compute(loadStrips(upper));
+    store(upper, rounded(square.extract<kPlaneChannels>(0)));
+    store(upper + kToLowerStrip, rounded(square.extract<kPlaneChannels>(1)));
+  });
+}
+
+[[gnu::noinline]] void transposeIfPackedSo(Address strips, int32_t packing) {
+  if (packing == static_cast<int32_t>(Packing::Transposed))
+    updateSquares(strips,
+                  [](const auto &square) { return SquareSums(aie::transpose(square, 8, 8)); });
+}
+
 void pack(Address to, Address strips, int32_t packing) {
   aie::block_vector_output_buffer_stream<bfp16ebs8, kSquareLanes> out(
       platform::pointerTo<bfp16ebs8>(to));
   // Steps of 4, with the carry brought round, go through 4 by 4 squares column by column.
   const uint32_t step = packing == static_cast<int32_t>(Packing::ByBlock) ? kPlaneBlocks : 1;
-  const bool transposes = packing == static_cast<int32_t>(Packing::Transposed);
   const auto squareAt = [&](uint32_t at) {
-    const uint32_t index = at % kPieceSquares + at / kPieceSquares;
-    const Address upper = strips + (2 * index - index % kPlaneBlocks) * kPixelBytes;
-    return aie::concat(load<Pixel>(upper), load<Pixel>(upper + kPlaneBlocks * kPixelBytes));
+    return loadStrips(upperStripOf(strips, at % kPieceSquares + at / kPieceSquares));
   };
   // In place, a square's bytes fall on the next one's first strip, so that is read before.
   auto next = squareAt(0);
   for (uint32_t at = step, left = kPieceSquares; left != 0; at += step, --left) {
-    // Made in every round, since a branch would keep the hardware from counting the loop.
-    const auto transposed = aie::transpose(next, 8, 8);
-    const aie::accum<accfloat, kSquareLanes> square(transposes ? transposed : next);
+    const SquareSums square(next);
     next = squareAt(at);
     out.push(square.to_vector<bfp16ebs8>());
   }
@@ -102,7 +127,26 @@ void toStrips(Address piece) {
 void encode(Address to, Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
   mask(piece, visiblePixels, channels);
   regroup(piece);
+  transposeIfPackedSo(piece, packing);
   pack(to, piece, packing);
+}
+
+// A core can decode blocks only by multiplying them, so this adds their product with minus one.
+void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
+  mask(piece, visiblePixels, channels);
+  regroup(piece);
+  transposeIfPackedSo(piece, packing);
+  const auto diagonal = [](uint32_t lanes) {
+    return aie::select(splat(0.0F), splat(-1.0F), Lanes::from_uint32(lanes));
+  };
+  const auto minusOne =
+      SquareSums(aie::concat(diagonal(0x08040201), diagonal(0x80402010))).to_vector<bfp16ebs8>();
+  updateSquares(piece, [&](const auto &square) {
+    const SquareSums exact(square);
+    return mac_8x8_8x8T(exact.to_vector<bfp16ebs8>(), minusOne, exact);
+  });
+  transposeIfPackedSo(piece, packing);
+  regroup(piece);
 }
 
 } // namespace npuvae::core::kernels

@@ -101,4 +101,14 @@ void narrow(Address piece, Address sums) {
     });
 }
 
+void narrowLow(Address piece, Address sums) {
+  platform::repeatCompactly(kPiecePixels / kStripPixels, [&](int32_t round) {
+    const int32_t offset = round * kStripPixels * kPixelBytes;
+    storeRegrouped(piece + offset, [&](int32_t block) {
+      const Sums exact(load<Floats>(sums + 2 * offset + block * kFloatsBytes));
+      return rounded(aie::sub(exact, rounded(exact)));
+    });
+  });
+}
+
 } // namespace npuvae::core::kernels

@@ -10,10 +10,14 @@ void raisePeaks(Address peaks, Address from, int32_t channels) {
   });
 }
 
-void exponentiate(Address piece, Address from, Address peaks, int32_t channels) {
+void exponentiate(Address piece, Address from, Address peaks, int32_t channels, Address lows,
+                  int32_t lowsBound) {
   const auto real = realLanes(channels);
+  const Pixel most = splatBits(lowsBound), least = splatBits(lowsBound | 0x8000);
   for (int32_t offset = 0; offset < kPieceBytes; offset += kPixelBytes) {
-    const Sums below = aie::sub(Sums(load<Pixel>(from + offset)), load<Pixel>(peaks + offset));
+    const Sums below =
+        aie::add(aie::sub(Sums(load<Pixel>(from + offset)), load<Pixel>(peaks + offset)),
+                 aie::min(aie::max(load<Pixel>(lows + offset), least), most));
     const Pixel high = rounded(below);
     const Pixel low = rounded(aie::sub(below, high));
     const Pixel e = PowerOfTwo::of(aie::mac(inBaseTwo(high, 1.0F), low, splat(kLog2EHigh))).value();

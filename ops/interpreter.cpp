@@ -52,17 +52,13 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
           [&](const ops::GroupNorm &norm) {
             FloatTensor normal =
                 groupNorm(std::move(input), operands[1], operands[2], norm.groups, norm.epsilon);
-            return norm.silu ? silu(std::move(normal)) : std::move(normal);
+            return norm.silu ? pointwise({ops::PointwiseKind::Silu}, std::move(normal))
+                             : std::move(normal);
           },
-          [&](ops::Silu) {
-            return ops::isSiluAlreadyApplied(list, op) ? std::move(input) : silu(std::move(input));
+          [&](const ops::Pointwise &function) {
+            return ops::isSiluAlreadyApplied(list, op) ? std::move(input)
+                                                       : pointwise(function, std::move(input));
           },
-          [&](ops::Relu) { return relu(std::move(input)); },
-          [&](ops::LeakyRelu leaky) { return leakyRelu(std::move(input), leaky.alpha); },
-          [&](ops::Elu params) { return elu(std::move(input), params.alpha); },
-          [&](ops::HardSwish) { return hardSwish(std::move(input)); },
-          [&](ops::Tanh) { return tanh(std::move(input)); },
-          [&](ops::Clip bounds) { return clip(std::move(input), bounds.min, bounds.max); },
           [&](ops::Affine) { return affine(std::move(input), operands[1], operands[2]); },
           [&](ops::MatMul) { return addBias(matMul(input, operands[1], pool), operands[2]); },
           [&](ops::ActMatmul) {
@@ -75,7 +71,7 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
             const Shape &shape = list.tensors[op.output].type.shape;
             return depthToSpace(input, block, shape[1], shape[2]);
           },
-          [&](ops::Add) { return add(std::move(input), operands[1]); },
+          [&](ops::Binary function) { return binary(function, std::move(input), operands[1]); },
       },
       op.params);
 }

@@ -1,6 +1,7 @@
 // The typed form of the dd_meta op list: what the compiler writes and the cpu back end runs.
 #pragma once
 
+#include "ops/pointwise.h"
 #include "support/shape.h"
 
 #include <array>
@@ -53,39 +54,11 @@ struct Conv {
   int64_t groups = 1;
 };
 
-/// GroupNorm_noqdq. Constants: Bf16 gamma and beta [channels].
+/// GroupNorm_noqdq. Constants: gamma and beta, both Bf16 or both F32, [channels].
 struct GroupNorm {
   int64_t groups;
   float epsilon;
   bool silu;
-};
-
-/// SILU_noqdq. After a GroupNorm with `silu` it only converts: that pair applies SiLU once.
-struct Silu {};
-
-/// Relu_noqdq.
-struct Relu {};
-
-/// LeakyRelu_noqdq: x, or alpha * x below zero.
-struct LeakyRelu {
-  float alpha;
-};
-
-/// Elu_noqdq: x, or alpha * (exp(x) - 1) below zero.
-struct Elu {
-  float alpha;
-};
-
-/// HardSwish_noqdq: x * clip(x / 6 + 1 / 2, 0, 1).
-struct HardSwish {};
-
-/// Tanh_noqdq.
-struct Tanh {};
-
-/// Clip_noqdq. The bounds are finite.
-struct Clip {
-  float min;
-  float max;
 };
 
 /// Affine_noqdq: x * scale + shift. Constants: F32 scale and shift [channels].
@@ -112,12 +85,8 @@ struct DepthToSpace {
   int64_t blockWidth;
 };
 
-/// ElwAdd_noqdq, of two BF16 tensors of one shape.
-struct Add {};
-
-using OpParams =
-    std::variant<Convert, Conv, GroupNorm, Silu, Relu, Tanh, Clip, Affine, MatMul, ActMatmul,
-                 Softmax, Upsample, Add, LeakyRelu, Elu, HardSwish, DepthToSpace>;
+using OpParams = std::variant<Convert, Conv, GroupNorm, Pointwise, Binary, Affine, MatMul,
+                              ActMatmul, Softmax, Upsample, DepthToSpace>;
 
 /// An index into OpList::tensors.
 using TensorId = size_t;

@@ -118,7 +118,11 @@ TensorId OpListBuilder::upsample(TensorId input, const Result &result) {
 }
 
 TensorId OpListBuilder::add(TensorId left, TensorId right, const Result &result) {
-  return append(ops::Add{}, {left, right}, {}, typeOf(left).shape, result);
+  return append(ops::Binary{ops::BinaryKind::Add}, {left, right}, {}, typeOf(left).shape, result);
+}
+
+TensorId OpListBuilder::mul(TensorId left, TensorId right, const Result &result) {
+  return append(ops::Binary{ops::BinaryKind::Mul}, {left, right}, {}, typeOf(left).shape, result);
 }
 
 TensorId OpListBuilder::observe(TensorId input) {
@@ -136,7 +140,9 @@ TensorId OpListBuilder::observe(TensorId input) {
 TensorId OpListBuilder::residualBlock(TensorId image, int64_t channels, int64_t groups) {
   TensorId branch = image;
   for (int layer = 0; layer < 2; ++layer)
-    branch = conv(unary(ops::Silu{}, groupNorm(branch, groups, true), kToBfp16), channels, 3);
+    branch = conv(
+        unary(ops::Pointwise{ops::PointwiseKind::Silu}, groupNorm(branch, groups, true), kToBfp16),
+        channels, 3);
   const bool keepsChannels = computedChannels_.at(image) == channels;
   return add(keepsChannels ? image : conv(convert(image), channels, 1), branch);
 }

@@ -32,7 +32,7 @@ public:
   ops::TensorId input() const { return list_.input; }
   ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }
 
-  /// An op of one input and no constants that keeps the shape: Convert, Silu, Softmax and so on.
+  /// An op of one input and no constants that keeps the shape: Convert, Pointwise or Softmax.
   ops::TensorId unary(ops::OpParams params, ops::TensorId input, const Result &result = {});
   ops::TensorId convert(ops::TensorId input, int64_t extraChannels = 0);
   ops::TensorId conv(ops::TensorId input, int64_t channels, int64_t kernel,
@@ -50,6 +50,7 @@ public:
   ops::TensorId actMatmul(ops::TensorId left, ops::TensorId right, const Result &result = {});
   ops::TensorId upsample(ops::TensorId input, const Result &result = {});
   ops::TensorId add(ops::TensorId left, ops::TensorId right, const Result &result = {});
+  ops::TensorId mul(ops::TensorId left, ops::TensorId right, const Result &result = {});
 
   /// Multiplies a BFP16 tensor by the identity, which gives its exact values as BF16.
   ops::TensorId observe(ops::TensorId input);

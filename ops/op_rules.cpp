@@ -67,15 +67,12 @@ public:
                const Shape &result)
       : inputs_(inputs), constants_(constants), result_(result) {}
 
-  /// Convert, Silu, Relu, HardSwish, Tanh and Softmax.
-  Shape operator()(const auto &) const { return operands(DType::Bf16, 1, 0); }
+  Shape operator()(const Convert &) const { return operands(DType::Bf16, 1, 0); }
+  Shape operator()(const Softmax &) const { return operands(DType::Bf16, 1, 0); }
 
-  Shape operator()(const LeakyRelu &leaky) const { return activationWith(leaky.alpha); }
-  Shape operator()(const Elu &elu) const { return activationWith(elu.alpha); }
-
-  Shape operator()(const Clip &clip) const {
-    require(std::isfinite(clip.min) && std::isfinite(clip.max) && clip.min <= clip.max,
-            "the bounds must be finite and in order, but are {} and {}", clip.min, clip.max);
+  Shape operator()(const Pointwise &pointwise) const {
+    if (const auto violation = pointwise.findViolation())
+      throw Error("{}", *violation);
     return operands(DType::Bf16, 1, 0);
   }
 
@@ -92,12 +89,13 @@ public:
             "{} channels do not divide into {} groups", shape.back(), norm.groups);
     require(std::isfinite(norm.epsilon) && norm.epsilon >= 0,
             "epsilon must be finite and not negative, but is {}", norm.epsilon);
-    requireType("gamma", constants_[0], {DType::Bf16, {shape.back()}});
-    requireType("beta", constants_[1], {DType::Bf16, {shape.back()}});
+    const DType dtype = constants_[0].dtype == DType::F32 ? DType::F32 : DType::Bf16;
+    requireType("gamma", constants_[0], {dtype, {shape.back()}});
+    requireType("beta", constants_[1], {dtype, {shape.back()}});
     return shape;
   }
 
-  Shape operator()(const Add &) const {
+  Shape operator()(const Binary &) const {
     Shape shape = operands(DType::Bf16, 2, 0);
     requireType("the second input", inputs_[1], inputs_[0]);
     return shape;
@@ -169,11 +167,6 @@ private:
     requireRank("the weight tensor", constants_[0], rank);
     requireExtents("the weight tensor", constants_[0].shape);
     return constants_[0].shape;
-  }
-
-  Shape activationWith(float alpha) const {
-    require(std::isfinite(alpha), "alpha must be finite, but is {}", alpha);
-    return operands(DType::Bf16, 1, 0);
   }
 
   void requireDepth(int64_t depth) const {
@@ -271,6 +264,18 @@ void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &wr
 
 } // namespace
 
+std::optional<std::string> Pointwise::findViolation() const {
+  const auto [first, second] = arguments;
+  if (kind == PointwiseKind::Clip &&
+      !(std::isfinite(first) && std::isfinite(second) && first <= second))
+    return fmt::format("the bounds must be finite and in order, but are {} and {}", first, second);
+  for (size_t index = 0; index < row().parameters().size(); ++index)
+    if (!std::isfinite(arguments[index]))
+      return fmt::format("{} must be finite, but is {}", row().parameters()[index].name,
+                         arguments[index]);
+  return std::nullopt;
+}
+
 int64_t rowCount(const Shape &shape) {
   return std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());
 }
@@ -322,7 +327,8 @@ void validate(const OpList &list) {
 }
 
 bool isSiluAlreadyApplied(const OpList &list, const Op &op) {
-  if (!std::holds_alternative<Silu>(op.params))
+  const auto *pointwise = std::get_if<Pointwise>(&op.params);
+  if (!pointwise || pointwise->kind != PointwiseKind::Silu)
     return false;
   return std::ranges::any_of(list.ops, [&](const Op &producer) {
     const auto *norm = std::get_if<GroupNorm>(&producer.params);

@@ -64,12 +64,6 @@ Matrix patches(const FloatTensor &image, const ops::ConvGeometry &geometry, int6
   return result;
 }
 
-template <typename Function>
-FloatTensor mapValues(FloatTensor tensor, Function function) {
-  std::ranges::transform(tensor.values, tensor.values.begin(), function);
-  return tensor;
-}
-
 } // namespace
 
 FloatTensor FloatTensor::zeros(Shape shape) {
@@ -181,8 +175,8 @@ FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int6
   return result;
 }
 
-FloatTensor add(FloatTensor left, const FloatTensor &right) {
-  rowsOf(left) += rowsOf(right);
+FloatTensor binary(ops::Binary op, FloatTensor left, const FloatTensor &right) {
+  std::ranges::transform(left.values, right.values, left.values.begin(), op.row().function);
   return left;
 }
 
@@ -192,33 +186,9 @@ FloatTensor affine(FloatTensor input, const FloatTensor &scale, const FloatTenso
   return input;
 }
 
-FloatTensor silu(FloatTensor input) {
-  return mapValues(std::move(input), [](float x) { return x / (1 + std::exp(-x)); });
-}
-
-FloatTensor relu(FloatTensor input) {
-  return clip(std::move(input), 0, std::numeric_limits<float>::infinity());
-}
-
-FloatTensor leakyRelu(FloatTensor input, float alpha) {
-  return mapValues(std::move(input), [=](float x) { return x < 0 ? alpha * x : x; });
-}
-
-FloatTensor elu(FloatTensor input, float alpha) {
-  return mapValues(std::move(input), [=](float x) { return x < 0 ? alpha * std::expm1(x) : x; });
-}
-
-FloatTensor hardSwish(FloatTensor input) {
-  return mapValues(std::move(input),
-                   [](float x) { return x * (std::clamp(x + 3, 0.0F, 6.0F) / 6); });
-}
-
-FloatTensor tanh(FloatTensor input) {
-  return mapValues(std::move(input), [](float x) { return std::tanh(x); });
-}
-
-FloatTensor clip(FloatTensor input, float min, float max) {
-  return mapValues(std::move(input), [=](float x) { return std::clamp(x, min, max); });
+FloatTensor pointwise(const ops::Pointwise &op, FloatTensor input) {
+  std::ranges::transform(input.values, input.values.begin(), op);
+  return input;
 }
 
 } // namespace npuvae::reference

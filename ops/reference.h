@@ -48,17 +48,11 @@ FloatTensor upsample(const FloatTensor &image);
 FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int64_t height,
                          int64_t width);
 
-FloatTensor add(FloatTensor left, const FloatTensor &right);
+FloatTensor binary(ops::Binary op, FloatTensor left, const FloatTensor &right);
 
 /// input * scale + shift, both [channels].
 FloatTensor affine(FloatTensor input, const FloatTensor &scale, const FloatTensor &shift);
 
-FloatTensor silu(FloatTensor input);
-FloatTensor relu(FloatTensor input);
-FloatTensor leakyRelu(FloatTensor input, float alpha);
-FloatTensor elu(FloatTensor input, float alpha);
-FloatTensor hardSwish(FloatTensor input);
-FloatTensor tanh(FloatTensor input);
-FloatTensor clip(FloatTensor input, float min, float max);
+FloatTensor pointwise(const ops::Pointwise &op, FloatTensor input);
 
 } // namespace npuvae::reference

@@ -70,8 +70,8 @@ ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputS
     if (!lastOps.contains(&op))
       continue;
     ir_->layerOf[&op] = layers_.size();
-    layers_.push_back({nodeNames(op.getLoc()), op.getName().stripDialect().str(), lastOps.at(&op),
-                       nn::shapeOf(op.getResult(0))});
+    layers_.push_back(
+        {nodeNames(op.getLoc()), kindOf(&op).str(), lastOps.at(&op), nn::shapeOf(op.getResult(0))});
   }
 }
 

@@ -23,23 +23,16 @@ constexpr auto kOpTypes = std::to_array<OpType>({
     {"IConv_noqdq", ops::Conv{}},
     {kPointwiseConv, ops::Conv{}},
     {"GroupNorm_noqdq", ops::GroupNorm{}},
-    {"SILU_noqdq", ops::Silu{}},
-    {"Relu_noqdq", ops::Relu{}},
-    {"Tanh_noqdq", ops::Tanh{}},
-    {"Clip_noqdq", ops::Clip{}},
     {"Affine_noqdq", ops::Affine{}},
     {"MatMul_noqdq", ops::MatMul{}},
     {kTransposingMatMul, ops::MatMul{}},
     {"ActMatmul_noqdq", ops::ActMatmul{}},
     {"Softmax_noqdq", ops::Softmax{}},
     {"NNI_noqdq", ops::Upsample{}},
-    {"ElwAdd_noqdq", ops::Add{}},
-    {"LeakyRelu_noqdq", ops::LeakyRelu{}},
-    {"Elu_noqdq", ops::Elu{}},
-    {"HardSwish_noqdq", ops::HardSwish{}},
     {"DepthToSpace_noqdq", ops::DepthToSpace{}},
 });
-static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams> + 2, "an op lacks a spelling");
+// Two ops have two spellings, and Pointwise and Binary have theirs in their own tables.
+static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams>, "an op lacks a spelling");
 
 Attribute integers(const std::vector<int64_t> &values) {
   Attribute attribute{"int"};
@@ -136,6 +129,10 @@ std::string spellType(const ops::OpList &list, const ops::Op &op) {
   if (std::holds_alternative<ops::MatMul>(op.params) &&
       list.tensors[op.output].type.dtype == ops::DType::Bfp16Transposed)
     return std::string(kTransposingMatMul);
+  if (const auto *pointwise = std::get_if<ops::Pointwise>(&op.params))
+    return std::string(pointwise->row().opType);
+  if (const auto *binary = std::get_if<ops::Binary>(&op.params))
+    return std::string(binary->row().opType);
   const auto kind = [](const OpType &type) { return type.params.index(); };
   return std::string(std::ranges::find(kOpTypes, op.params.index(), kind)->name);
 }
@@ -159,12 +156,12 @@ Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
             {"groups", integers({norm->groups})},
             {"activation", integers({norm->silu ? 1 : 0})},
             {"channels_last", integers({1})}};
-  if (const auto *clip = std::get_if<ops::Clip>(&op.params))
-    return {{"min", real(clip->min)}, {"max", real(clip->max)}};
-  if (const auto *leaky = std::get_if<ops::LeakyRelu>(&op.params))
-    return {{"alpha", real(leaky->alpha)}};
-  if (const auto *elu = std::get_if<ops::Elu>(&op.params))
-    return {{"alpha", real(elu->alpha)}};
+  if (const auto *pointwise = std::get_if<ops::Pointwise>(&op.params)) {
+    Attributes attributes;
+    for (size_t index = 0; const ops::PointwiseParameter &parameter : pointwise->row().parameters())
+      attributes[std::string(parameter.name)] = real(pointwise->arguments[index++]);
+    return attributes;
+  }
   if (const auto *block = std::get_if<ops::DepthToSpace>(&op.params))
     return {{"block_height", integers({block->blockHeight})},
             {"block_width", integers({block->blockWidth})}};
@@ -179,20 +176,22 @@ Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
 }
 
 ops::OpParams parseOp(const OpEntry &entry) {
+  if (const auto *row = findRow(ops::kPointwiseTable, &ops::PointwiseRow::opType, entry.type)) {
+    ops::Pointwise pointwise{row->kind};
+    for (size_t index = 0; const ops::PointwiseParameter &parameter : row->parameters())
+      pointwise.arguments[index++] = numberAt<float>(entry, std::string(parameter.name));
+    return pointwise;
+  }
+  if (const auto *row = findRow(ops::kBinaryTable, &ops::BinaryRow::opType, entry.type))
+    return ops::Binary{row->kind};
   const auto *type = std::ranges::find(kOpTypes, entry.type, &OpType::name);
   if (type == kOpTypes.end())
     throw Error("the op type \"{}\" is not supported", entry.type);
   if (std::holds_alternative<ops::GroupNorm>(type->params))
     return ops::GroupNorm{numberAt<int64_t>(entry, "groups"), numberAt<float>(entry, "epsilon"),
                           numberAt<int64_t>(entry, "activation") == 1};
-  if (std::holds_alternative<ops::Clip>(type->params))
-    return ops::Clip{numberAt<float>(entry, "min"), numberAt<float>(entry, "max")};
   if (std::holds_alternative<ops::Conv>(type->params))
     return parseConv(entry);
-  if (std::holds_alternative<ops::LeakyRelu>(type->params))
-    return ops::LeakyRelu{numberAt<float>(entry, "alpha")};
-  if (std::holds_alternative<ops::Elu>(type->params))
-    return ops::Elu{numberAt<float>(entry, "alpha")};
   if (std::holds_alternative<ops::DepthToSpace>(type->params))
     return ops::DepthToSpace{numberAt<int64_t>(entry, "block_height"),
                              numberAt<int64_t>(entry, "block_width")};

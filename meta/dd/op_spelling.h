@@ -1,4 +1,4 @@
-// How dd_meta spells our ops and number formats. A new op is added here, in both directions.
+// How dd_meta spells our ops and number formats.
 #pragma once
 
 #include "meta/dd/dd_meta.h"

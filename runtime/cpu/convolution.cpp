@@ -36,7 +36,7 @@ public:
         tilesAcross_(ceilDiv(stage.width, kTile)), tiles_(tilesAcross_ * ceilDiv(height_, kTile)),
         widest_(std::max(stage.source.channels(), stage.result.channels)),
         repeatsPixels_(stage.source.enlargement && stage.source.enlargement->repeats &&
-                       !stage.source.has<step::Add>()),
+                       !stage.source.has<step::Binary>()),
         tilesPerTask_(stage.tilesPerTask > 0 ? stage.tilesPerTask
                                              : chooseTilesPerTask(tiles_, widest_, threads)),
         pointStride_(blockStride(tilesPerTask_, widest_)),

@@ -19,9 +19,13 @@ void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffer
   for (const Step &step : steps)
     std::visit(Overloaded{
                    [&](const step::Scale &scale) { buffers.push_back(scale.factors); },
-                   [&](const step::Add &add) { buffers.push_back(add.addend.buffer); },
+                   [&](const step::Binary &binary) { buffers.push_back(binary.other.buffer); },
                    [&](const step::Product &product) { buffers.push_back(product.right.buffer); },
-                   [](const auto &) {},
+                   [](const ops::Pointwise &) {},
+                   [](step::Softmax) {},
+                   [](step::Widen) {},
+                   [](step::RoundToBf16) {},
+                   [](step::RoundToBfp16) {},
                },
                step);
 }

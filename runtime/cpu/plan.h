@@ -37,22 +37,10 @@ namespace step {
 struct Scale {
   BufferId factors;
 };
-struct Clamp {
-  float min;
-  float max;
-};
-struct Silu {};
-struct HardSwish {};
-struct LeakyRelu {
-  float alpha;
-};
-struct Elu {
-  float alpha;
-};
-struct Tanh {};
 struct Softmax {};
-struct Add {
-  Matrix addend;
+struct Binary {
+  ops::Binary function;
+  Matrix other;
 };
 struct Product {
   Packed right;
@@ -67,8 +55,7 @@ struct RoundToBfp16 {};
 
 } // namespace step
 
-using Step = std::variant<step::Scale, step::Clamp, step::Silu, step::HardSwish, step::LeakyRelu,
-                          step::Elu, step::Tanh, step::Softmax, step::Add, step::Product,
+using Step = std::variant<step::Scale, ops::Pointwise, step::Softmax, step::Binary, step::Product,
                           step::Widen, step::RoundToBf16, step::RoundToBfp16>;
 
 /// Makes a block of pixels from each pixel of a stored image.

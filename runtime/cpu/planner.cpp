@@ -6,7 +6,6 @@
 #include "runtime/cpu/plan.h"
 #include "support/error.h"
 
-#include <limits>
 #include <map>
 
 namespace npuvae::cpu {
@@ -63,34 +62,15 @@ public:
 private:
   Pending lower(ops::Convert, const Op &op) { return take(op.inputs[0]); }
 
-  Pending lower(ops::Relu, const Op &op) {
-    return take(op.inputs[0]).then(step::Clamp{0, std::numeric_limits<float>::infinity()});
-  }
-
-  Pending lower(ops::Clip clip, const Op &op) {
-    return rounded(take(op.inputs[0]).then(step::Clamp{clip.min, clip.max}));
-  }
-
-  Pending lower(ops::Silu, const Op &op) {
+  Pending lower(const ops::Pointwise &function, const Op &op) {
     Pending input = take(op.inputs[0]);
     if (ops::isSiluAlreadyApplied(list_, op))
       return input;
-    return rounded(std::move(input).then(step::Silu{}));
+    Pending result = std::move(input).then(function);
+    // Relu gives BF16 values as they are.
+    return function.kind == ops::PointwiseKind::Relu ? std::move(result)
+                                                     : rounded(std::move(result));
   }
-
-  Pending lower(ops::HardSwish, const Op &op) {
-    return rounded(take(op.inputs[0]).then(step::HardSwish{}));
-  }
-
-  Pending lower(ops::LeakyRelu leaky, const Op &op) {
-    return rounded(take(op.inputs[0]).then(step::LeakyRelu{leaky.alpha}));
-  }
-
-  Pending lower(ops::Elu elu, const Op &op) {
-    return rounded(take(op.inputs[0]).then(step::Elu{elu.alpha}));
-  }
-
-  Pending lower(ops::Tanh, const Op &op) { return rounded(take(op.inputs[0]).then(step::Tanh{})); }
 
   Pending lower(ops::Softmax, const Op &op) {
     return rounded(take(op.inputs[0]).then(step::Softmax{}));
@@ -100,10 +80,10 @@ private:
     return rounded(take(op.inputs[0]).then(step::Scale{add(makeChannelRows(list_, op.constants))}));
   }
 
-  Pending lower(ops::Add, const Op &op) {
+  Pending lower(ops::Binary function, const Op &op) {
     const size_t extended = pending_.contains(op.inputs[1]) ? 1 : 0;
-    const Matrix addend = store(op.inputs[1 - extended]);
-    return rounded(take(op.inputs[extended]).then(step::Add{addend}));
+    const Matrix other = store(op.inputs[1 - extended]);
+    return rounded(take(op.inputs[extended]).then(step::Binary{function, other}));
   }
 
   Pending lower(ops::Upsample, const Op &op) { return enlarge(op, {2, 2}, /*repeats=*/true); }
@@ -126,7 +106,8 @@ private:
     plan_.stages.emplace_back(
         NormStage{input, norm, add(makeChannelRows(list_, op.constants)), factors});
     Pending normal = take(op.inputs[0]).then(step::Scale{factors});
-    return rounded(norm.silu ? std::move(normal).then(step::Silu{}) : std::move(normal));
+    return rounded(norm.silu ? std::move(normal).then(ops::Pointwise{ops::PointwiseKind::Silu})
+                             : std::move(normal));
   }
 
   Pending lower(ops::MatMul, const Op &op) {

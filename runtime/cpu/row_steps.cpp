@@ -18,14 +18,11 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
                 float *spare) {
   const Overloaded apply{
       [&](step::Scale scale) { scaleRows(addresses.of<float>(scale.factors), rows); },
-      [&](step::Clamp clamp) { clampRows(clamp.min, clamp.max, rows); },
-      [&](step::Silu) { siluRows(rows); },
-      [&](step::HardSwish) { hardSwishRows(rows); },
-      [&](step::LeakyRelu leaky) { leakyReluRows(leaky.alpha, rows); },
-      [&](step::Elu elu) { eluRows(elu.alpha, rows); },
-      [&](step::Tanh) { tanhRows(rows); },
+      [&](const ops::Pointwise &function) { pointwiseRows(function, rows); },
       [&](step::Softmax) { softmaxRows(rows); },
-      [&](const step::Add &add) { addRows(addresses.row(add.addend, first), rows); },
+      [&](const step::Binary &binary) {
+        binaryRows(binary.function, addresses.row(binary.other, first), rows);
+      },
       [&](step::RoundToBf16) { roundRowsToBf16(rows); },
       [&](step::RoundToBfp16) { roundRowsToBfp16(rows); },
       [&](step::Widen widen) {

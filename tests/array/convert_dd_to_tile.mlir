@@ -14,14 +14,14 @@
 // CHECK: %[[NORMAL:.*]] = tile.sweep
 // CHECK-NEXT: %[[PIECE:.*]] = tile.load %arg0
 // CHECK-NEXT: %[[SCALED:.*]] = tile.affine %[[PIECE]], %[[TABLE]]
-// CHECK-NEXT: tile.silu %[[SCALED]]
+// CHECK-NEXT: tile.pointwise "silu" %[[SCALED]]
 // CHECK: tile.load %[[NORMAL]]
 // CHECK-NEXT: }
 func.func @group_norm(%x: !image) -> !image {
   %gamma = dd.constant "gamma" dense<0> : tensor<16xi8> -> !norm
   %0 = dd.group_norm %x, %gamma, %gamma {groups = 2, epsilon = 1.0e-6 : f32, silu}
          : (!image, !norm, !norm) -> !image
-  %1 = dd.silu %0 : (!image) -> !image
+  %1 = dd.pointwise "silu" %0 : (!image) -> !image
   return %1 : !image
 }
 
@@ -48,11 +48,11 @@ func.func @borders(%x: !image) -> !image {
 // Tokens lie in rows of 32, so an op that turns an image into tokens is followed by a regrid.
 // CHECK-LABEL: @regroups
 // CHECK: %[[IMAGE:.*]] = tile.sweep channels 8 -> (!tile.grid<15 by 5, 8 bf16>)
-// CHECK: tile.clip {{.*}} {max = 0x7F800000 : f32, min = 0.000000e+00 : f32}
+// CHECK: tile.pointwise "relu"
 // CHECK: %[[TOKENS:.*]] = tile.regrid %[[IMAGE]] : {{.*}} -> !tile.grid<15 by 32, 8 bf16>
 // CHECK: tile.softmax %[[TOKENS]]
 func.func @regroups(%x: !image) -> !tokens {
-  %0 = dd.relu %x : (!image) -> !tokens
+  %0 = dd.pointwise "relu" %x : (!image) -> !tokens
   %1 = dd.softmax %0 : (!tokens) -> !tokens
   return %1 : !tokens
 }
@@ -73,7 +73,7 @@ func.func @upsamples(%x: !image) -> tensor<2x6x10x8xbf16> {
 !image = tensor<1x3x5x8xbf16>
 // expected-error @below {{must have one input and one output}}
 func.func @two_inputs(%x: !image, %y: !image) -> !image {
-  %0 = dd.add %x, %y : (!image, !image) -> !image
+  %0 = dd.binary "add" %x, %y : (!image, !image) -> !image
   return %0 : !image
 }
 

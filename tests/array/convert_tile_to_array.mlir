@@ -24,7 +24,7 @@
 func.func @one_tile(%x: !grid) -> !grid {
   %y = tile.sweep channels 32 tiling <rows = 1, width = 32, planes = 1> -> (!grid) {
     %0 = tile.load %x : !grid
-    %1 = tile.tanh %0
+    %1 = tile.pointwise "tanh" %0
   }
   return %y : !grid
 }

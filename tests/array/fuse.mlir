@@ -11,8 +11,8 @@
 // A residual and the steps after it join the convolution, whichever operand of the sum that is.
 // CHECK-LABEL: @steps
 // CHECK: %[[SUMS:.*]] = tile.convolve
-// CHECK-NEXT: %[[TOTAL:.*]] = tile.add %[[SUMS]], %arg0
-// CHECK-NEXT: tile.tanh %[[TOTAL]]
+// CHECK-NEXT: %[[TOTAL:.*]] = tile.binary "add" %[[SUMS]], %arg0
+// CHECK-NEXT: tile.pointwise "tanh" %[[TOTAL]]
 // CHECK-NEXT: }
 // CHECK-NEXT: return
 func.func @steps(%x: !image) -> !image {
@@ -20,24 +20,24 @@ func.func @steps(%x: !image) -> !image {
   %b = dd.constant "b" dense<0> : tensor<128xi8> -> !bias
   %0 = dd.convert %x : (!image) -> !blocks
   %1 = dd.conv %0, %w, %b : (!blocks, !w3, !bias) -> !image
-  %2 = dd.add %x, %1 : (!image, !image) -> !image
-  %3 = dd.tanh %2 : (!image) -> !image
+  %2 = dd.binary "add" %x, %1 : (!image, !image) -> !image
+  %3 = dd.pointwise "tanh" %2 : (!image) -> !image
   return %3 : !image
 }
 
 // A result with two readers must reach DRAM.
 // CHECK-LABEL: @shared_result
 // CHECK: %[[SHARED:.*]] = tile.sweep
-// CHECK: tile.tanh
+// CHECK: tile.pointwise "tanh"
 // CHECK-NEXT: }
 // CHECK-NEXT: tile.sweep
 // CHECK-NEXT: tile.load %[[SHARED]]
-// CHECK-NEXT: tile.silu
-// CHECK-NEXT: tile.add %{{.*}}, %[[SHARED]]
+// CHECK-NEXT: tile.pointwise "silu"
+// CHECK-NEXT: tile.binary "add" %{{.*}}, %[[SHARED]]
 func.func @shared_result(%x: !image) -> !image {
-  %0 = dd.tanh %x : (!image) -> !image
-  %1 = dd.silu %0 : (!image) -> !image
-  %2 = dd.add %1, %0 : (!image, !image) -> !image
+  %0 = dd.pointwise "tanh" %x : (!image) -> !image
+  %1 = dd.pointwise "silu" %0 : (!image) -> !image
+  %2 = dd.binary "add" %1, %0 : (!image, !image) -> !image
   return %2 : !image
 }
 
@@ -65,11 +65,11 @@ func.func @shortcut(%x: !image) -> !image {
   %w1 = dd.constant "w1" dense<0> : tensor<1152xi8> -> !w1
   %w3 = dd.constant "w3" dense<0> : tensor<10368xi8> -> !w3
   %b = dd.constant "b" dense<0> : tensor<128xi8> -> !bias
-  %0 = dd.silu %x : (!image) -> !blocks
+  %0 = dd.pointwise "silu" %x : (!image) -> !blocks
   %1 = dd.conv %0, %w3, %b : (!blocks, !w3, !bias) -> !image
   %2 = dd.convert %x : (!image) -> !blocks
   %3 = dd.conv %2, %w1, %b : (!blocks, !w1, !bias) -> !image
-  %4 = dd.add %3, %1 : (!image, !image) -> !image
+  %4 = dd.binary "add" %3, %1 : (!image, !image) -> !image
   return %4 : !image
 }
 
@@ -93,7 +93,7 @@ func.func @attention(%x: !tokens) -> !tokens {
   %w = dd.constant "w" dense<0> : tensor<1152xi8> -> !matrix
   %b = dd.constant "b" dense<0> : tensor<128xi8> -> !bias
   %q = dd.convert %x : (!tokens) -> !rows
-  %k = dd.tanh %x : (!tokens) -> !rows
+  %k = dd.pointwise "tanh" %x : (!tokens) -> !rows
   %v = dd.matmul %q, %w, %b : (!rows, !matrix, !bias) -> !columns
   %0 = dd.act_matmul %q, %k : (!rows, !rows) -> !scores
   %1 = dd.softmax %0 : (!scores) -> !scores
@@ -142,7 +142,7 @@ func.func @upsampling_before_1x1(%x: !image) -> !large {
 // CHECK: %[[ENCODED:.*]] = tile.sweep channels 32 -> (!tile.grid<256 by 16, 32 bfp16 border 1>)
 // CHECK-NEXT: tile.load %[[BOTH]]#0
 // CHECK-NEXT: tile.affine %{{.*}}, %[[TABLE]]
-// CHECK-NEXT: tile.silu
+// CHECK-NEXT: tile.pointwise "silu"
 // CHECK-NEXT: }
 // CHECK: tile.convolve (%[[ENCODED]])
 func.func @group_norm(%x: !image) -> !image {
@@ -153,7 +153,7 @@ func.func @group_norm(%x: !image) -> !image {
   %1 = dd.conv %0, %w, %b : (!blocks, !w3, !bias) -> !image
   %2 = dd.group_norm %1, %gamma, %gamma {groups = 2, epsilon = 1.0e-6 : f32, silu}
          : (!image, !norm, !norm) -> !image
-  %3 = dd.silu %2 : (!image) -> !blocks
+  %3 = dd.pointwise "silu" %2 : (!image) -> !blocks
   %4 = dd.conv %3, %w, %b : (!blocks, !w3, !bias) -> !image
   return %4 : !image
 }

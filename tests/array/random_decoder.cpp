@@ -48,17 +48,21 @@ private:
       channels = coin() ? channels : width();
       x = builder_.residualBlock(x, channels, groups_);
     }
-    x = builder_.unary(ops::Silu{}, builder_.groupNorm(x, groups_, true), kToBfp16);
+    x = builder_.unary(ops::Pointwise{ops::PointwiseKind::Silu},
+                       builder_.groupNorm(x, groups_, true), kToBfp16);
     return builder_.conv(x, 3, 3);
   }
 
   TensorId tinyAutoencoder() {
     const int64_t channels = width();
-    const auto relu = [&](TensorId x) { return builder_.unary(ops::Relu{}, x); };
+    const auto relu = [&](TensorId x) {
+      return builder_.unary(ops::Pointwise{ops::PointwiseKind::Relu}, x);
+    };
     const auto block = [&](TensorId x) {
       return relu(builder_.add(conv(relu(conv(x, channels)), channels), x));
     };
-    TensorId x = builder_.affine(builder_.unary(ops::Tanh{}, builder_.affine(builder_.input())));
+    TensorId x = builder_.affine(builder_.unary(ops::Pointwise{ops::PointwiseKind::Tanh},
+                                                builder_.affine(builder_.input())));
     x = block(relu(conv(x, channels)));
     for (int64_t level = 0; level < upsamplings_; ++level)
       x = block(conv(builder_.upsample(x), channels));

@@ -121,8 +121,13 @@ TEST(CpuBackend, ConvertsEveryBf16ValueBelow2To111AsTheEncoderDoes) {
 
 TEST(CpuBackend, KeepsANanThroughEveryActivation) {
   for (const ops::OpParams &params : std::vector<ops::OpParams>{
-           ops::Relu{}, ops::Clip{0, 1}, ops::Silu{}, ops::Tanh{}, ops::Softmax{},
-           ops::LeakyRelu{0.1F}, ops::Elu{1}, ops::HardSwish{}}) {
+           ops::Pointwise{ops::PointwiseKind::Relu},
+           ops::Pointwise{ops::PointwiseKind::Clip, {0, 1}},
+           ops::Pointwise{ops::PointwiseKind::Silu}, ops::Pointwise{ops::PointwiseKind::Tanh},
+           ops::Pointwise{ops::PointwiseKind::Sigmoid}, ops::Softmax{},
+           ops::Pointwise{ops::PointwiseKind::LeakyRelu, {0.1F}},
+           ops::Pointwise{ops::PointwiseKind::Elu, {1}},
+           ops::Pointwise{ops::PointwiseKind::HardSwish}}) {
     OpCase opCase = makeCase({1, 1, 5}, [&](OpListBuilder &b, TensorId x) {
       return b.observe(b.unary(params, x, kToBfp16));
     });
@@ -162,7 +167,7 @@ TEST(CpuBackend, ConvolvesGroupsThatReachIntoTheExtraChannels) {
 TEST(CpuBackend, RunsListsThatResistFusion) {
   OpCase opCase = makeCase({2, 5, 8, 24}, [](OpListBuilder &b, TensorId x) {
     b.conv(b.convert(x), 7, 3); // Nothing reads this.
-    TensorId y = b.unary(ops::Tanh{}, x);
+    TensorId y = b.unary(ops::Pointwise{ops::PointwiseKind::Tanh}, x);
     y = b.conv(b.conv(b.add(y, y, kToBfp16), 20, 1, kToBfp16), 20, 3, kToBfp16);
     y = b.upsample(b.upsample(b.groupNorm(b.groupNorm(b.conv(y, 20, 1), 2, false), 5, true)));
     b.affine(y); // The output has a reader too.

@@ -6,7 +6,6 @@
 func.func @several(%x: !t, %image: tensor<1x2x2x4xf32>) {
   // expected-error @+1 {{Erf: this op is not supported}}
   %0 = nn.unsupported "Erf: this op is not supported" %x : (!t) -> !t
-  // expected-error @+1 {{two activations can be multiplied only as x * sigmoid(x)}}
   %1 = nn.mul %0, %0 : (!t, !t) -> !t
   // expected-error @+1 {{an attention's values must come from a projection}}
   %2 = nn.matmul %1, %1 : (!t, !t) -> !t

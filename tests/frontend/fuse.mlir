@@ -16,7 +16,7 @@ func.func @group_norm(%x: !t) -> !t {
   %one = nn.constant dense<1.0> : !v
   %0 = nn.group_norm %x, %scale, %one {groups = 1, epsilon = 0.0 : f32} : !t, !v loc("norm")
   %1 = nn.affine %0, %scale, %one : !t, !v loc("affine")
-  %2 = nn.silu %1 : !t loc("silu")
+  %2 = nn.pointwise "silu" %1 : !t loc("silu")
   return %2 : !t
 }
 
@@ -24,12 +24,12 @@ func.func @group_norm(%x: !t) -> !t {
 // CHECK-LABEL: @second_reader
 // CHECK: %[[NORM:.*]] = nn.group_norm
 // CHECK-NOT: silu}
-// CHECK: nn.silu %[[NORM]]
+// CHECK: nn.pointwise "silu" %[[NORM]]
 // CHECK: nn.affine %[[NORM]]
 func.func @second_reader(%x: !t) -> !t {
   %two = nn.constant dense<2.0> : !v
   %0 = nn.group_norm %x, %two, %two {groups = 1, epsilon = 0.0 : f32} : !t, !v
-  %1 = nn.silu %0 : !t
+  %1 = nn.pointwise "silu" %0 : !t
   %2 = nn.affine %0, %two, %two : !t, !v
   %3 = nn.add %1, %2 : (!t, !t) -> !t
   return %3 : !t

@@ -96,7 +96,7 @@ def test_a_transposed_convolution_is_a_plain_one_and_a_shuffle(tmp_path):
     [
         ("Relu", {}, ["Relu"]),
         ("Tanh", {}, ["Tanh"]),
-        ("Sigmoid", {}, ["Affine", "Tanh", "Affine"]),
+        ("Sigmoid", {}, ["Sigmoid"]),
         ("LeakyRelu", {"alpha": 0.3}, ["LeakyRelu"]),
         ("Elu", {"alpha": 0.5}, ["Elu"]),
         ("HardSigmoid", {"alpha": 0.1, "beta": 0.4}, ["Clip"]),
@@ -186,7 +186,6 @@ def test_attributes_are_written_only_off_their_defaults_and_read_back(tmp_path):
         ("p = Pad(x, pads, one) y = Conv(p, w)", "it must pad with zeros, but pads with 1"),
         ("y = Pad(x, pads)", "only the pixels around a convolution's input can be padded"),
         ('y = com.microsoft.FusedConv<activation="Elu">(x, w)', "'Elu' with parameters []"),
-        ("g = HardSigmoid(x) y = Mul(x, g)", "two activations can be multiplied only as"),
     ],
 )
 def test_refusals(body, reason, tmp_path):

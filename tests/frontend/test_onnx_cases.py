@@ -21,7 +21,7 @@ IMPORTED_OPS = {
     name
     for source in (ROOT / "compiler/import/onnx").glob("*_ops.cpp")
     for name in re.findall(r'importers\["(\w+)"\]', source.read_text())
-}
+} | set(re.findall(r'_noqdq", "(\w+)",', (ROOT / "ops/pointwise.h").read_text()))
 
 # Patterns of "case/mode". The first that matches counts, and None exempts a case.
 REFUSED = {

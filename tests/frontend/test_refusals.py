@@ -47,7 +47,6 @@ def refusal(folder, body, *options, **model_options):
         ("y = Cast<to=2>(x)", "Cast: element type UINT8 is not supported"),
         ("y = Concat<axis=1>(x, x)", "Concat: this op is supported on constants and shapes"),
         ("y = Div(plane, x)", "means, roots and powers of activations, and division by them"),
-        ("y = Mul(x, x)", "two activations can be multiplied only as x * sigmoid(x)"),
         ("y = Add(x, plane)", "the constant must be one number, or one number for each channel"),
         ("y = Softmax(x)", "softmax must run along the channels"),
         ("t, y = Split<axis=1>(x)", "only the result of a convolution or projection can be sliced"),

@@ -39,7 +39,7 @@ protected:
     kernels::poolGroups(momentsOf(0), kChannels, groupChannels);
 
     core::NormWeights identity{};
-    std::ranges::fill(identity.gamma, Bf16::from(1).bits);
+    std::ranges::fill(identity.gamma, 1.0F);
     write(buffer(1), identity);
     kernels::normTable(buffer(0), momentsOf(0), buffer(1), std::bit_cast<int32_t>(kEpsilon));
     return read<core::AffineTable>(buffer(0));

@@ -72,6 +72,29 @@ TEST_F(Nonlinearity, EluIsWithinTwoUlps) {
       [](double x) { return x < 0 ? std::expm1(x) : x; });
 }
 
+TEST_F(Nonlinearity, SigmoidIsWithinTwoUlpsFarIntoItsTail) {
+  expectAccurateUpTo(
+      INFINITY,
+      [] { core::kernels::saturate(buffer(0), static_cast<int32_t>(core::Curve::Sigmoid)); },
+      [](double x) { return 1 / (1 + std::exp(-x)); });
+}
+
+TEST_F(Nonlinearity, ExpTakesInLowPartsUpToTheirBound) {
+  for (const float low : {0.171875F, -3.5F, 3.75F, 100.0F}) {
+    SCOPED_TRACE(low);
+    Piece lows{};
+    lows.fill(Bf16::from(low));
+    write(buffer(2), lows);
+    expectAccurateUpTo(
+        0,
+        [] {
+          core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32, buffer(2),
+                                      Bf16::from(4).bits);
+        },
+        [=](double x) { return std::exp(x + std::min(low, 4.0F)); });
+  }
+}
+
 // Unless the peak is 0, the difference from it has more bits than BF16 holds.
 TEST_F(Nonlinearity, ExpIsWithinTwoUlpsBelowAnyPeak) {
   for (const float peak : {0.0F, 0.30078125F, 21.625F, -100.5F}) {
@@ -80,7 +103,8 @@ TEST_F(Nonlinearity, ExpIsWithinTwoUlpsBelowAnyPeak) {
     peaks.fill(Bf16::from(peak));
     write(buffer(1), peaks);
     expectAccurateUpTo(
-        peak, [] { core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32); },
+        peak,
+        [] { core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32, buffer(0), 0); },
         [=](double x) { return std::exp(x - peak); });
   }
 }

@@ -50,8 +50,9 @@ INSTANTIATE_TEST_SUITE_P(, BackendCheck, testing::ValuesIn(opCaseKinds()),
 
 TEST(BackendCheckTolerance, AllowsTheStatedUlps) {
   OpListBuilder builder({1, 10, 10}, 1);
-  const OpCase opCase{builder.finish(builder.unary(ops::Tanh{}, builder.input())),
-                      randomBf16({1, 10, 10}, 2)};
+  const OpCase opCase{
+      builder.finish(builder.unary(ops::Pointwise{ops::PointwiseKind::Tanh}, builder.input())),
+      randomBf16({1, 10, 10}, 2)};
   EXPECT_FALSE(matchesReference(interpreter(oneUlpOff), opCase, {.siluUlps = 2}));
   EXPECT_TRUE(matchesReference(interpreter(oneUlpOff), opCase, {.tanhUlps = 2}));
 }

@@ -57,21 +57,25 @@ TEST(OpRules, AcceptTheOpsOfAmdsDecoder) {
 
 TEST(OpRules, NameWhatIsWrongWithAnOperand) {
   const TensorType image = bf16({1, 4, 6, 30}), blocks = bfp16({1, 4, 6, 30});
-  EXPECT_EQ(violation(Add{}, {image}, {}, image),
+  EXPECT_EQ(violation(Binary{BinaryKind::Add}, {image}, {}, image),
             "the op takes 2 input(s) and 0 constant(s), but has 1 and 0");
-  EXPECT_EQ(violation(Relu{}, {blocks}, {}, image),
+  EXPECT_EQ(violation(Pointwise{PointwiseKind::Relu}, {blocks}, {}, image),
             "the input must be BF16, but is BFP16 [1, 4, 6, 30]");
-  EXPECT_THAT(violation(Relu{}, {bf16({4, 6})}, {}, image), HasSubstr("but has shape [4, 6]"));
-  EXPECT_THAT(violation(Relu{}, {bf16({1, 0, 6})}, {}, image), HasSubstr("positive extents"));
-  EXPECT_THAT(violation(Relu{}, {bf16({1 << 30, 1 << 30, 1 << 30})}, {}, image),
-              HasSubstr("at most 2^48 elements"));
-  EXPECT_THAT(violation(Add{}, {image, bf16({1, 24, 30})}, {}, image),
+  EXPECT_THAT(violation(Pointwise{PointwiseKind::Relu}, {bf16({4, 6})}, {}, image),
+              HasSubstr("but has shape [4, 6]"));
+  EXPECT_THAT(violation(Pointwise{PointwiseKind::Relu}, {bf16({1, 0, 6})}, {}, image),
+              HasSubstr("positive extents"));
+  EXPECT_THAT(
+      violation(Pointwise{PointwiseKind::Relu}, {bf16({1 << 30, 1 << 30, 1 << 30})}, {}, image),
+      HasSubstr("at most 2^48 elements"));
+  EXPECT_THAT(violation(Binary{BinaryKind::Add}, {image, bf16({1, 24, 30})}, {}, image),
               HasSubstr("the second input must be BF16 [1, 4, 6, 30]"));
   EXPECT_EQ(violation(GroupNorm{8, 1e-5F, false}, {image}, {bf16({30}), bf16({30})}, image),
             "30 channels do not divide into 8 groups");
   EXPECT_THAT(violation(GroupNorm{3, -1, false}, {image}, {bf16({30}), bf16({30})}, image),
               HasSubstr("epsilon"));
-  EXPECT_THAT(violation(Clip{0, INFINITY}, {image}, {}, image), HasSubstr("are 0 and inf"));
+  EXPECT_THAT(violation(Pointwise{PointwiseKind::Clip, {0, INFINITY}}, {image}, {}, image),
+              HasSubstr("are 0 and inf"));
   EXPECT_EQ(violation(Affine{}, {image}, {f32({30}), f32({1})}, image),
             "the shift must be F32 [30], but is F32 [1]");
   EXPECT_EQ(
@@ -85,7 +89,8 @@ TEST(OpRules, NameWhatIsWrongWithAnOperand) {
             "the op sums over 35 channels, but the input has only 30");
   EXPECT_EQ(violation(DepthToSpace{2, 2}, {image}, {}, image),
             "30 channels do not divide among 2x2 pixels");
-  EXPECT_EQ(violation(Elu{NAN}, {image}, {}, image), "alpha must be finite, but is nan");
+  EXPECT_EQ(violation(Pointwise{PointwiseKind::Elu, {NAN}}, {image}, {}, image),
+            "alpha must be finite, but is nan");
   EXPECT_EQ(violation(Conv{}, {blocks}, {bfp16({30, 3, 3, 32}), f32({30})}, image),
             "the op sums over 32 channels, but the input has only 30");
   EXPECT_THAT(violation(MatMul{}, {blocks}, {bfp16({30, 30}), f32({30})}, image),
@@ -98,12 +103,14 @@ TEST(OpRules, NameWhatIsWrongWithAResult) {
   const TensorType image = bf16({2, 4, 6, 30});
   for (const TensorType &result : {bf16({2, 4, 6, 32}), bfp16({2, 4, 6, 24}), bf16({2, 6, 4, 30}),
                                    bf16({1, 48, 30}), bf16({2, 25, 30})})
-    EXPECT_THAT(violation(Relu{}, {image}, {}, result),
+    EXPECT_THAT(violation(Pointwise{PointwiseKind::Relu}, {image}, {}, result),
                 HasSubstr("the op computes shape [2, 4, 6, 30]"));
   EXPECT_THAT(violation(Upsample{}, {image}, {}, bf16({2, 96, 30})), HasSubstr("[2, 8, 12, 30]"));
   EXPECT_THAT(violation(Convert{}, {image}, {}, image), HasSubstr("the result must be BFP16"));
-  EXPECT_THAT(violation(Relu{}, {image}, {}, f32(image.shape)), HasSubstr("BF16 or BFP16"));
-  EXPECT_THAT(violation(Relu{}, {image}, {}, transposed({2, 24, 30})), HasSubstr("only a MatMul"));
+  EXPECT_THAT(violation(Pointwise{PointwiseKind::Relu}, {image}, {}, f32(image.shape)),
+              HasSubstr("BF16 or BFP16"));
+  EXPECT_THAT(violation(Pointwise{PointwiseKind::Relu}, {image}, {}, transposed({2, 24, 30})),
+              HasSubstr("only a MatMul"));
 }
 
 void expectRefusal(void (*damage)(OpList &), const std::string &message) {
@@ -119,7 +126,8 @@ TEST(Validate, NamesTheFirstFault) {
   expectRefusal([](OpList &list) { list.ops.push_back(list.ops[0]); }, "is written twice");
   expectRefusal([](OpList &list) { list.ops.pop_back(); }, "no op writes the decoder's output");
   expectRefusal([](OpList &list) { list.ops[1].inputs[0] = 99; }, "there is no tensor 99");
-  expectRefusal([](OpList &list) { list.ops[0].params = Add{}; }, "op 'op0': the op takes 2");
+  expectRefusal([](OpList &list) { list.ops[0].params = Binary{BinaryKind::Add}; },
+                "op 'op0': the op takes 2");
   expectRefusal([](OpList &list) { list.output = list.ops[0].output; }, "output must be BF16");
   expectRefusal([](OpList &list) { list.tensors[list.ops[1].constants[0]].data.pop_back(); },
                 "needs 36 bytes, but has 35");

@@ -83,8 +83,8 @@ TEST(Interpreter, AppliesSiluOnceAfterAGroupNormThatHasIt) {
   const Shape shape = {1, 5, 8};
   test::OpListBuilder builder(shape, 1);
   const ops::TensorId normal = builder.groupNorm(builder.input(), 2, true);
-  const ops::TensorId once = builder.unary(ops::Silu{}, normal);
-  const ops::TensorId twice = builder.unary(ops::Silu{}, once);
+  const ops::TensorId once = builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, normal);
+  const ops::TensorId twice = builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, once);
   const auto valuesOf = [&](ops::TensorId output) {
     return interpret(builder.finish(output), test::randomBf16(shape, 2), pool).values;
   };

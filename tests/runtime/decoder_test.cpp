@@ -18,9 +18,11 @@ protected:
     test::OpListBuilder builder(shape, 1);
     const meta::ModelInterface interface{meta::Port::of(shape, inputChannelsLast),
                                          meta::Port::of(shape, outputChannelsLast)};
-    meta::writeBundle(folder / "bundle",
-                      {interface, builder.finish(builder.unary(ops::Relu{}, builder.input())),
-                       std::nullopt, "too wide"});
+    meta::writeBundle(
+        folder / "bundle",
+        {interface,
+         builder.finish(builder.unary(ops::Pointwise{ops::PointwiseKind::Relu}, builder.input())),
+         std::nullopt, "too wide"});
     return Decoder(folder / "bundle", options);
   }
 

@@ -23,6 +23,14 @@ FloatTensor zip(FloatTensor left, const FloatTensor &right, Function function) {
   return left;
 }
 
+FloatTensor sumOf(const FloatTensor &left, const FloatTensor &right) {
+  return zip(left, right, std::plus());
+}
+
+FloatTensor siluOf(const FloatTensor &input) {
+  return reference::pointwise({ops::PointwiseKind::Silu}, input);
+}
+
 FloatTensor middle(const Bounds &bounds) {
   return zip(bounds.low, bounds.high, [](float low, float high) { return (low + high) / 2; });
 }
@@ -57,8 +65,7 @@ Bounds siluOver(const Bounds &input) {
   const FloatTensor nearestMinimum = zip(input.low, input.high, [](float low, float high) {
     return std::clamp(kSiluMinimumAt, low, high);
   });
-  return {reference::silu(nearestMinimum),
-          zip(reference::silu(input.low), reference::silu(input.high), std::ranges::max)};
+  return {siluOf(nearestMinimum), zip(siluOf(input.low), siluOf(input.high), std::ranges::max)};
 }
 
 /// Each block's exponent lies between those of the smallest and the largest values it may hold.
@@ -120,24 +127,18 @@ struct OpBounder {
   ThreadPool &pool;
 
   Bounds bound() const {
-    return std::visit(
-        Overloaded{
-            [&](ops::Conv) { return sumOfProducts(); },
-            [&](ops::MatMul) { return sumOfProducts(); },
-            [&](ops::ActMatmul) { return sumOfProducts(); },
-            [&](ops::Affine) { return sumOfProducts(tolerance.scaleError); },
-            [&](const ops::GroupNorm &norm) { return groupNorm(norm); },
-            [&](ops::Silu) {
-              return ops::isSiluAlreadyApplied(list, op) ? operands[0] : silu(operands[0]);
-            },
-            [&](ops::Tanh) { return widened(rising(), tolerance.tanhUlps, tolerance.underflow); },
-            [&](ops::Softmax) { return nearExact(tolerance.softmaxUlps); },
-            [&](ops::LeakyRelu) { return nearExact(tolerance.activationUlps); },
-            [&](ops::Elu) { return nearExact(tolerance.activationUlps); },
-            [&](ops::HardSwish) { return nearExact(tolerance.activationUlps); },
-            [&](const auto &) { return rising(); },
-        },
-        op.params);
+    return std::visit(Overloaded{
+                          [&](ops::Conv) { return sumOfProducts(); },
+                          [&](ops::MatMul) { return sumOfProducts(); },
+                          [&](ops::ActMatmul) { return sumOfProducts(); },
+                          [&](ops::Affine) { return sumOfProducts(tolerance.scaleError); },
+                          [&](const ops::GroupNorm &norm) { return groupNorm(norm); },
+                          [&](const ops::Pointwise &function) { return pointwise(function); },
+                          [&](ops::Binary function) { return binary(function); },
+                          [&](ops::Softmax) { return nearExact(tolerance.softmaxUlps); },
+                          [&](const auto &) { return rising(); },
+                      },
+                      op.params);
   }
 
   FloatTensor compute(std::vector<FloatTensor> values) const {
@@ -162,6 +163,25 @@ struct OpBounder {
     return widened({exact, exact}, ulps, tolerance.underflow);
   }
 
+  Bounds pointwise(const ops::Pointwise &function) const {
+    using enum ops::PointwiseKind;
+    if (function.kind == Silu)
+      return ops::isSiluAlreadyApplied(list, op) ? operands[0] : silu(operands[0]);
+    if (function.kind == Tanh)
+      return widened(rising(), tolerance.tanhUlps, tolerance.underflow);
+    return function.kind == Relu || function.kind == Clip ? rising()
+                                                          : nearExact(tolerance.activationUlps);
+  }
+
+  /// The first operand is certain, so the extremes lie at the ends of the second.
+  Bounds binary(ops::Binary function) const {
+    if (function.kind == ops::BinaryKind::Add)
+      return rising();
+    const FloatTensor one = compute({certainInput(), operands[1].low}),
+                      other = compute({certainInput(), operands[1].high});
+    return {zip(one, other, std::ranges::min), zip(one, other, std::ranges::max)};
+  }
+
   /// For an op that never falls when an operand rises.
   Bounds rising() const { return {computeAt(&Bounds::low), computeAt(&Bounds::high)}; }
 
@@ -172,11 +192,11 @@ struct OpBounder {
   Bounds sumOfProducts(float factorError = 0) const {
     const Bounds &left = operands[0], &right = operands[1];
     const FloatTensor leftError =
-        reference::add(radius(left), magnitude(left, tolerance.sumError + factorError));
+        sumOf(radius(left), magnitude(left, tolerance.sumError + factorError));
     const FloatTensor error =
         op.constants.empty()
-            ? reference::add(compute({leftError, magnitude(right)}),
-                             compute({magnitude(left), radius(right)}))
+            ? sumOf(compute({leftError, magnitude(right)}),
+                    compute({magnitude(left), radius(right)}))
             : compute({leftError, magnitude(right), magnitude(operands[2], tolerance.sumError)});
     return around(computeAt(middle), error);
   }

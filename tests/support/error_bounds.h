@@ -20,7 +20,7 @@ struct Tolerance {
   float groupNormUlps = 0;
   /// Added for SiLU, tanh and softmax, whose tails may be flushed to zero.
   float underflow = 0x1p-100F;
-  /// For LeakyRelu, Elu and HardSwish.
+  /// For the other pointwise ops.
   float activationUlps = 0;
 };
 
@@ -29,8 +29,8 @@ struct Bounds {
   reference::FloatTensor high;
 };
 
-/// Bounds each value of the list's output. Throws if a GroupNorm, softmax, LeakyRelu, Elu or
-/// HardSwish has an input that is itself uncertain.
+/// Bounds each value of the list's output. Throws if a GroupNorm, a softmax or a pointwise op that
+/// may fall has an input that is itself uncertain.
 Bounds boundOutput(const ops::OpList &list, std::span<const Bf16> input, const Tolerance &tolerance,
                    ThreadPool &pool);
 

@@ -20,16 +20,20 @@ constexpr std::string_view kBfp16Suffix = "ToBfp16";
 /// Draws one case. Each public method is a kind of case.
 class CaseMaker {
 public:
-  CaseMaker(DType resultDType, uint32_t seed) : resultDType_(resultDType), random_(seed) {}
+  CaseMaker(DType resultDType, ops::PointwiseKind pointwiseKind, uint32_t seed)
+      : resultDType_(resultDType), pointwiseKind_(pointwiseKind), random_(seed) {}
 
   OpCase convert() { return unary(ops::Convert{}, &CaseMaker::spreadMagnitudes); }
-  OpCase silu() { return unary(ops::Silu{}, &CaseMaker::spreadMagnitudes); }
-  OpCase tanh() { return unary(ops::Tanh{}, &CaseMaker::spreadMagnitudes); }
-  OpCase relu() { return unary(ops::Relu{}); }
-  OpCase clip() { return unary(ops::Clip{-0.3F, 0.9F}); }
-  OpCase leakyRelu() { return unary(ops::LeakyRelu{alpha()}, &CaseMaker::spreadMagnitudes); }
-  OpCase elu() { return unary(ops::Elu{alpha()}, &CaseMaker::spreadMagnitudes); }
-  OpCase hardSwish() { return unary(ops::HardSwish{}, &CaseMaker::spreadMagnitudes); }
+
+  OpCase pointwise() {
+    if (pointwiseKind_ == ops::PointwiseKind::Clip)
+      return unary(ops::Pointwise{pointwiseKind_, {-0.3F, 0.9F}});
+    ops::Pointwise function{pointwiseKind_};
+    for (size_t index = 0; index < function.row().parameters().size(); ++index)
+      function.arguments[index] = alpha();
+    return unary(function, &CaseMaker::spreadMagnitudes);
+  }
+
   OpCase softmax() { return unary(ops::Softmax{}, &CaseMaker::spreadScores); }
 
   OpCase affine() {
@@ -41,6 +45,12 @@ public:
     OpListBuilder builder = start(activation(channels()));
     const TensorId other = builder.affine(builder.input());
     return finish(builder, builder.add(builder.input(), other, regrouped(shape_)));
+  }
+
+  OpCase mul() {
+    OpListBuilder builder = start(activation(channels()));
+    const TensorId other = builder.affine(builder.input());
+    return finish(builder, builder.mul(builder.input(), other, regrouped(shape_)));
   }
 
   OpCase upsample() {
@@ -56,7 +66,8 @@ public:
     const int64_t groups = extent(32);
     OpListBuilder builder = start(activation(groups * extent(kMaxChannels / groups)));
     const TensorId normal = builder.groupNorm(builder.input(), groups, true);
-    return finish(builder, builder.unary(ops::Silu{}, normal, regrouped(shape_)));
+    return finish(builder, builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, normal,
+                                         regrouped(shape_)));
   }
 
   OpCase conv1x1() { return conv(1); }
@@ -99,7 +110,7 @@ public:
     OpListBuilder builder = start(image(8 + extent(40), kMaxPixels / 4));
     TensorId x = builder.conv(builder.convert(builder.input()), 4 * outputs, uniform(1, 3));
     x = builder.depthToSpace(x, {2, 2}, {uniform(0, 1), uniform(0, 1)});
-    x = builder.unary(ops::LeakyRelu{0.2F}, x, kToBfp16);
+    x = builder.unary(ops::Pointwise{ops::PointwiseKind::LeakyRelu, {0.2F}}, x, kToBfp16);
     return finishChain(builder, builder.conv(x, outputs, 3));
   }
 
@@ -108,9 +119,10 @@ public:
     const int64_t wide = 16 + extent(100);
     OpListBuilder builder = start(image(8 + extent(24), kMaxPixels));
     TensorId x = builder.conv(builder.convert(builder.input()), wide, 1);
-    x = builder.conv(builder.unary(ops::HardSwish{}, x, kToBfp16),
+    x = builder.conv(builder.unary(ops::Pointwise{ops::PointwiseKind::HardSwish}, x, kToBfp16),
                      {sameAxis(5), sameAxis(5), wide, 1, 1});
-    x = builder.conv(builder.unary(ops::Elu{1}, x, kToBfp16), shape_[3], 1);
+    x = builder.conv(builder.unary(ops::Pointwise{ops::PointwiseKind::Elu, {1}}, x, kToBfp16),
+                     shape_[3], 1);
     return finishChain(builder, builder.add(x, builder.input()));
   }
 
@@ -124,7 +136,8 @@ public:
     x = builder.conv(builder.convert(builder.residualBlock(x, narrow, groups)),
                      {halving, halving, 1, narrow, narrow});
     x = builder.attentionBlock(builder.residualBlock(x, wide, groups), groups);
-    x = builder.unary(ops::Silu{}, builder.groupNorm(x, groups, true), kToBfp16);
+    x = builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, builder.groupNorm(x, groups, true),
+                      kToBfp16);
     return finishChain(builder, builder.conv(x, 8, 3));
   }
 
@@ -174,8 +187,10 @@ public:
   OpCase reluBlock() {
     OpListBuilder builder = start(image(8 + extent(80), kMaxPixels));
     TensorId branch = builder.conv(builder.convert(builder.input()), shape_[3], 3);
-    branch = builder.conv(builder.unary(ops::Relu{}, branch, kToBfp16), shape_[3], 3);
-    return finishChain(builder, builder.unary(ops::Relu{}, builder.add(branch, builder.input())));
+    branch = builder.conv(builder.unary(ops::Pointwise{ops::PointwiseKind::Relu}, branch, kToBfp16),
+                          shape_[3], 3);
+    return finishChain(builder, builder.unary(ops::Pointwise{ops::PointwiseKind::Relu},
+                                              builder.add(branch, builder.input())));
   }
 
   /// The Stable Diffusion architecture in miniature.
@@ -187,7 +202,9 @@ public:
     x = builder.attentionBlock(builder.residualBlock(x, wide, groups), groups);
     x = builder.conv(builder.convert(builder.upsample(x)), wide, 3);
     x = builder.groupNorm(builder.residualBlock(x, narrow, groups), groups, true);
-    return finishChain(builder, builder.conv(builder.unary(ops::Silu{}, x, kToBfp16), 3, 3));
+    return finishChain(
+        builder,
+        builder.conv(builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, x, kToBfp16), 3, 3));
   }
 
 private:
@@ -336,6 +353,7 @@ private:
   }
 
   DType resultDType_;
+  ops::PointwiseKind pointwiseKind_;
   std::mt19937 random_;
   Shape shape_;
   std::vector<Bf16> input_;
@@ -344,6 +362,7 @@ private:
 struct Kind {
   OpCase (CaseMaker::*make)();
   DType resultDType;
+  ops::PointwiseKind pointwiseKind = {};
 };
 
 using Kinds = std::map<std::string, Kind>;
@@ -358,7 +377,7 @@ Kinds withBothResults(Kinds kinds, const Makers &makers) {
 }
 
 Kinds decoderKinds() {
-  const Kinds kinds = {
+  Kinds kinds = {
       {"Convert", {&CaseMaker::convert, DType::Bfp16}},
       {"Attention", {&CaseMaker::attention, DType::Bf16}},
       {"ResidualBlock", {&CaseMaker::residualBlock, DType::Bf16}},
@@ -368,7 +387,6 @@ Kinds decoderKinds() {
   const Makers withEitherResult = {
       {"Add", &CaseMaker::add},
       {"Affine", &CaseMaker::affine},
-      {"Clip", &CaseMaker::clip},
       {"Conv1x1", &CaseMaker::conv1x1},
       {"Conv3x3", &CaseMaker::conv3x3},
       {"GroupNorm", &CaseMaker::groupNorm},
@@ -376,15 +394,19 @@ Kinds decoderKinds() {
       {"GroupNormThenSilu", &CaseMaker::groupNormThenSilu},
       {"GroupNormWithSilu", &CaseMaker::groupNormWithSilu},
       {"MatMul", &CaseMaker::matMul},
+      {"Mul", &CaseMaker::mul},
       {"QueriesTimesKeys", &CaseMaker::queriesTimesKeys},
-      {"Relu", &CaseMaker::relu},
-      {"Silu", &CaseMaker::silu},
       {"Softmax", &CaseMaker::softmax},
-      {"Tanh", &CaseMaker::tanh},
       {"Upsample", &CaseMaker::upsample},
       {"UpsampleThenConv", &CaseMaker::upsampleThenConv},
       {"WeightsTimesValues", &CaseMaker::weightsTimesValues},
   };
+  // Every row of the table is tested, with no line of its own here.
+  for (const ops::PointwiseRow &row : ops::kPointwiseTable) {
+    kinds[std::string(row.name)] = {&CaseMaker::pointwise, DType::Bf16, row.kind};
+    kinds[std::string(row.name) + std::string(kBfp16Suffix)] = {&CaseMaker::pointwise, DType::Bfp16,
+                                                                row.kind};
+  }
   return withBothResults(kinds, withEitherResult);
 }
 
@@ -403,9 +425,6 @@ Kinds generalKinds() {
   const Makers withEitherResult = {
       {"DepthToSpace", &CaseMaker::depthToSpace},
       {"DepthwiseConv", &CaseMaker::depthwiseConv},
-      {"Elu", &CaseMaker::elu},
-      {"HardSwish", &CaseMaker::hardSwish},
-      {"LeakyRelu", &CaseMaker::leakyRelu},
       {"StridedConv", &CaseMaker::stridedConv},
   };
   return withBothResults(kinds, withEitherResult);
@@ -433,8 +452,8 @@ OpCase makeOpCase(const std::string &kind, uint32_t seed) {
   std::seed_seq name(kind.begin(), kind.end());
   Kinds kinds = decoderKinds();
   kinds.merge(generalKinds());
-  const auto [make, resultDType] = kinds.at(kind);
-  return (CaseMaker(resultDType, std::mt19937(name)() + seed).*make)();
+  const auto [make, resultDType, pointwiseKind] = kinds.at(kind);
+  return (CaseMaker(resultDType, pointwiseKind, std::mt19937(name)() + seed).*make)();
 }
 
 } // namespace npuvae::test

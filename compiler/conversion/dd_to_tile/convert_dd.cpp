@@ -6,8 +6,6 @@
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/IRMapping.h>
 
-#include <limits>
-
 namespace npuvae::tile {
 
 #define GEN_PASS_DEF_CONVERTDDTOTILE
@@ -164,36 +162,26 @@ private:
         .Case([&](dd::DepthToSpaceOp shuffle) {
           add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
         })
-        .Case([&](dd::LeakyReluOp leaky) { add<LeakyReluOp>(load(), leaky.getAlphaAttr()); })
-        .Case([&](dd::HardSwishOp) { add<HardSwishOp>(load()); })
-        .Case([&](dd::EluOp elu) {
-          const Value unscaled = add<EluOp>(load());
-          if (!elu.getAlpha().isExactlyValue(1))
-            add<LeakyReluOp>(unscaled, elu.getAlphaAttr());
-        })
         .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, gridOf(matmul.getRhs())); })
         .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
         .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
         .Case([&](dd::ConvertOp) { load(); })
-        .Case([&](dd::AddOp sum) { add<AddOp>(load(), gridOf(sum.getRhs())); })
-        .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })
-        .Case([&](dd::TanhOp) { add<TanhOp>(load()); })
-        .Case([&](dd::ClipOp clip) { add<ClipOp>(load(), clip.getMinAttr(), clip.getMaxAttr()); })
-        .Case([&](dd::ReluOp) {
-          add<ClipOp>(load(), builder_.getF32FloatAttr(0),
-                      builder_.getF32FloatAttr(std::numeric_limits<float>::infinity()));
+        .Case([&](dd::BinaryOp each) {
+          add<BinaryOp>(load(), gridOf(each.getRhs()), each.getKindAttr());
         })
+        .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })
         .Case([&](dd::GroupNormOp norm) {
           const Value normalised = add<AffineOp>(load(), table);
           if (norm.getSilu())
-            add<SiluOp>(normalised);
+            add<PointwiseOp>(normalised, ops::Pointwise{ops::PointwiseKind::Silu});
         })
-        .Case([&](dd::SiluOp silu) {
+        .Case([&](dd::PointwiseOp each) {
           const Value piece = load();
-          auto norm = silu.getInput().getDefiningOp<dd::GroupNormOp>();
-          if (!norm || !norm.getSilu())
-            add<SiluOp>(piece);
-        });
+          auto norm = each.getInput().getDefiningOp<dd::GroupNormOp>();
+          if (!each.is(ops::PointwiseKind::Silu) || !norm || !norm.getSilu())
+            add<PointwiseOp>(piece, each.function());
+        })
+        .Default([](mlir::Operation *) { llvm::reportFatalInternalError("an op has no sweep"); });
   }
 
   Value gridOf(Value tensor) const { return grids_.lookup(tensor); }

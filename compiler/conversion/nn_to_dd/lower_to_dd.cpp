@@ -71,22 +71,16 @@ public:
     op_ = op;
     const mlir::Value result =
         llvm::TypeSwitch<mlir::Operation *, mlir::Value>(op)
-            .Case([&](AddOp) { return create<dd::AddOp>(bf16Result(), {input(0), input(1)}); })
+            .Case([&](AddOp) { return binary({ops::BinaryKind::Add}); })
+            .Case([&](MulOp) { return binary({ops::BinaryKind::Mul}); })
             .Case([&](SoftmaxOp) { return create<dd::SoftmaxOp>(bf16Result(), input(0)); })
-            .Case([&](ReluOp) { return create<dd::ReluOp>(anyResult(), input(0)); })
-            .Case([&](TanhOp) { return create<dd::TanhOp>(anyResult(), input(0)); })
-            .Case([&](SiluOp) { return create<dd::SiluOp>(anyResult(), input(0)); })
-            .Case([&](HardSwishOp) { return create<dd::HardSwishOp>(anyResult(), input(0)); })
-            .Case([&](ClipOp) { return withAttributes<dd::ClipOp>(anyResult()); })
-            .Case([&](LeakyReluOp) { return withAttributes<dd::LeakyReluOp>(anyResult()); })
-            .Case([&](EluOp) { return withAttributes<dd::EluOp>(anyResult()); })
+            .Case([&](PointwiseOp each) { return pointwise(input(0), each.function()); })
             .Case([&](DepthToSpaceOp) { return withAttributes<dd::DepthToSpaceOp>(bf16Result()); })
             .Case([&](MatMulOp) {
               return create<dd::ActMatmulOp>(anyResult(), {input(0), input(1)});
             })
             .Case(
                 [&](AffineOp) { return affine(anyResult(), input(0), parameter(1), parameter(2)); })
-            .Case([&](SigmoidOp) { return lowerSigmoid(); })
             .Case([&](UpsampleOp) { return lowerUpsample(); })
             .Case([&](GroupNormOp norm) { return lowerGroupNorm(norm); })
             .Case([&](ConvOp) { return lowerConv(); })
@@ -179,11 +173,13 @@ private:
     return affine(type, value, Floats::filled(channels, scale), Floats::filled(channels, shift));
   }
 
-  /// sigmoid(x) = tanh(x / 2) / 2 + 1 / 2
-  mlir::Value lowerSigmoid() {
-    const mlir::Value x = input(0);
-    const mlir::Value halved = scalarAffine(x.getType(), x, 0.5F, 0);
-    return scalarAffine(anyResult(), create<dd::TanhOp>(x.getType(), halved), 0.5F, 0.5F);
+  mlir::Value pointwise(mlir::Value value, const ops::Pointwise &function) {
+    return dd::PointwiseOp::create(builder_, op_->getLoc(), anyResult(), value, function);
+  }
+
+  mlir::Value binary(ops::Binary function) {
+    return create<dd::BinaryOp>(bf16Result(), {input(0), input(1)},
+                                {{"kind", builder_.getStringAttr(function.row().name)}});
   }
 
   mlir::Value lowerUpsample() {
@@ -195,14 +191,14 @@ private:
     return image;
   }
 
-  /// With SiLU, the op list wants a dd.silu to follow, which only converts.
+  /// With SiLU, the op list wants a SiLU to follow, which only converts.
   mlir::Value lowerGroupNorm(GroupNormOp norm) {
     const mlir::Value x = input(0);
     const mlir::Value result = create<dd::GroupNormOp>(
         norm.getSilu() ? x.getType() : bf16Result(),
         {x, bf16Constant("gamma", parameter(1)), bf16Constant("beta", parameter(2))},
         norm->getAttrs());
-    return norm.getSilu() ? create<dd::SiluOp>(anyResult(), result) : result;
+    return norm.getSilu() ? pointwise(result, {ops::PointwiseKind::Silu}) : result;
   }
 
   mlir::Value lowerConv() {

@@ -15,7 +15,7 @@ std::string kindOf(mlir::Operation *op) {
   llvm::SmallVector<llvm::StringRef> parts;
   sweep.walk([&](mlir::Operation *inner) {
     if (!llvm::isa<tile::SweepOp, tile::LoadOp>(inner))
-      parts.push_back(inner->getName().stripDialect());
+      parts.push_back(compiler::kindOf(inner));
   });
   if (sweep.moments())
     parts.push_back("moments");

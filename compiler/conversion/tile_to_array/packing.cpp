@@ -23,6 +23,16 @@ std::vector<T> elementsOf(mlir::Value constant) {
   return elements;
 }
 
+/// Of an F32 or BF16 constant.
+std::vector<float> floatsOf(mlir::Value constant) {
+  if (dd::toTensorType(constant.getType()).dtype == ops::DType::F32)
+    return elementsOf<float>(constant);
+  std::vector<float> values;
+  llvm::transform(elementsOf<Bf16>(constant), std::back_inserter(values),
+                  std::mem_fn(&Bf16::toFloat));
+  return values;
+}
+
 class TermPacker {
 public:
   explicit TermPacker(mlir::Value weights)
@@ -96,13 +106,12 @@ Bytes packTable(tile::TableOp table) {
 }
 
 Bytes packNormWeights(tile::NormTableOp norm) {
-  const std::vector<Bf16> gamma = elementsOf<Bf16>(norm.getGamma());
-  const std::vector<Bf16> beta = elementsOf<Bf16>(norm.getBeta());
+  const std::vector<float> gamma = floatsOf(norm.getGamma()), beta = floatsOf(norm.getBeta());
   Bytes packed(gamma.size() / kPlaneChannels * kMomentsBytes);
   for (size_t first = 0; first < gamma.size(); first += kPlaneChannels) {
     std::byte *plane = &packed[first / kPlaneChannels * kMomentsBytes];
-    std::memcpy(plane + offsetof(NormWeights, gamma), &gamma[first], kPixelBytes);
-    std::memcpy(plane + offsetof(NormWeights, beta), &beta[first], kPixelBytes);
+    std::memcpy(plane + offsetof(NormWeights, gamma), &gamma[first], sizeof(NormWeights::gamma));
+    std::memcpy(plane + offsetof(NormWeights, beta), &beta[first], sizeof(NormWeights::gamma));
   }
   return packed;
 }

@@ -1,6 +1,6 @@
 #include "compiler/conversion/tile_to_array/sweep_script.h"
 
-#include "support/bf16.h"
+#include "compiler/conversion/tile_to_array/step_script.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -14,10 +14,6 @@ using schedule::TermPlan;
 
 /// Two of the most negative finite BF16 value.
 constexpr int32_t kLowestPair = static_cast<int32_t>(0xFF7FFF7F);
-
-int64_t bf16Bits(const llvm::APFloat &value) {
-  return Bf16::from(value.convertToFloat()).bits;
-}
 
 /// Where a piece lies in the image: it is piece `number` of a tile of `tileWidth`.
 struct Place {
@@ -94,28 +90,14 @@ private:
     for (mlir::Operation &step : sweep.steps())
       llvm::TypeSwitch<mlir::Operation *>(&step)
           .Case([&](tile::AffineOp) { script_.call(Opcode::Affine, {piece, table}); })
-          .Case([&](tile::SiluOp) { script_.call(Opcode::Silu, {piece}); })
-          .Case([&](tile::TanhOp) { saturate(piece, Curve::Tanh); })
-          .Case([&](tile::HardSwishOp) { script_.call(Opcode::HardSwish, {piece}); })
-          .Case([&](tile::EluOp) { saturate(piece, Curve::Elu); })
-          .Case([&](tile::LeakyReluOp leaky) {
-            const float alpha = leaky.getAlpha().convertToFloat();
-            const Bf16 high = Bf16::from(alpha);
-            script_.call(Opcode::ScaleNegatives,
-                         {piece, high.bits, Bf16::from(alpha - high.toFloat()).bits});
-          })
-          .Case([&](tile::ClipOp clip) {
-            script_.call(Opcode::Clip, {piece, bf16Bits(clip.getMin()), bf16Bits(clip.getMax())});
-          })
-          .Case([&](tile::AddOp) {
+          .Case([&](tile::PointwiseOp each) { applyPointwise(script_, each.function(), piece); })
+          .Case([&](tile::BinaryOp each) {
             script_.with(Fifo::Activations, [&](Index chunk) {
-              script_.call(Opcode::AddPiece, {piece, ownQuarter(chunk)});
+              applyBinary(script_, each.function(), piece, ownQuarter(chunk));
             });
-          });
-  }
-
-  void saturate(const Index &piece, Curve curve) const {
-    script_.call(Opcode::Saturate, {piece, static_cast<int64_t>(curve)});
+          })
+          .Default(
+              [](mlir::Operation *) { llvm::reportFatalInternalError("a step has no kernel"); });
   }
 
   void encode(const Index &to, const Index &piece, Packing packing, const Index &visible,
@@ -173,7 +155,8 @@ private:
       script_.call(Opcode::RaisePeaks, {peaksOf(number), from, channels});
     });
     scanAllPlanes([&](Index from, Index number, Index channels) {
-      script_.call(Opcode::Exponentiate, {plan_.spareAddress, from, peaksOf(number), channels});
+      script_.call(Opcode::Exponentiate,
+                   {plan_.spareAddress, from, peaksOf(number), channels, kFirstBufferAddress, 0});
       script_.call(Opcode::AddTotals, {totalsOf(number), plan_.spareAddress});
     });
     script_.forEach(tiling_.pieces(),
@@ -196,7 +179,8 @@ private:
             } else {
               script_.call(Opcode::Exponentiate,
                            {piece, from, peaksOf(number),
-                            channelsFrom(ownPlane(pass, tiling_.planes), softmaxChannels())});
+                            channelsFrom(ownPlane(pass, tiling_.planes), softmaxChannels()),
+                            kFirstBufferAddress, 0});
               script_.call(Opcode::ScalePixels, {piece, totalsOf(number)});
             }
           });
@@ -318,11 +302,12 @@ private:
     script_.call(Opcode::Narrow, {scores, scores});
     script_.call(Opcode::Copy, {factors, peaks, kPieceBytes});
     script_.call(Opcode::RaisePeaks, {peaks, scores, keys});
-    script_.call(Opcode::Exponentiate, {factors, factors, peaks, kPlaneChannels});
+    script_.call(Opcode::Exponentiate,
+                 {factors, factors, peaks, kPlaneChannels, kFirstBufferAddress, 0});
     script_.call(Opcode::Rescale, {plan_.totalsAddress, 1, factors});
     script_.call(Opcode::ToStrips, {factors});
     script_.call(Opcode::Rescale, {plan_.workAddress, plan_.passes, factors});
-    script_.call(Opcode::Exponentiate, {scores, scores, peaks, keys});
+    script_.call(Opcode::Exponentiate, {scores, scores, peaks, keys, kFirstBufferAddress, 0});
     script_.call(Opcode::AddTotals, {plan_.totalsAddress, scores});
     encode(encoded, scores, Packing::ByBlock, kAllPixels, kPlaneChannels);
   }

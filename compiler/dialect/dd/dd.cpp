@@ -21,6 +21,9 @@ llvm::SmallVector<ops::TensorType> tensorTypes(mlir::OperandRange values) {
 }
 
 llvm::LogicalResult verifyAgainstOpRules(mlir::Operation *op) {
+  if (auto each = llvm::dyn_cast<PointwiseOp>(op);
+      each && failed(compiler::verifyPointwise(op, each.getKind(), each.getParametersAttr())))
+    return llvm::failure();
   const auto violation =
       ops::findViolation(paramsOf(op), tensorTypes(activationsOf(op)), tensorTypes(constantsOf(op)),
                          toTensorType(op->getResult(0).getType()));
@@ -89,15 +92,7 @@ ops::OpParams paramsOf(mlir::Operation *op) {
         return ops::GroupNorm{norm.getGroupsAttr().getInt(), norm.getEpsilon().convertToFloat(),
                               norm.getSilu()};
       })
-      .Case([](SiluOp) { return ops::Silu{}; })
-      .Case([](ReluOp) { return ops::Relu{}; })
-      .Case([](LeakyReluOp leaky) { return ops::LeakyRelu{leaky.getAlpha().convertToFloat()}; })
-      .Case([](EluOp elu) { return ops::Elu{elu.getAlpha().convertToFloat()}; })
-      .Case([](HardSwishOp) { return ops::HardSwish{}; })
-      .Case([](TanhOp) { return ops::Tanh{}; })
-      .Case([](ClipOp clip) {
-        return ops::Clip{clip.getMin().convertToFloat(), clip.getMax().convertToFloat()};
-      })
+      .Case([](PointwiseOp each) { return each.function(); })
       .Case([](AffineOp) { return ops::Affine{}; })
       .Case([](MatMulOp) { return ops::MatMul{}; })
       .Case([](ActMatmulOp) { return ops::ActMatmul{}; })
@@ -107,7 +102,8 @@ ops::OpParams paramsOf(mlir::Operation *op) {
         return ops::DepthToSpace{block.getBlockHeightAttr().getInt(),
                                  block.getBlockWidthAttr().getInt()};
       })
-      .Case([](AddOp) { return ops::Add{}; });
+      .Case([](BinaryOp each) { return each.function(); })
+      .DefaultUnreachable("a dd op has no parameters");
 }
 
 ops::ConvGeometry geometryOf(ConvOp conv) {

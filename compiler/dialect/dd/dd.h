@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/support/pointwise.h"
 #include "ops/conv_geometry.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>

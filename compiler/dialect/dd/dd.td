@@ -1,4 +1,5 @@
 include "compiler/support/conv_attributes.td"
+include "compiler/support/pointwise.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/BuiltinTypeInterfaces.td"
@@ -29,6 +30,7 @@ def Dd_Bfp16TransposedType : TypeDef<Dd_Dialect, "Bfp16Transposed"> {
 
 def Dd_Bf16Tensor : StaticShapeTensorOf<[BF16]>;
 def Dd_F32Tensor : StaticShapeTensorOf<[F32]>;
+def Dd_FloatTensor : StaticShapeTensorOf<[BF16, F32]>;
 def Dd_Bfp16Tensor : StaticShapeTensorOf<[Dd_Bfp16Type]>;
 def Dd_Bfp16TransposedTensor : StaticShapeTensorOf<[Dd_Bfp16TransposedType]>;
 def Dd_BlockTensor : StaticShapeTensorOf<[Dd_Bfp16Type, Dd_Bfp16TransposedType]>;
@@ -68,21 +70,15 @@ class Dd_UnaryOp<string mnemonic, string meaning> : Dd_Op<mnemonic> {
 }
 
 def Dd_ConvertOp : Dd_UnaryOp<"convert", "BF16_to_BFP16">;
-def Dd_SiluOp : Dd_UnaryOp<"silu", "SILU_noqdq: only a conversion after a group_norm with silu">;
-def Dd_ReluOp : Dd_UnaryOp<"relu", "Relu_noqdq">;
-def Dd_HardSwishOp : Dd_UnaryOp<"hard_swish", "HardSwish_noqdq">;
-def Dd_TanhOp : Dd_UnaryOp<"tanh", "Tanh_noqdq">;
 def Dd_SoftmaxOp : Dd_UnaryOp<"softmax", "Softmax_noqdq, over the channels">;
 def Dd_UpsampleOp : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2">;
 
-def Dd_LeakyReluOp : Dd_Op<"leaky_relu"> {
-  let summary = "LeakyRelu_noqdq";
-  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$alpha);
-}
-
-def Dd_EluOp : Dd_Op<"elu"> {
-  let summary = "Elu_noqdq";
-  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$alpha);
+def Dd_PointwiseOp : Dd_Op<"pointwise"> {
+  let summary = "A function of each element. SiLU only converts after a group_norm with silu.";
+  let arguments = !con((ins Dd_Bf16Tensor:$input), PointwiseAttributes);
+  let assemblyFormat = PointwiseFormat # "`:` functional-type(operands, results)";
+  let builders = [PointwiseBuilder];
+  let extraClassDeclaration = PointwiseMethods;
 }
 
 def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space"> {
@@ -90,24 +86,21 @@ def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space"> {
   let arguments = (ins Dd_Bf16Tensor:$input, I64Attr:$block_height, I64Attr:$block_width);
 }
 
-def Dd_ClipOp : Dd_Op<"clip"> {
-  let summary = "Clip_noqdq";
-  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$min, F32Attr:$max);
-}
-
 def Dd_AffineOp : Dd_Op<"affine"> {
   let summary = "Affine_noqdq: input * scale + shift, per channel";
   let arguments = (ins Dd_Bf16Tensor:$input, Dd_F32Tensor:$scale, Dd_F32Tensor:$shift);
 }
 
-def Dd_AddOp : Dd_Op<"add"> {
-  let summary = "ElwAdd_noqdq";
-  let arguments = (ins Dd_Bf16Tensor:$lhs, Dd_Bf16Tensor:$rhs);
+def Dd_BinaryOp : Dd_Op<"binary"> {
+  let summary = "A function of each pair of elements";
+  let arguments = (ins Dd_Bf16Tensor:$lhs, Dd_Bf16Tensor:$rhs, BinaryKindAttr:$kind);
+  let assemblyFormat = "$kind operands attr-dict `:` functional-type(operands, results)";
+  let extraClassDeclaration = BinaryMethods;
 }
 
 def Dd_GroupNormOp : Dd_Op<"group_norm"> {
   let summary = "GroupNorm_noqdq, optionally followed by SiLU";
-  let arguments = (ins Dd_Bf16Tensor:$input, Dd_Bf16Tensor:$gamma, Dd_Bf16Tensor:$beta,
+  let arguments = (ins Dd_Bf16Tensor:$input, Dd_FloatTensor:$gamma, Dd_FloatTensor:$beta,
                        I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu);
 }
 

@@ -24,33 +24,24 @@ struct OpFactory {
   }
 
   mlir::Value operator()(ops::Convert) const { return plain<ConvertOp>(); }
-  mlir::Value operator()(ops::Silu) const { return plain<SiluOp>(); }
-  mlir::Value operator()(ops::Relu) const { return plain<ReluOp>(); }
-  mlir::Value operator()(ops::HardSwish) const { return plain<HardSwishOp>(); }
-  mlir::Value operator()(ops::Tanh) const { return plain<TanhOp>(); }
   mlir::Value operator()(ops::Affine) const { return plain<AffineOp>(); }
   mlir::Value operator()(ops::MatMul) const { return plain<MatMulOp>(); }
   mlir::Value operator()(ops::ActMatmul) const { return plain<ActMatmulOp>(); }
   mlir::Value operator()(ops::Softmax) const { return plain<SoftmaxOp>(); }
   mlir::Value operator()(ops::Upsample) const { return plain<UpsampleOp>(); }
-  mlir::Value operator()(ops::Add) const { return plain<AddOp>(); }
   mlir::Value operator()(const ops::Conv &conv) const {
     return ConvOp::create(builder, location, mlir::TypeRange(type), operands,
                           compiler::convAttributes(conv, builder));
   }
-  mlir::Value operator()(ops::LeakyRelu leaky) const {
-    return LeakyReluOp::create(builder, location, type, operands[0], llvm::APFloat(leaky.alpha));
+  mlir::Value operator()(const ops::Pointwise &function) const {
+    return PointwiseOp::create(builder, location, type, operands[0], function);
   }
-  mlir::Value operator()(ops::Elu elu) const {
-    return EluOp::create(builder, location, type, operands[0], llvm::APFloat(elu.alpha));
+  mlir::Value operator()(ops::Binary function) const {
+    return BinaryOp::create(builder, location, type, operands[0], operands[1], function.row().name);
   }
   mlir::Value operator()(ops::DepthToSpace block) const {
     return DepthToSpaceOp::create(builder, location, type, operands[0], block.blockHeight,
                                   block.blockWidth);
-  }
-  mlir::Value operator()(ops::Clip clip) const {
-    return ClipOp::create(builder, location, type, operands[0], llvm::APFloat(clip.min),
-                          llvm::APFloat(clip.max));
   }
   mlir::Value operator()(ops::GroupNorm norm) const {
     return GroupNormOp::create(builder, location, type, operands[0], operands[1], operands[2],
@@ -147,7 +138,7 @@ ops::OpList exportOpList(mlir::ModuleOp module) {
       addTensor(constant, constant.getName().str(), constant.bytes());
       continue;
     }
-    const llvm::StringRef mnemonic = op.getName().stripDialect();
+    const llvm::StringRef mnemonic = compiler::kindOf(&op);
     const std::string name = opNames.claim(firstName(op.getLoc(), mnemonic), mnemonic);
     list.ops.push_back({name, paramsOf(&op), idsOf(activationsOf(&op)), idsOf(constantsOf(&op)),
                         addTensor(op.getResult(0), name + ".out")});

@@ -35,10 +35,9 @@ Floats mapRows(const Floats &input, int64_t rowLength, ThreadPool &pool,
   return {input.shape(), std::move(values)};
 }
 
-FloatTensor sigmoid(FloatTensor tensor) {
-  for (float &value : tensor.values)
-    value = 1 / (1 + std::exp(-value));
-  return tensor;
+Floats pointwise(const ops::Pointwise &function, const Floats &input, ThreadPool &pool) {
+  return mapRows(input, 1, pool,
+                 [&](FloatTensor rows) { return reference::pointwise(function, std::move(rows)); });
 }
 
 FloatTensor normalize(FloatTensor rows, float epsilon) {
@@ -116,19 +115,7 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
       .Case([&](PadOp zeros) { return pad(in[0], zeros.getBefore(), shape); })
       .Case([&](AddOp) { return zipElements(shape, in[0], in[1], std::plus()); })
       .Case([&](MulOp) { return zipElements(shape, in[0], in[1], std::multiplies()); })
-      .Case([&](ReluOp) { return mapRows(in[0], 1, pool, reference::relu); })
-      .Case([&](LeakyReluOp leaky) {
-        return toArray(reference::leakyRelu(toTensor(in[0]), leaky.getAlpha().convertToFloat()));
-      })
-      .Case([&](EluOp elu) {
-        return toArray(reference::elu(toTensor(in[0]), elu.getAlpha().convertToFloat()));
-      })
-      .Case([&](TanhOp) { return mapRows(in[0], 1, pool, reference::tanh); })
-      .Case([&](SigmoidOp) { return mapRows(in[0], 1, pool, sigmoid); })
-      .Case([&](ClipOp clip) {
-        return toArray(reference::clip(toTensor(in[0]), clip.getMin().convertToFloat(),
-                                       clip.getMax().convertToFloat()));
-      })
+      .Case([&](PointwiseOp each) { return pointwise(each.function(), in[0], pool); })
       .Case([&](PowOp power) {
         const float exponent = power.getExponent().convertToFloat();
         return mapElements(in[0], [&](float base) { return std::pow(base, exponent); });
@@ -154,7 +141,6 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
                                  : in[1];
         return matMul(in[0], right, shape, pool);
       })
-      .Case([&](SiluOp) { return mapRows(in[0], 1, pool, reference::silu); })
       .Case([&](AffineOp) {
         return toArray(reference::affine(toTensor(in[0]), toTensor(in[1]), toTensor(in[2])));
       })
@@ -162,7 +148,7 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
         const Floats normal =
             toArray(reference::groupNorm(toTensor(in[0]), toTensor(in[1]), toTensor(in[2]),
                                          norm.getGroups(), norm.getEpsilon().convertToFloat()));
-        return norm.getSilu() ? mapRows(normal, 1, pool, reference::silu) : normal;
+        return norm.getSilu() ? pointwise({ops::PointwiseKind::Silu}, normal, pool) : normal;
       })
       .Case([&](LinearOp) {
         const Floats sums = matMul(in[0], in[1].transposed({1, 0}), shape, pool);

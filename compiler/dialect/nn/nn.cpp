@@ -155,6 +155,10 @@ llvm::LogicalResult ConstantOp::verify() {
   return hasElements ? llvm::success() : reject(*this, "the constant's elements are missing");
 }
 
+llvm::LogicalResult PointwiseOp::verify() {
+  return compiler::verifyPointwise(*this, getKind(), getParametersAttr());
+}
+
 llvm::LogicalResult ReshapeOp::verify() {
   const Shape from = shapeOf(getInput()), to = shapeOf(getResult());
   if (elementCount(from) != elementCount(to))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/support/array.h"
+#include "compiler/support/pointwise.h"
 #include "ops/conv_geometry.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>

@@ -1,4 +1,5 @@
 include "compiler/support/conv_attributes.td"
+include "compiler/support/pointwise.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -78,12 +79,13 @@ def Nn_PadOp : Nn_Op<"pad"> {
 def Nn_AddOp : Nn_BinaryOp<"add", "Sum">;
 def Nn_MulOp : Nn_BinaryOp<"mul", "Product">;
 
-def Nn_ReluOp : Nn_UnaryOp<"relu", "max(x, 0)">;
-def Nn_LeakyReluOp : Nn_UnaryOp<"leaky_relu", "x, or alpha * x below zero", (ins F32Attr:$alpha)>;
-def Nn_EluOp : Nn_UnaryOp<"elu", "x, or alpha * (exp(x) - 1) below zero", (ins F32Attr:$alpha)>;
-def Nn_TanhOp : Nn_UnaryOp<"tanh", "Hyperbolic tangent">;
-def Nn_SigmoidOp : Nn_UnaryOp<"sigmoid", "1 / (1 + exp(-x))">;
-def Nn_ClipOp : Nn_UnaryOp<"clip", "min(max(x, min), max)", (ins F32Attr:$min, F32Attr:$max)>;
+def Nn_PointwiseOp : Nn_UnaryOp<"pointwise", "A function of each element", PointwiseAttributes> {
+  let assemblyFormat = PointwiseFormat # "`:` type($result)";
+  let builders = [PointwiseBuilder];
+  let extraClassDeclaration = PointwiseMethods;
+  let hasVerifier = 1;
+}
+
 def Nn_PowOp : Nn_UnaryOp<"pow", "x to the power of a number", (ins F32Attr:$exponent)>;
 def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
 def Nn_NormalizeOp
@@ -137,9 +139,6 @@ def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
 }
 
 // Layers: what the passes make of the primitives. Channels are last.
-
-def Nn_SiluOp : Nn_UnaryOp<"silu", "x * sigmoid(x)">;
-def Nn_HardSwishOp : Nn_UnaryOp<"hard_swish", "x * clip(x / 6 + 1 / 2, 0, 1)">;
 
 class Nn_PerChannelOp<string mnemonic, string meaning, dag attributes = (ins)>
     : Nn_Op<mnemonic, [AllTypesMatch<["input", "result"]>, AllTypesMatch<["scale", "shift"]>]> {

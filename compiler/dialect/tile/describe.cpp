@@ -47,15 +47,17 @@ void describeSpreading(SpreadOp spread, schedule::Sweep &sweep) {
 
 schedule::Steps describeSteps(SweepOp sweep) {
   schedule::Steps steps;
-  for (mlir::Operation &step : sweep.steps()) {
-    steps.usesTable |= llvm::isa<AffineOp>(step);
-    if (llvm::isa<AddOp>(step))
-      ++steps.addends;
-    else if (llvm::isa<EluOp, SiluOp, TanhOp>(step))
-      ++steps.exponentials;
-    else
-      ++steps.cheapSteps;
-  }
+  for (mlir::Operation &step : sweep.steps())
+    llvm::TypeSwitch<mlir::Operation *>(&step)
+        .Case([&](BinaryOp) { ++steps.addends; })
+        .Case([&](AffineOp) {
+          steps.usesTable = true;
+          ++steps.cheapSteps;
+        })
+        .Case([&](PointwiseOp each) {
+          ++(each.function().row().isTranscendental ? steps.exponentials : steps.cheapSteps);
+        })
+        .Default([](mlir::Operation *) { llvm::reportFatalInternalError("a step has no cost"); });
   return steps;
 }
 
@@ -102,8 +104,8 @@ llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep) {
   } else {
     grids.append(describe(sweep).sourceGrids(), sweep.source()->getOperand(0));
   }
-  for (AddOp add : sweep.getOps<AddOp>())
-    grids.push_back(add.getAddend());
+  for (BinaryOp add : sweep.getOps<BinaryOp>())
+    grids.push_back(add.getOther());
   return grids;
 }
 

@@ -98,10 +98,10 @@ struct JoinSteps : FusionPattern {
       producer = nullptr;
 
     // A sum can continue either of its operands. The heavier one may then take in the other.
-    auto add = llvm::dyn_cast_if_present<AddOp>(load->getNextNode());
-    SweepOp other = add ? soleProducer(add.getAddend()) : nullptr;
+    auto add = llvm::dyn_cast_if_present<BinaryOp>(load->getNextNode());
+    SweepOp other = add ? soleProducer(add.getOther()) : nullptr;
     if (canContinue(other, consumer) && (!producer || tapsOf(other) > tapsOf(producer))) {
-      rewriter.modifyOpInPlace(add, [&] { add.getAddendMutable().assign(load.getInput()); });
+      rewriter.modifyOpInPlace(add, [&] { add.getOtherMutable().assign(load.getInput()); });
       producer = other;
     }
     if (!producer)
@@ -123,8 +123,9 @@ struct JoinShortcut : FusionPattern {
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
     auto main = llvm::dyn_cast<ConvolveOp>(sweep.source());
-    auto add = llvm::dyn_cast_if_present<AddOp>(sweep.source()->getNextNode());
-    auto shortcut = main && add ? bareSource<ConvolveOp>(add.getAddend()) : nullptr;
+    auto add = llvm::dyn_cast_if_present<BinaryOp>(sweep.source()->getNextNode());
+    const bool isSum = add && add.function().kind == ops::BinaryKind::Add;
+    auto shortcut = main && isSum ? bareSource<ConvolveOp>(add.getOther()) : nullptr;
     if (!shortcut || main.getInputs().size() != 1 || shortcut.getInputs().size() != 1)
       return rewriter.notifyMatchFailure(sweep, "is not the sum of two convolutions");
     SweepOp absorbed = shortcut.getParentOp();
@@ -265,7 +266,7 @@ struct StageInputs : FusionPattern {
   static SweepOp stageable(Value input) {
     SweepOp producer = soleProducer(input);
     const bool suits = producer && !stagingOf(input) && llvm::isa<LoadOp>(producer.source()) &&
-                       producer.getOps<AddOp>().empty();
+                       producer.getOps<BinaryOp>().empty();
     return suits ? producer : nullptr;
   }
 

@@ -37,7 +37,7 @@ llvm::LogicalResult verifyStaged(SweepOp sweep) {
   if (sweep.getNumResults() != 1 || !sweep.grid() || !sweep.grid().hasOneUse() ||
       !llvm::isa<ConvolveOp>(*sweep.grid().user_begin()))
     return sweep.emitOpError("is nested, so it must give one input of a tile.convolve");
-  if (!llvm::isa<LoadOp>(sweep.source()) || !sweep.getOps<AddOp>().empty())
+  if (!llvm::isa<LoadOp>(sweep.source()) || !sweep.getOps<BinaryOp>().empty())
     return sweep.emitOpError("is nested, so it may read one grid only, with tile.load");
   return llvm::success();
 }
@@ -95,9 +95,7 @@ llvm::LogicalResult SweepOp::verifyRegions() {
                                 [](mlir::Operation &op) { return llvm::isa<SweepOp>(op); }))
     return emitOpError("must have a source, with only nested sweeps before it");
   for (mlir::Operation &step : steps())
-    if (!llvm::isa<AddOp, AffineOp, ClipOp, LeakyReluOp, HardSwishOp, EluOp, SiluOp, TanhOp>(
-            step) ||
-        step.getOperand(0) != step.getPrevNode()->getResult(0))
+    if (!step.hasTrait<Step>() || step.getOperand(0) != step.getPrevNode()->getResult(0))
       return step.emitOpError("must be a step that takes the piece before it");
   const bool loads = llvm::isa<LoadOp>(source());
   if (llvm::hasNItemsOrMore(getOps<AffineOp>(), loads ? 2 : 1))
@@ -105,6 +103,10 @@ llvm::LogicalResult SweepOp::verifyRegions() {
   if (grid() && grid().getType().getBorder() != 0 && !loads)
     return emitOpError("can store a border only around what it loads");
   return llvm::isa<SweepOp>((*this)->getParentOp()) ? verifyStaged(*this) : llvm::success();
+}
+
+llvm::LogicalResult PointwiseOp::verify() {
+  return compiler::verifyPointwise(*this, getKind(), getParametersAttr());
 }
 
 llvm::LogicalResult ConvolveOp::verify() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/sweep.h"
+#include "compiler/support/pointwise.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -16,6 +17,11 @@
 
 #define GET_ATTRDEF_CLASSES
 #include "compiler/dialect/tile/tile.attrdef-decls.inc"
+
+namespace npuvae::tile {
+template <typename Op>
+class Step : public mlir::OpTrait::TraitBase<Op, Step> {};
+} // namespace npuvae::tile
 
 #define GET_OP_CLASSES
 #include "compiler/dialect/tile/tile.op-decls.inc"

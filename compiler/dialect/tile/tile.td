@@ -1,3 +1,4 @@
+include "compiler/support/pointwise.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/EnumAttr.td"
@@ -90,10 +91,10 @@ def Tile_SweepOp : Op<Tile_Dialect, "sweep", [SingleBlock, NoTerminator]> {
       %in = tile.sweep channels 128 -> (!encoded) {
         %0 = tile.load %x : !grid
         %1 = tile.affine %0, %table
-        %2 = tile.silu %1
+        %2 = tile.pointwise "silu" %1
       }
       %0 = tile.convolve (%in) weights (%w) biases (%b) : ...
-      %1 = tile.add %0, %x : !grid
+      %1 = tile.binary "add" %0, %x : !grid
     }
     ```
   }];
@@ -175,19 +176,27 @@ def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with
   }];
 }
 
-class Tile_StepOp<string mnemonic, string meaning, dag more = (ins), string types = "">
-    : Tile_PieceOp<mnemonic, meaning, !con((ins Tile_PieceType:$piece), more),
-                   "operands attr-dict " # types>;
+// A step changes the piece that the op before it gives.
+def Tile_Step : NativeOpTrait<"Step"> { let cppNamespace = "::npuvae::tile"; }
 
-def Tile_AddOp : Tile_StepOp<"add", "Adds a grid", (ins Tile_Bf16Grid:$addend),
-                             "`:` qualified(type($addend))">;
-def Tile_AffineOp : Tile_StepOp<"affine", "Scales and shifts", (ins Tile_TableType:$table)>;
-def Tile_ClipOp : Tile_StepOp<"clip", "Clamps", (ins F32Attr:$min, F32Attr:$max)>;
-def Tile_LeakyReluOp : Tile_StepOp<"leaky_relu", "Scales negative values", (ins F32Attr:$alpha)>;
-def Tile_HardSwishOp : Tile_StepOp<"hard_swish", "x * clip(x / 6 + 1 / 2, 0, 1)">;
-def Tile_EluOp : Tile_StepOp<"elu", "x, or exp(x) - 1 below zero">;
-def Tile_SiluOp : Tile_StepOp<"silu", "x * sigmoid(x)">;
-def Tile_TanhOp : Tile_StepOp<"tanh", "The hyperbolic tangent">;
+class Tile_StepOp<string mnemonic, string meaning, dag more, string format>
+    : Tile_PieceOp<mnemonic, meaning, !con((ins Tile_PieceType:$input), more), format, [Tile_Step]>;
+
+def Tile_AffineOp
+    : Tile_StepOp<"affine", "Scales and shifts", (ins Tile_TableType:$table), "operands attr-dict">;
+
+def Tile_PointwiseOp
+    : Tile_StepOp<"pointwise", "A function of each element", PointwiseAttributes, PointwiseFormat> {
+  let builders = [PointwiseBuilder];
+  let extraClassDeclaration = PointwiseMethods;
+  let hasVerifier = 1;
+}
+
+def Tile_BinaryOp : Tile_StepOp<"binary", "A function of each element and that of another grid",
+    (ins Tile_Bf16Grid:$other, BinaryKindAttr:$kind),
+    "$kind operands attr-dict `:` qualified(type($other))"> {
+  let extraClassDeclaration = BinaryMethods;
+}
 
 class Tile_Op<string mnemonic> : Op<Tile_Dialect, mnemonic, [Pure]> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
@@ -201,8 +210,8 @@ def Tile_TableOp : Tile_Op<"table"> {
 
 def Tile_NormTableOp : Tile_Op<"norm_table"> {
   let summary = "Merges the cores' moments into the table that applies a GroupNorm";
-  let arguments = (ins Tile_MomentsType:$moments, StaticShapeTensorOf<[BF16]>:$gamma,
-                       StaticShapeTensorOf<[BF16]>:$beta, I64Attr:$groups, F32Attr:$epsilon);
+  let arguments = (ins Tile_MomentsType:$moments, StaticShapeTensorOf<[BF16, F32]>:$gamma,
+                       StaticShapeTensorOf<[BF16, F32]>:$beta, I64Attr:$groups, F32Attr:$epsilon);
   let results = (outs Tile_TableType:$result);
 }
 

@@ -141,19 +141,12 @@ void importExtremum(Node &node) {
   node.setOutput(result);
 }
 
-template <typename Op>
-void importActivation(Node &node) {
-  node.setOutput(node.unary<Op>(node.input(0)));
-}
-
-void importLeakyRelu(Node &node) {
-  const float alpha = node.real("alpha", 0.01F);
-  node.setOutput(node.withAlpha<nn::LeakyReluOp>(node.input(0), alpha));
-}
-
-void importElu(Node &node) {
-  const float alpha = node.real("alpha", 1);
-  node.setOutput(node.withAlpha<nn::EluOp>(node.input(0), alpha));
+void importPointwise(Node &node) {
+  ops::Pointwise function{
+      findRow(ops::kPointwiseTable, &ops::PointwiseRow::onnxType, node.type())->kind};
+  for (auto [parameter, value] : llvm::zip(function.row().parameters(), function.arguments))
+    value = node.real(std::string(parameter.name), parameter.onnxDefault);
+  node.setOutput(node.pointwise(node.input(0), function));
 }
 
 void importHardSigmoid(Node &node) {
@@ -165,12 +158,16 @@ void importHardSigmoid(Node &node) {
 void importQuickGelu(Node &node) {
   const float alpha = node.real("alpha", 1.702F);
   const Tensor input = node.input(0);
-  node.setOutput(node.mul(input, node.unary<nn::SigmoidOp>(node.scale(input, alpha))));
+  node.setOutput(
+      node.mul(input, node.pointwise(node.scale(input, alpha), {ops::PointwiseKind::Sigmoid})));
 }
 
 } // namespace
 
 void addArithmeticImporters(NodeImporters &importers) {
+  for (const ops::PointwiseRow &row : ops::kPointwiseTable)
+    if (!row.onnxType.empty())
+      importers[row.onnxType] = importPointwise;
   importers["Add"] = [](Node &node) { node.setOutput(node.add(node.input(0), node.input(1))); };
   importers["Mul"] = [](Node &node) { node.setOutput(node.mul(node.input(0), node.input(1))); };
   importers["Neg"] = [](Node &node) { node.setOutput(negate(node, node.input(0))); };
@@ -181,20 +178,14 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["CastLike"] = importCastLike;
   importers["Clip"] = importClip;
   importers["Div"] = importDiv;
-  importers["Elu"] = importElu;
   importers["Equal"] = importEqual;
   importers["Floor"] = importFloor;
   importers["HardSigmoid"] = importHardSigmoid;
-  importers["HardSwish"] = [](Node &node) { node.setOutput(node.hardSwish(node.input(0))); };
-  importers["LeakyRelu"] = importLeakyRelu;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
   importers["Pow"] = importPow;
   importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };
-  importers["Relu"] = importActivation<nn::ReluOp>;
-  importers["Sigmoid"] = importActivation<nn::SigmoidOp>;
   importers["Sqrt"] = importSqrt;
-  importers["Tanh"] = importActivation<nn::TanhOp>;
   importers["Where"] = importWhere;
   importers["com.microsoft.BiasAdd"] = [](Node &node) {
     node.setOutput(node.add(node.add(node.input(0), node.input(1)), node.input(2)));

@@ -185,18 +185,12 @@ Tensor activate(Node &node, const Tensor &x, const std::string &name,
   };
   if (is("", 0))
     return x;
-  if (is("Relu", 0))
-    return node.unary<nn::ReluOp>(x);
-  if (is("Sigmoid", 0))
-    return node.unary<nn::SigmoidOp>(x);
-  if (is("Tanh", 0))
-    return node.unary<nn::TanhOp>(x);
-  if (is("HardSwish", 0))
-    return node.hardSwish(x);
-  if (is("LeakyRelu", 1))
-    return node.withAlpha<nn::LeakyReluOp>(x, parameters[0]);
-  if (is("Elu", 1))
-    return node.withAlpha<nn::EluOp>(x, parameters[0]);
+  if (const auto *row = findRow(ops::kPointwiseTable, &ops::PointwiseRow::onnxType, name);
+      row && parameters.size() == row->parameters().size()) {
+    ops::Pointwise function{row->kind};
+    llvm::copy(parameters, function.arguments.begin());
+    return node.pointwise(x, function);
+  }
   if (is("HardSigmoid", 2))
     return node.hardSigmoid(x, parameters[0], parameters[1]);
   if (is("Clip", 2))

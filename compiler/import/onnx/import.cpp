@@ -13,10 +13,10 @@ namespace {
 /// When one of these is refused, its output is still known to be shaped like its input.
 bool keepsShape(llvm::StringRef type) {
   constexpr llvm::StringLiteral kTypes =
-      "Abs BatchNormalization Cast Ceil Celu Clip Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish "
-      "LayerNormalization LeakyRelu Log LogSoftmax Mish PRelu Round Selu Sign Sin Softplus "
-      "Softsign";
-  return llvm::is_contained(llvm::split(kTypes, ' '), type);
+      "Abs BatchNormalization Cast Ceil Celu Clip Cos Erf Exp Floor Gelu HardSigmoid "
+      "LayerNormalization Log LogSoftmax Mish PRelu Round Selu Sign Sin Softplus Softsign";
+  return llvm::is_contained(llvm::split(kTypes, ' '), type) ||
+         findRow(ops::kPointwiseTable, &ops::PointwiseRow::onnxType, type);
 }
 
 void checkInputShape(const OnnxModel &model, const Shape &shape) {

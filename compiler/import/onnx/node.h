@@ -24,6 +24,7 @@ public:
        mlir::Location location)
       : TensorBuilder(builder, location), node_(node), model_(model), tensors_(tensors) {}
 
+  const std::string &type() const { return node_.type; }
   int64_t opset() const { return model_.opset; }
 
   /// T is one of OnnxAttribute's types.

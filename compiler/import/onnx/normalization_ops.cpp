@@ -93,7 +93,7 @@ public:
       image = node_.transpose(image, compiler::kToChannelsFirst);
     image = groupNorm(node_, image, groups_, channelsOf(image), epsilon_);
     if (activation_ == 1)
-      image = node_.mul(image, node_.unary<nn::SigmoidOp>(image));
+      image = node_.pointwise(image, {ops::PointwiseKind::Silu});
     return channelsLast_ ? node_.transpose(image, compiler::kToChannelsLast) : image;
   }
 

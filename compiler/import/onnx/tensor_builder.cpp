@@ -136,15 +136,15 @@ Tensor TensorBuilder::clip(const Tensor &input, float min, float max) {
   if (std::isnan(min) || std::isnan(max))
     throw Error("a bound is not a number");
   max = std::clamp(max, -kLargest, kLargest);
-  return unary<nn::ClipOp>(input, std::clamp(min, -kLargest, max), max);
+  return pointwise(input, {ops::PointwiseKind::Clip, {std::clamp(min, -kLargest, max), max}});
 }
 
 Tensor TensorBuilder::hardSigmoid(const Tensor &input, float alpha, float beta) {
   return clip(add(scale(input, alpha), Floats::filled({}, beta)), 0, 1);
 }
 
-Tensor TensorBuilder::hardSwish(const Tensor &input) {
-  return mul(input, hardSigmoid(input, 1.0F / 6, 0.5F));
+Tensor TensorBuilder::pointwise(const Tensor &input, const ops::Pointwise &function) {
+  return create<nn::PointwiseOp>(shapeOf(input), value(input), function);
 }
 
 mlir::Value TensorBuilder::value(const Tensor &tensor) {

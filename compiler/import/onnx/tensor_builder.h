@@ -74,15 +74,7 @@ public:
   /// Makes the bounds finite and ordered without changing their meaning.
   Tensor clip(const Tensor &input, float min, float max);
   Tensor hardSigmoid(const Tensor &input, float alpha, float beta);
-  Tensor hardSwish(const Tensor &input);
-
-  /// LeakyRelu or Elu.
-  template <typename Op>
-  Tensor withAlpha(const Tensor &input, float alpha) {
-    if (!std::isfinite(alpha))
-      throw Error("alpha must be finite, but is {}", alpha);
-    return unary<Op>(input, alpha);
-  }
+  Tensor pointwise(const Tensor &input, const ops::Pointwise &function);
 
   /// An op whose result has the shape of its input.
   template <typename Op, typename... Attributes>

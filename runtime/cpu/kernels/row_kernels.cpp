@@ -65,9 +65,17 @@ void storeRows(const Rows &rows, Bf16 *to) {
   zipWithStored(rows, to, [](const float *at, Bf16 *stored) HWY_ATTR { store(load(at), stored); });
 }
 
-void addRows(const Bf16 *addends, const Rows &rows) {
-  zipWithStored(rows, addends,
-                [](float *at, const Bf16 *stored) HWY_ATTR { store(load(at) + load(stored), at); });
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows) {
+  switch (function.kind) {
+  case ops::BinaryKind::Add:
+    return zipWithStored(rows, others, [](float *at, const Bf16 *other) HWY_ATTR {
+      store(load(at) + load(other), at);
+    });
+  case ops::BinaryKind::Mul:
+    return zipWithStored(rows, others, [](float *at, const Bf16 *other) HWY_ATTR {
+      store(load(at) * load(other), at);
+    });
+  }
 }
 
 void scaleRows(const float *factors, const Rows &rows) {
@@ -77,12 +85,9 @@ void scaleRows(const float *factors, const Rows &rows) {
   });
 }
 
-void clampRows(float min, float max, const Rows &rows) {
-  // Unlike Min and Max, comparisons keep a NaN on every target.
-  mapEach(rows, [=](Floats x) HWY_ATTR {
-    return hn::IfThenElse(x < splat(min), splat(min),
-                          hn::IfThenElse(x > splat(max), splat(max), x));
-  });
+/// Unlike Min and Max, comparisons keep a NaN on every target.
+HWY_INLINE Floats clamp(Floats x, float min, float max) {
+  return hn::IfThenElse(x < splat(min), splat(min), hn::IfThenElse(x > splat(max), splat(max), x));
 }
 
 /// Within 2^-19 of e^x, in fewer operations than Highway's Exp. It is zero from -88 down,
@@ -101,35 +106,48 @@ HWY_INLINE Floats exponential(Floats x) {
          hn::BitCast(kFloats, hn::ShiftLeft<kFractionBits>(hn::BitCast(kWords, whole)));
 }
 
-void siluRows(const Rows &rows) {
-  mapEach(rows, [](Floats x) HWY_ATTR { return x / (splat(1) + exponential(hn::Neg(x))); });
+HWY_INLINE Floats elu(Floats x, float alpha) {
+  constexpr float kSaturated = -32;
+  const Floats negative = hn::IfThenElseZero(x < splat(0), hn::Max(x, splat(kSaturated)));
+  return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(kFloats, negative), x);
 }
 
-void hardSwishRows(const Rows &rows) {
-  mapEach(rows, [](Floats x) HWY_ATTR {
-    return x * (hn::Min(hn::Max(x + splat(3), splat(0)), splat(6)) * splat(1.0F / 6));
-  });
+/// Highway's Tanh converts to an integer, which is undefined for a NaN.
+HWY_INLINE Floats tanh(Floats x) {
+  const auto isNan = hn::IsNaN(x);
+  return hn::IfThenElse(isNan, x, hn::Tanh(kFloats, hn::IfThenZeroElse(isNan, x)));
 }
 
-void leakyReluRows(float alpha, const Rows &rows) {
-  mapEach(rows,
-          [=](Floats x) HWY_ATTR { return hn::IfThenElse(x < splat(0), splat(alpha) * x, x); });
+/// factor / (1 + e^-x)
+HWY_INLINE Floats timesSigmoid(Floats factor, Floats x) {
+  return factor / (splat(1) + exponential(hn::Neg(x)));
 }
 
-void eluRows(float alpha, const Rows &rows) {
-  mapEach(rows, [=](Floats x) HWY_ATTR {
-    constexpr float kSaturated = -32;
-    const Floats negative = hn::IfThenElseZero(x < splat(0), hn::Max(x, splat(kSaturated)));
-    return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(kFloats, negative), x);
-  });
-}
-
-void tanhRows(const Rows &rows) {
-  mapEach(rows, [](Floats x) HWY_ATTR {
-    // Highway's Tanh converts to an integer, which is undefined for a NaN.
-    const auto isNan = hn::IsNaN(x);
-    return hn::IfThenElse(isNan, x, hn::Tanh(kFloats, hn::IfThenZeroElse(isNan, x)));
-  });
+void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
+  using Kind = ops::PointwiseKind;
+  const float first = function.arguments[0], second = function.arguments[1];
+  switch (function.kind) {
+  case Kind::Relu:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return hn::IfThenZeroElse(x < splat(0), x); });
+  case Kind::LeakyRelu:
+    return mapEach(
+        rows, [=](Floats x) HWY_ATTR { return hn::IfThenElse(x < splat(0), splat(first) * x, x); });
+  case Kind::Elu:
+    return mapEach(rows, [=](Floats x) HWY_ATTR { return elu(x, first); });
+  case Kind::Clip:
+    return mapEach(rows, [=](Floats x) HWY_ATTR { return clamp(x, first, second); });
+  case Kind::Tanh:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return tanh(x); });
+  case Kind::Sigmoid:
+    return mapEach(rows, [](Floats x) HWY_ATTR {
+      return timesSigmoid(hn::IfThenElse(hn::IsNaN(x), x, splat(1)), x);
+    });
+  case Kind::Silu:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return timesSigmoid(x, x); });
+  case Kind::HardSwish:
+    return mapEach(
+        rows, [](Floats x) HWY_ATTR { return x * (clamp(x + splat(3), 0, 6) * splat(1.0F / 6)); });
+  }
 }
 
 void softmaxRows(const Rows &rows) {
@@ -235,14 +253,9 @@ namespace npuvae::cpu {
 
 HWY_EXPORT(loadRows);
 HWY_EXPORT(storeRows);
-HWY_EXPORT(addRows);
+HWY_EXPORT(binaryRows);
 HWY_EXPORT(scaleRows);
-HWY_EXPORT(clampRows);
-HWY_EXPORT(siluRows);
-HWY_EXPORT(hardSwishRows);
-HWY_EXPORT(leakyReluRows);
-HWY_EXPORT(eluRows);
-HWY_EXPORT(tanhRows);
+HWY_EXPORT(pointwiseRows);
 HWY_EXPORT(softmaxRows);
 HWY_EXPORT(roundRowsToBf16);
 HWY_EXPORT(roundRowsToBfp16);
@@ -256,36 +269,16 @@ void storeRows(const Rows &rows, Bf16 *to) {
   HWY_DYNAMIC_DISPATCH(storeRows)(rows, to);
 }
 
-void addRows(const Bf16 *addends, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(addRows)(addends, rows);
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(binaryRows)(function, others, rows);
 }
 
 void scaleRows(const float *factors, const Rows &rows) {
   HWY_DYNAMIC_DISPATCH(scaleRows)(factors, rows);
 }
 
-void clampRows(float min, float max, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(clampRows)(min, max, rows);
-}
-
-void siluRows(const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(siluRows)(rows);
-}
-
-void hardSwishRows(const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(hardSwishRows)(rows);
-}
-
-void leakyReluRows(float alpha, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(leakyReluRows)(alpha, rows);
-}
-
-void eluRows(float alpha, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(eluRows)(alpha, rows);
-}
-
-void tanhRows(const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(tanhRows)(rows);
+void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(pointwiseRows)(function, rows);
 }
 
 void softmaxRows(const Rows &rows) {

@@ -1,6 +1,7 @@
 // Kernels that treat each row on its own, in place. BF16 rows are padded(channels) apart.
 #pragma once
 
+#include "ops/pointwise.h"
 #include "runtime/cpu/kernels/rows.h"
 #include "support/bf16.h"
 
@@ -9,16 +10,11 @@ namespace npuvae::cpu {
 void loadRows(const Bf16 *from, const Rows &rows);
 /// The rows hold BF16 values.
 void storeRows(const Rows &rows, Bf16 *to);
-void addRows(const Bf16 *addends, const Rows &rows);
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows);
 
 /// `factors` is a padded row of scales followed by one of shifts.
 void scaleRows(const float *factors, const Rows &rows);
-void clampRows(float min, float max, const Rows &rows);
-void siluRows(const Rows &rows);
-void hardSwishRows(const Rows &rows);
-void leakyReluRows(float alpha, const Rows &rows);
-void eluRows(float alpha, const Rows &rows);
-void tanhRows(const Rows &rows);
+void pointwiseRows(const ops::Pointwise &function, const Rows &rows);
 void softmaxRows(const Rows &rows);
 
 void roundRowsToBf16(const Rows &rows);

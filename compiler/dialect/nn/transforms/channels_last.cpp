@@ -100,8 +100,7 @@ private:
         .Case([&](TransposeOp op) { return placeTranspose(op); })
         .Case([&](SliceOp op) { return placeSlice(op); })
         .Case<AddOp, MulOp>([&](auto) { return placeArithmetic(); })
-        .Case<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp>(
-            [&](auto) { return placeElementwise(); })
+        .Case([&](PointwiseOp) { return placeElementwise(); })
         .Case([&](SoftmaxOp) {
           return inputs_[0].lastAxisIsChannels() ? placeElementwise()
                                                  : refuse("softmax must run along the channels");

@@ -33,9 +33,6 @@ std::string checkMatMul(MatMulOp op) {
 std::string findObstacle(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, std::string>(op)
       .Case([](UnsupportedOp refused) { return refused.getReason().str(); })
-      .Case([](MulOp) {
-        return "two activations can be multiplied only as x * sigmoid(x), hard or not";
-      })
       .Case([](SliceOp) { return "only the result of a convolution or projection can be sliced"; })
       .Case<TransposeOp, PadOp, NormalizeOp, MeanOp, PowOp>(
           [](auto) { return "nn-channels-last must run first"; })

@@ -2,12 +2,10 @@
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/patterns.h"
-#include "compiler/dialect/nn/transforms/placement.h"
 
 namespace npuvae::nn {
 
 #define GEN_PASS_DEF_FUSEPASS
-#define GEN_PASS_DEF_RECOGNIZESILUPASS
 #define GEN_PASS_DEF_SCALEQUERIESPASS
 #include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
 
@@ -16,28 +14,10 @@ namespace {
 using llvm::LogicalResult;
 using mlir::PatternRewriter;
 
-mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *second) {
-  llvm::SmallVector<mlir::Location> nodes;
-  for (mlir::Operation *op : {first, second}) {
-    if (const auto fused = llvm::dyn_cast<mlir::FusedLoc>(op->getLoc()))
-      llvm::append_range(nodes, fused.getLocations());
-    else
-      nodes.push_back(op->getLoc());
-  }
-  abridge(nodes);
-  return mlir::FusedLoc::get(first->getContext(), nodes);
-}
-
 /// Replaces `op`, whose work `layer` now does, with the layer's result.
 void absorb(mlir::Operation *layer, mlir::Operation *op, PatternRewriter &rewriter) {
   rewriter.modifyOpInPlace(layer, [&] { layer->setLoc(fusedLocation(layer, op)); });
   rewriter.replaceOp(op, layer->getResults());
-}
-
-/// Whether the op has the operands (input, constant, constant), as every layer with weights does.
-bool hasConstantParameters(mlir::Operation *op) {
-  return llvm::isa_and_present<ConvOp, LinearOp, GroupNormOp, AffineOp>(op) &&
-         llvm::all_of(op->getOperands().drop_front(), isConstant);
 }
 
 /// The factor, if the affine multiplies every channel by one number and adds nothing.
@@ -48,50 +28,6 @@ std::optional<float> plainFactor(AffineOp affine) {
   if (!isAll(scale, scale.front()) || !isAll(constantValue(affine.getShift()), 0.0F))
     return std::nullopt;
   return scale.front();
-}
-
-LogicalResult recognizeSilu(MulOp product, PatternRewriter &rewriter) {
-  for (const unsigned side : {0, 1}) {
-    const mlir::Value input = product->getOperand(side);
-    auto sigmoid = product->getOperand(1 - side).getDefiningOp<SigmoidOp>();
-    if (sigmoid && sigmoid.getInput() == input) {
-      rewriter.replaceOp(product, SiluOp::create(rewriter, fusedLocation(sigmoid, product), input));
-      return llvm::success();
-    }
-  }
-  return rewriter.notifyMatchFailure(product, "neither operand is the sigmoid of the other");
-}
-
-/// Whether `value` is x / 6 + 1 / 2, by any number of affines.
-bool isHardSigmoidRamp(mlir::Value value, mlir::Value x) {
-  float slope = 1, offset = 0;
-  while (value != x) {
-    auto affine = value.getDefiningOp<AffineOp>();
-    if (!hasConstantParameters(affine))
-      return false;
-    const Floats scale = constantValue(affine.getScale()), shift = constantValue(affine.getShift());
-    if (!isAll(scale, scale.front()) || !isAll(shift, shift.front()))
-      return false;
-    offset += slope * shift.front();
-    slope *= scale.front();
-    value = affine.getInput();
-  }
-  constexpr float kRounding = 1e-6F;
-  return std::abs(6 * slope - 1) < kRounding && std::abs(2 * offset - 1) < kRounding;
-}
-
-LogicalResult recognizeHardSwish(MulOp product, PatternRewriter &rewriter) {
-  for (const unsigned side : {0, 1}) {
-    const mlir::Value input = product->getOperand(side);
-    auto gate = product->getOperand(1 - side).getDefiningOp<ClipOp>();
-    if (gate && gate.getMin().isZero() && gate.getMax().isExactlyValue(1) &&
-        isHardSigmoidRamp(gate.getInput(), input)) {
-      rewriter.replaceOp(product,
-                         HardSwishOp::create(rewriter, fusedLocation(gate, product), input));
-      return llvm::success();
-    }
-  }
-  return rewriter.notifyMatchFailure(product, "neither operand is the hard sigmoid of the other");
 }
 
 /// Moves an affine that only scales the scores or the keys to the queries.
@@ -161,10 +97,10 @@ LogicalResult foldAffineIntoLayer(AffineOp affine, PatternRewriter &rewriter) {
   return llvm::success();
 }
 
-LogicalResult foldSiluIntoGroupNorm(SiluOp silu, PatternRewriter &rewriter) {
+LogicalResult foldSiluIntoGroupNorm(PointwiseOp silu, PatternRewriter &rewriter) {
   auto norm = silu.getInput().getDefiningOp<GroupNormOp>();
-  if (!norm || norm.getSilu() || !norm->hasOneUse())
-    return rewriter.notifyMatchFailure(silu, "it is not the only reader of a plain group norm");
+  if (!silu.is(ops::PointwiseKind::Silu) || !norm || norm.getSilu() || !norm->hasOneUse())
+    return rewriter.notifyMatchFailure(silu, "it is no SiLU that alone reads a plain group norm");
   rewriter.modifyOpInPlace(norm, [&] { norm.setSilu(true); });
   absorb(norm, silu, rewriter);
   return llvm::success();
@@ -210,9 +146,7 @@ LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
 
 /// The convolution whose channels reach `value` alone and each on its own, if it has one group.
 ConvOp findChannelSource(mlir::Value value) {
-  while (value.hasOneUse() &&
-         llvm::isa_and_present<ReluOp, LeakyReluOp, EluOp, TanhOp, SigmoidOp, ClipOp, SiluOp,
-                               HardSwishOp>(value.getDefiningOp()))
+  while (value.hasOneUse() && value.getDefiningOp<PointwiseOp>())
     value = value.getDefiningOp()->getOperand(0);
   auto conv = value.getDefiningOp<ConvOp>();
   return hasConstantParameters(conv) && value.hasOneUse() && geometryOf(conv).groups == 1 ? conv
@@ -256,13 +190,6 @@ LogicalResult orderChannelsByPixel(DepthToSpaceOp blocks, PatternRewriter &rewri
   });
   return llvm::success();
 }
-
-struct RecognizeSiluPass : impl::RecognizeSiluPassBase<RecognizeSiluPass> {
-  void runOnOperation() override {
-    if (llvm::failed(applyPatterns(getOperation(), recognizeSilu, recognizeHardSwish)))
-      signalPassFailure();
-  }
-};
 
 struct ScaleQueriesPass : impl::ScaleQueriesPassBase<ScaleQueriesPass> {
   void runOnOperation() override {

@@ -7,7 +7,7 @@ void buildLayerPipeline(mlir::OpPassManager &passes) {
   function.addPass(createRecognizeNormalizePass());
   function.addPass(createFoldPadsPass());
   function.addPass(createChannelsLastPass());
-  function.addPass(createRecognizeSiluPass());
+  function.addPass(createRecognizeGatesPass());
   function.addPass(createScaleQueriesPass());
   function.addPass(createFusePass());
   function.addPass(createCheckLowerablePass());

@@ -32,8 +32,8 @@ def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
   }];
 }
 
-def RecognizeSiluPass : Nn_Pass<"nn-recognize-silu"> {
-  let summary = "Turns x * sigmoid(x) into nn.silu, and its hard form into nn.hard_swish";
+def RecognizeGatesPass : Nn_Pass<"nn-recognize-gates"> {
+  let summary = "Turns x times a gate of x, such as x * sigmoid(x), into one nn.pointwise";
 }
 
 def ScaleQueriesPass : Nn_Pass<"nn-scale-queries"> {

@@ -1,9 +1,31 @@
 #pragma once
 
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/placement.h"
+
 #include <mlir/IR/PatternMatch.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 namespace npuvae::nn {
+
+/// The ONNX nodes of both ops.
+inline mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *second) {
+  llvm::SmallVector<mlir::Location> nodes;
+  for (mlir::Operation *op : {first, second}) {
+    if (const auto fused = llvm::dyn_cast<mlir::FusedLoc>(op->getLoc()))
+      llvm::append_range(nodes, fused.getLocations());
+    else
+      nodes.push_back(op->getLoc());
+  }
+  abridge(nodes);
+  return mlir::FusedLoc::get(first->getContext(), nodes);
+}
+
+/// Whether the op has the operands (input, constant, constant), as every layer with weights does.
+inline bool hasConstantParameters(mlir::Operation *op) {
+  return llvm::isa_and_present<ConvOp, LinearOp, GroupNormOp, AffineOp>(op) &&
+         llvm::all_of(op->getOperands().drop_front(), isConstant);
+}
 
 /// Applies rewrites, each a function of one kind of op, until none matches.
 template <typename... Ops>
