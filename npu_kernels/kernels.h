@@ -91,7 +91,7 @@ void normTable(Address table, Address pooled, Address normWeights, int32_t epsil
 void raisePeaks(Address peaks, Address from, int32_t channels);
 /// piece = exp(from - peaks + lows), and 0 beyond the real channels. `lows` is a piece of what was
 /// rounded away from `from`. It is clipped to a bound of at most 4, given as a BF16 value's bits,
-/// so with a bound of 0 any piece will do.
+/// so with a bound of 0 `from` will do.
 void exponentiate(Address piece, Address from, Address peaks, int32_t channels, Address lows,
                   int32_t lowsBound);
 void addTotals(Address totals, Address piece);

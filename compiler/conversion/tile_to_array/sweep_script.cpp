@@ -156,7 +156,7 @@ private:
     });
     scanAllPlanes([&](Index from, Index number, Index channels) {
       script_.call(Opcode::Exponentiate,
-                   {plan_.spareAddress, from, peaksOf(number), channels, kFirstBufferAddress, 0});
+                   {plan_.spareAddress, from, peaksOf(number), channels, from, 0});
       script_.call(Opcode::AddTotals, {totalsOf(number), plan_.spareAddress});
     });
     script_.forEach(tiling_.pieces(),
@@ -179,8 +179,8 @@ private:
             } else {
               script_.call(Opcode::Exponentiate,
                            {piece, from, peaksOf(number),
-                            channelsFrom(ownPlane(pass, tiling_.planes), softmaxChannels()),
-                            kFirstBufferAddress, 0});
+                            channelsFrom(ownPlane(pass, tiling_.planes), softmaxChannels()), from,
+                            0});
               script_.call(Opcode::ScalePixels, {piece, totalsOf(number)});
             }
           });
@@ -302,12 +302,11 @@ private:
     script_.call(Opcode::Narrow, {scores, scores});
     script_.call(Opcode::Copy, {factors, peaks, kPieceBytes});
     script_.call(Opcode::RaisePeaks, {peaks, scores, keys});
-    script_.call(Opcode::Exponentiate,
-                 {factors, factors, peaks, kPlaneChannels, kFirstBufferAddress, 0});
+    script_.call(Opcode::Exponentiate, {factors, factors, peaks, kPlaneChannels, factors, 0});
     script_.call(Opcode::Rescale, {plan_.totalsAddress, 1, factors});
     script_.call(Opcode::ToStrips, {factors});
     script_.call(Opcode::Rescale, {plan_.workAddress, plan_.passes, factors});
-    script_.call(Opcode::Exponentiate, {scores, scores, peaks, keys, kFirstBufferAddress, 0});
+    script_.call(Opcode::Exponentiate, {scores, scores, peaks, keys, scores, 0});
     script_.call(Opcode::AddTotals, {plan_.totalsAddress, scores});
     encode(encoded, scores, Packing::ByBlock, kAllPixels, kPlaneChannels);
   }
