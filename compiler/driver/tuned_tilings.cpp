@@ -2,6 +2,7 @@
 
 #include "compiler/dialect/tile/describe.h"
 #include "compiler/schedule/search.h"
+#include "compiler/schedule/sources/convolve.h"
 #include "device/overlay.h"
 #include "meta/tuning/conv_problem.h"
 #include "support/error.h"
@@ -19,7 +20,7 @@ std::string spellSteps(const schedule::Steps &steps) {
 
 /// The convolution as the matrix kernel sees it, which is after any unfolding.
 meta::ConvProblem problemOf(const schedule::Sweep &sweep) {
-  const schedule::Term &term = sweep.terms[0];
+  const schedule::Term &term = sweep.source.get<schedule::Convolve>().terms[0];
   const auto axis = [&](int64_t taps) {
     const int64_t padding = term.halo == 0 ? 0 : taps - 1;
     return ops::ConvAxis{taps, 1, 1, padding / 2, padding - padding / 2};
@@ -34,17 +35,18 @@ meta::ConvProblem problemOf(const schedule::Sweep &sweep) {
 }
 
 std::string spellFusion(const schedule::Sweep &sweep) {
+  const auto &convolve = sweep.source.get<schedule::Convolve>();
   std::string text;
-  const auto add = [&](bool applies, const std::string &part) {
-    text += applies ? "+" + part : "";
+  const auto add = [&](bool applies, const std::string &feature) {
+    text += applies ? "+" + feature : "";
   };
-  for (const auto &[index, term] : llvm::enumerate(sweep.terms)) {
+  for (const auto &[index, term] : llvm::enumerate(convolve.terms)) {
     add(index > 0, fmt::format("shortcut{}", term.depth));
     add(term.halo > term.tapRows / 2, "border");
     add(term.staged.has_value(), "staged" + spellSteps(term.staged.value_or(schedule::Steps{})));
   }
-  add(sweep.doubles, "doubling");
-  add(sweep.bandPlanes != 0, fmt::format("bands{}", sweep.bandPlanes));
+  add(convolve.doubles, "doubling");
+  add(convolve.bandPlanes != 0, fmt::format("bands{}", convolve.bandPlanes));
   add(sweep.steps != schedule::Steps{}, "steps" + spellSteps(sweep.steps));
   add(sweep.gathersMoments, "moments");
   add(sweep.store == schedule::Format::Bfp16, "encoded");

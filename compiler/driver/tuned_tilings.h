@@ -8,8 +8,8 @@
 
 namespace npuvae::compiler {
 
-/// For a sweep that convolves, with no ranking yet. Sweeps with the same problem take the same
-/// tilings, so it also spells out what is fused into the convolution.
+/// The record of a sweep that convolves, with no ranking yet. Sweeps with the same problem take the
+/// same tilings, so it also spells out what is fused into the convolution.
 meta::TuningRecord emptyRecordFor(const schedule::Sweep &sweep);
 
 /// Its time and workspace are left at 0.

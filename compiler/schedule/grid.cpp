@@ -4,14 +4,29 @@
 
 namespace npuvae::schedule {
 
-void GridLayout::cover(const Window &window, int64_t tilesDown, int64_t tilesAcross) {
+void Window::strideOver(const Slicing &slicing) {
+  shift.inImage = slicing;
+  margin = slicing.margin();
+  rowStep = slicing.down.stride;
+  columnStep = slicing.across.stride;
+  rowsPerTile *= rowStep;
+  columnsPerTile *= columnStep;
+}
+
+void Window::interleave(int64_t slices) {
+  shift.channels = core::kPlaneChannels;
+  planeStep = slices;
+}
+
+void GridLayout::cover(const Window &window, int64_t tilesDown, int64_t tilesAcross,
+                       int64_t slices) {
   margin_ = std::max(margin_, window.margin);
   const auto span = [](int64_t count, int64_t step) { return (count - 1) * step + 1; };
-  const auto [down, across, deeper] = window.lastSlice;
+  const auto [down, across, deeper] = window.shift.of(slices - 1);
   columns_ = std::max(columns_, (tilesAcross - 1) * window.columnsPerTile + across +
                                     span(window.columns, window.columnStep) - window.margin);
   cover((tilesDown - 1) * window.rowsPerTile + down +
-            span(window.rows * window.rowPhases, window.rowStep) - window.margin,
+            span(window.rows * window.rowParities, window.rowStep) - window.margin,
         window.firstPlane + deeper +
             span(window.planes * (window.rereads ? 1 : window.turns), window.planeStep));
 }
@@ -33,13 +48,13 @@ int64_t GridLayout::planeBytes() const {
 
 Pattern GridLayout::oneTurn(const Window &window) const {
   return {contiguous(pixelBytes()), every(window.columnStep * pixelBytes(), window.columns),
-          every(window.rowPhases * window.rowStep * rowBytes(), window.rows),
+          every(window.rowParities * window.rowStep * rowBytes(), window.rows),
           every(window.planeStep * planeBytes(), window.planes)};
 }
 
 Pattern GridLayout::acrossTurns(const Window &window) const {
   return {every(window.rereads ? 0 : window.planes * window.planeStep * planeBytes(), window.turns),
-          every(rowBytes(), window.rowPhases), every(0, window.sweeps)};
+          every(rowBytes(), window.rowParities), every(0, window.repeats)};
 }
 
 } // namespace npuvae::schedule

@@ -21,7 +21,7 @@ struct Extent {
   friend auto operator<=>(const Extent &, const Extent &) = default;
 };
 
-/// A DMA moves words, and four 9-byte blocks are the fewest that fill whole words.
+/// A quad is four pixels. A DMA moves words, and four 9-byte blocks are the fewest that fill them.
 constexpr int64_t kQuadPixels = 4;
 constexpr int64_t kQuadBytes = kQuadPixels * core::kBlockBytes;
 
@@ -39,7 +39,7 @@ constexpr int64_t pixelBytes(Format format) {
   return format == Format::Bf16 ? core::kPixelBytes : core::kPlaneBlocks * core::kBlockBytes;
 }
 
-/// The part of a grid that one tile touches. It moves on from tile to tile.
+/// The region of a grid that one tile touches. It moves on from tile to tile.
 struct Window {
   /// How far above and left of its tile the window starts.
   int64_t margin = 0;
@@ -53,18 +53,23 @@ struct Window {
   int64_t turns = 1;
   bool rereads = false;
   /// With 2, the window takes all its turns on the even rows and then again on the odd ones.
-  int64_t rowPhases = 1;
+  int64_t rowParities = 1;
   /// How often all of that happens.
-  int64_t sweeps = 1;
+  int64_t repeats = 1;
 
-  /// From one of its rows, columns or planes to the next, in the grid.
+  /// Its rows, columns and planes lie this far apart in the grid.
   int64_t rowStep = 1;
   int64_t columnStep = 1;
   int64_t planeStep = 1;
   int64_t firstPlane = 0;
-  Shift<int64_t> lastSlice{};
+  SliceShift shift;
 
-  int64_t pixelsMoved() const { return rows * columns * planes * turns * rowPhases * sweeps; }
+  /// Makes the window take the pixels of one slice of a strided image.
+  void strideOver(const Slicing &slicing);
+  /// Makes the window take the planes of one slice, in a grid whose planes are [plane][slice].
+  void interleave(int64_t slices);
+
+  int64_t pixelsMoved() const { return rows * columns * planes * turns * rowParities * repeats; }
 };
 
 /// Grows to hold whatever is read or written, so that no tile needs descriptors of its own.
@@ -73,7 +78,7 @@ public:
   GridLayout(const Extent &extent, Format format)
       : format_(format), rows_(extent.rows()), columns_(extent.width), planes_(extent.planes()) {}
 
-  void cover(const Window &window, int64_t tilesDown, int64_t tilesAcross);
+  void cover(const Window &window, int64_t tilesDown, int64_t tilesAcross, int64_t slices);
   void cover(int64_t rows, int64_t planes);
 
   int64_t planeBytes() const;
@@ -81,8 +86,8 @@ public:
   int64_t bytes() const { return (margin_ + rows_) * rowBytes(); }
   int64_t pixelBytes() const { return schedule::pixelBytes(format_); }
 
-  /// Of the pixel that lies `margin` above and left of the grid's first.
-  int64_t cornerOffset(int64_t margin) const {
+  /// The byte at which the pixel lies that is `margin` above and left of the grid's first.
+  int64_t originOffset(int64_t margin) const {
     return (margin_ - margin) * (rowBytes() + pixelBytes());
   }
 

@@ -28,7 +28,7 @@ public:
   /// Slots that one channel fills in turn and another reads `reads` times each.
   BufferId addRing(int64_t slotBytes, int slots, int reads = 1);
 
-  /// A buffer that the four cores fill, a share each, and that is then read `reads` times. It
+  /// A buffer that the four cores fill, a quarter each, and that is then read `reads` times. It
   /// needs no lock against early writes, because they answer input that follows the last read.
   BufferId addStaging(int64_t bytes, int reads);
 
@@ -45,7 +45,7 @@ private:
     int slots;
     int reads;
     bool isStaging;
-    /// A staging buffer has only the second.
+    /// A staging buffer has no free lock.
     int freeLock;
     int fullLock;
     int readsSoFar = 0;

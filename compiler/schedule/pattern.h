@@ -15,7 +15,7 @@ struct Axis {
   friend bool operator==(const Axis &, const Axis &) = default;
 };
 
-/// Innermost first.
+/// The innermost axis comes first.
 using Pattern = std::vector<Axis>;
 
 constexpr int64_t toWords(int64_t bytes) {
@@ -44,7 +44,7 @@ struct RepeatedDescriptor {
 /// Each run walks `once`; the descriptor's iteration and the task's run count cover `across`.
 std::optional<RepeatedDescriptor> describeRuns(const Pattern &once, const Pattern &across);
 
-/// For a descriptor that is alone in its task, where any split into runs will do.
+/// Splits the pattern into runs anywhere, which only a descriptor that is alone in its task may do.
 std::optional<RepeatedDescriptor> describeRuns(const Pattern &pattern);
 
 } // namespace npuvae::schedule

@@ -15,14 +15,14 @@ struct TilingChoice {
 /// Every tiling that fits the cores and the shims, the cheapest first.
 std::vector<TilingChoice> rankTilings(const Sweep &sweep);
 
-/// The first that also fits the memtiles. That is the slow check, so it is made last.
+/// The first choice that also fits the memtiles. That is the slow check, so it is made last.
 std::optional<TilingChoice> firstRoutable(const Sweep &sweep,
                                           std::span<const TilingChoice> choices);
 
 /// Tries every tiling of a sweep. Decoders repeat their layers, so it remembers its answers.
 class TilingSearch {
 public:
-  /// The cheapest that fits the cores and the memtiles, if any does.
+  /// The cheapest tiling that fits the cores and the memtiles, if any does.
   const std::optional<TilingChoice> &best(const Sweep &sweep);
 
 private:

@@ -15,7 +15,7 @@ struct SliceAxis {
   int64_t stride = 1;
   int64_t step = 0;
   int64_t pad = 0;
-  /// Of the strided image, if it is read. What lies outside reads as zero.
+  /// The strided image's length, if it is read. What lies outside it reads as zero.
   int64_t extent = 0;
 
   /// The slice's first pixel that lies at `position` or beyond, plus bias().
@@ -23,7 +23,7 @@ struct SliceAxis {
   Integer firstFrom(int64_t position, const Integer &slice) const {
     return (position + pad + bias() * stride + stride - 1 - slice * step) / stride;
   }
-  /// Keeps what is divided above from being negative.
+  /// A core divides unsigned numbers, so firstFrom adds this to stay above zero.
   int64_t bias() const { return count * step; }
 
   friend auto operator<=>(const SliceAxis &, const SliceAxis &) = default;
@@ -56,6 +56,24 @@ struct Slicing {
   }
 
   friend auto operator<=>(const Slicing &, const Slicing &) = default;
+};
+
+/// How a window moves from slice to slice. By default it stays where it is.
+struct SliceShift {
+  /// It moves over a strided image as these slices do.
+  Slicing inImage;
+  /// It moves on by this many channels, and starts at the plane that holds the first of them.
+  int64_t channels = 0;
+
+  template <typename Integer>
+  Shift<Integer> of(const Integer &slice) const {
+    const auto along = [&](const SliceAxis &axis, const Integer &index) {
+      return index * axis.step + (inImage.margin() - axis.pad);
+    };
+    return {along(inImage.down, inImage.downOf(slice)),
+            along(inImage.across, inImage.acrossOf(slice)),
+            slice * channels / core::kPlaneChannels};
+  }
 };
 
 } // namespace npuvae::schedule

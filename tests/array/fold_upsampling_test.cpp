@@ -32,8 +32,8 @@ TEST(FoldUpsampling, GivesEachPixelTheTapsThatLandOnIt) {
     for (const int64_t y : {2, 3}) {
       for (const int64_t x : {2, 3}) {
         const int64_t row = (y + tap / 3 - 1) / 2 - y % 2, column = (x + tap % 3 - 1) / 2 - x % 2;
-        const int64_t phase = 2 * (y % 2) + x % 2;
-        expected[((phase * kOutputs + output) * 4 + 2 * row + column) * kDepth + index % kDepth] +=
+        const int64_t corner = 2 * (y % 2) + x % 2;
+        expected[((corner * kOutputs + output) * 4 + 2 * row + column) * kDepth + index % kDepth] +=
             weights[index];
       }
     }
@@ -49,8 +49,8 @@ TEST(FoldUpsampling, CarriesEachRoundingErrorIntoTheNextTap) {
     weights[tap * kLanes + 1] = std::array{1, 2, 3, 3, 1, 2, 1, 1, 3}[tap];
   }
   const std::vector<float> folded = fold(weights, kLanes);
-  const auto tapsOf = [&](int phase) {
-    const float *first = &folded[4 * phase * kLanes + 1];
+  const auto tapsOf = [&](int corner) {
+    const float *first = &folded[4 * corner * kLanes + 1];
     return std::array{first[0], first[kLanes], first[2 * kLanes], first[3 * kLanes]};
   };
   // The sums are 1, 5, 4, 7. From the last: 7 -> 8, 4 - 1 -> 4, 5 - 1 -> 4, 1 + 0 -> 1.
@@ -78,8 +78,8 @@ TEST(FoldUpsampling, KeepsTheSumOfTheTapsToOneRounding) {
         total += taps[tap * kDepth + lane];
       return total;
     };
-    for (int phase = 0; phase < 4; ++phase)
-      ASSERT_EQ(sum(folded, 4 * phase, 4), sum(weights, 0, 9)) << lane << ", phase " << phase;
+    for (int corner = 0; corner < 4; ++corner)
+      ASSERT_EQ(sum(folded, 4 * corner, 4), sum(weights, 0, 9)) << lane << ", corner " << corner;
   }
 }
 

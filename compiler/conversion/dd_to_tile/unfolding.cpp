@@ -44,9 +44,9 @@ Unfolding::Axis Unfolding::Axis::of(const ops::ConvAxis &axis, int64_t maxTaps) 
     const int64_t taps = ceilDiv(axis.taps, slices);
     return split(slices, taps, taps, 1);
   }
-  const int64_t phases = std::min(axis.stride / axis.dilation, axis.taps);
-  if (axis.stride % axis.dilation == 0 && axis.taps <= phases * maxTaps)
-    return split(phases, ceilDiv(axis.taps, phases), 1, phases);
+  const int64_t offsets = std::min(axis.stride / axis.dilation, axis.taps);
+  if (axis.stride % axis.dilation == 0 && axis.taps <= offsets * maxTaps)
+    return split(offsets, ceilDiv(axis.taps, offsets), 1, offsets);
   return split(axis.taps, 1, 1, 1);
 }
 

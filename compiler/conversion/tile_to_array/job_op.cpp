@@ -1,5 +1,4 @@
 #include "compiler/conversion/tile_to_array/jobs.h"
-#include "compiler/dialect/tile/describe.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
@@ -12,31 +11,16 @@ std::string kindOf(mlir::Operation *op) {
   auto sweep = llvm::dyn_cast<tile::SweepOp>(op);
   if (!sweep)
     return op->getName().stripDialect().str();
-  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::SmallVector<llvm::StringRef> names;
   sweep.walk([&](mlir::Operation *inner) {
     if (!llvm::isa<tile::SweepOp, tile::LoadOp>(inner))
-      parts.push_back(compiler::kindOf(inner));
+      names.push_back(compiler::kindOf(inner));
   });
   if (sweep.moments())
-    parts.push_back("moments");
+    names.push_back("moments");
   if (sweep.grid() && sweep.grid().getType().getFormat() != tile::Format::Bf16)
-    parts.push_back("encode");
-  return parts.empty() ? "copy" : llvm::join(parts, "+");
-}
-
-/// As the op list has them, so an upsampling counts as if it were not folded.
-int64_t macsOf(mlir::Operation *op) {
-  auto sweepOp = llvm::dyn_cast<tile::SweepOp>(op);
-  if (!sweepOp)
-    return 0;
-  const schedule::Sweep sweep = tile::describe(sweepOp);
-  const auto [pixels, width, channels] = sweep.extent;
-  if (sweep.source == schedule::Source::Attend)
-    return pixels * sweep.keys * (sweep.terms[0].depth + channels);
-  int64_t perOutput = sweep.isProduct() ? sweep.terms[0].depth : 0;
-  if (auto convolve = llvm::dyn_cast<tile::ConvolveOp>(sweepOp.source()))
-    perOutput = convolve.productsPerValue() * (sweep.doubles ? 4 : 1);
-  return pixels * static_cast<int64_t>(sweepOp.getChannels()) * perOutput;
+    names.push_back("encode");
+  return names.empty() ? "copy" : llvm::join(names, "+");
 }
 
 } // namespace
@@ -56,7 +40,7 @@ void buildJobOp(IndexBuilder &builder, mlir::Operation *op, const Job &job,
   builder.setLoc(op->getLoc());
   auto jobOp =
       array::JobOp::create(builder, reads.getArrayRef(), writes.getArrayRef(),
-                           static_cast<int64_t>(job.cycles), kindOf(op), job.tactic, macsOf(op));
+                           static_cast<int64_t>(job.cycles), kindOf(op), job.tactic, job.macs);
   builder.fill(jobOp.getBodyRegion(), [&] {
     for (const Phase &phase : job.phases)
       buildPhase(builder, phase);

@@ -10,9 +10,10 @@ struct Job {
   std::vector<Phase> phases;
   double cycles;
   std::string tactic;
+  int64_t macs = 0;
 };
 
-/// The plan for the sweep's tiling; a diagnostic if it has none that fits.
+/// Plans the sweep with its tiling, or reports that it has none that fits.
 llvm::FailureOr<schedule::SweepPlan> planOf(tile::SweepOp sweep);
 
 /// Grows the layouts of the grids that the sweep touches.

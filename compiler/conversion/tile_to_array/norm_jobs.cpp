@@ -27,7 +27,7 @@ Leg linearLeg(mlir::Value buffer, int64_t bytes) {
 
 /// Each core's chunks of results go to DRAM side by side.
 schedule::MemtileProgram withJoinedResults(schedule::MemtilePlan memtile, int64_t chunkBytes) {
-  schedule::ResultJoin(memtile, chunkBytes, 0, 2).route({schedule::contiguous(chunkBytes)});
+  schedule::joinResults(memtile, {chunkBytes, 0, {schedule::contiguous(chunkBytes)}}, 2);
   return memtile.assign().value_or(schedule::MemtileProgram());
 }
 
@@ -85,8 +85,9 @@ llvm::FailureOr<Job> lowerNormTable(tile::NormTableOp norm, const SweepPlan &gat
         script.with(Fifo::Activations, [&](Index records) {
           const Index firstPlane = merged + pass * (tiling.planes * kMomentsBytes);
           for (int64_t row = 0; row < kCoreRows; ++row)
-            script.call(Opcode::MergeMoments, {firstPlane + row / tiling.parts() * kMomentsBytes,
-                                               records + row * kMomentsBytes});
+            script.call(Opcode::MergeMoments,
+                        {firstPlane + row / tiling.coresPerPlane() * kMomentsBytes,
+                         records + row * kMomentsBytes});
         });
       });
     });

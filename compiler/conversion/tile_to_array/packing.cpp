@@ -1,6 +1,7 @@
 #include "compiler/conversion/tile_to_array/packing.h"
 
 #include "compiler/dialect/dd/dd.h"
+#include "compiler/schedule/sources/convolve.h"
 #include "support/bf16.h"
 
 #include <cstring>
@@ -40,12 +41,12 @@ public:
         bytes_(bytesOf(weights)) {}
 
   /// Leaves untouched what lies beyond the weights.
-  void pack(std::byte *to, int64_t phase, int64_t plane, int64_t firstBlock, int64_t count) const {
+  void pack(std::byte *to, int64_t corner, int64_t plane, int64_t firstBlock, int64_t count) const {
     const int64_t taps = shape_.taps();
     const int64_t outputs =
         std::min<int64_t>(kPlaneChannels, shape_.outputs - plane * kPlaneChannels);
     for (int64_t output = 0; output < outputs; ++output) {
-      const int64_t row = phase * shape_.outputs + plane * kPlaneChannels + output;
+      const int64_t row = corner * shape_.outputs + plane * kPlaneChannels + output;
       for (int64_t tap = 0; tap < taps; ++tap)
         for (int64_t block = 0; block < std::min(count, blocks_ - firstBlock); ++block)
           std::memcpy(to + ((block * taps + tap) * kPlaneChannels + output) * kBlockBytes,
@@ -71,22 +72,22 @@ Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
       convolve.getWeights(), [](mlir::Value weights) { return TermPacker(weights); });
 
   Bytes packed;
-  const auto packProduct = [&](int64_t phase, int64_t plane) {
+  const auto packProduct = [&](int64_t corner, int64_t plane) {
     for (const auto [packer, input] : llvm::zip_equal(packers, plan.terms)) {
       for (int64_t block = 0; block < input.blocks; block += input.weightBlocks) {
         const size_t chunk = packed.size();
         packed.resize(chunk + plan.rings.chunk(Fifo::Weights));
-        packer.pack(&packed[chunk], phase, plane, block, input.weightBlocks);
+        packer.pack(&packed[chunk], corner, plane, block, input.weightBlocks);
         std::memcpy(&packed[packed.size() - kBiasBytes], &bias[plane * kPlaneChannels], kBiasBytes);
       }
     }
   };
-  const int64_t parities = plan.sweep.doubles ? 2 : 1;
-  for (int64_t share = 0; share < plan.tiling.planes; ++share)
+  const int64_t parities = plan.sweep.source.get<schedule::Convolve>().doubles ? 2 : 1;
+  for (int64_t planeInPass = 0; planeInPass < plan.tiling.planes; ++planeInPass)
     for (int64_t oddRow = 0; oddRow < parities; ++oddRow)
       for (int64_t pass = 0; pass < plan.passes; ++pass)
         for (int64_t oddColumn = 0; oddColumn < parities; ++oddColumn)
-          packProduct(2 * oddRow + oddColumn, pass * plan.tiling.planes + share);
+          packProduct(2 * oddRow + oddColumn, pass * plan.tiling.planes + planeInPass);
   return packed;
 }
 

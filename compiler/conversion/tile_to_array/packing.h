@@ -8,7 +8,7 @@ namespace npuvae::lowering {
 
 using Bytes = std::vector<std::byte>;
 
-/// One equally long share for each plane of a pass. A share is the chunks of one tile. A chunk
+/// For each plane of a pass, the chunks that a row of cores takes for one tile. A chunk
 /// starts with [block][tap][32 outputs] and ends with the bias.
 Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan);
 

@@ -96,10 +96,11 @@ public:
       memtile.startLoop(chain.port, chain.firstId, chain.descriptors);
     });
     // The memtiles fill while the cores are set up.
-    queueStep(0);
+    queueTasks(0);
     forEachCore(
         [&](const TileOps &core, Index column, Index row) { startCore(core, column, row); });
-    builder_.forEach(phase_.rounds() * phase_.stages - 1, [&](Index step) { queueStep(step + 1); });
+    builder_.forEach(phase_.rounds() * phase_.segments - 1,
+                     [&](Index number) { queueTasks(number + 1); });
 
     awaitLastTasks();
     forEachCore([&](const TileOps &core, Index, Index) {
@@ -163,48 +164,50 @@ private:
     core.setLock(core::kScriptLock, core::kScriptReady);
   }
 
-  Index offsetOf(const Leg &leg, const Index &strip, const Index &stage) const {
+  Index offsetOf(const Leg &leg, const Index &strip, const Index &segment) const {
     const int64_t perSlice = phase_.strips / phase_.slices;
-    const Index inSlice = leg.ofSlice ? strip % perSlice : strip;
+    const bool isSliced = phase_.slices > 1;
+    const Index inSlice = isSliced ? strip % perSlice : strip;
     const Index offset = leg.offset + inSlice % phase_.stripsAcross * leg.perStrip +
-                         inSlice / phase_.stripsAcross * leg.perStripRow + stage * leg.perStage;
-    return leg.ofSlice ? offset + leg.ofSlice(strip / perSlice) : offset;
+                         inSlice / phase_.stripsAcross * leg.perStripRow + segment * leg.perSegment;
+    return leg.ofSlice ? offset + leg.ofSlice(isSliced ? strip / perSlice : 0) : offset;
   }
 
   /// Queues a channel's task number `count`, after the one whose descriptors it reuses has ended.
   void queue(const TileOps &shim, Port port, const ShimTask &task, int64_t firstId,
-             const Index &count, const Index &strip, const Index &stage) {
+             const Index &count, const Index &strip, const Index &segment) {
     if (task.legs.empty())
       return;
     builder_.ifLess(kLead - 1, count, [&] { shim.await(port); });
-    // Weights are the same in every round, unless they come in stages.
-    const bool changes = port != overlay::kWeights.shim || phase_.stages > 1;
+    // Weights are the same in every round, unless they come in segments.
+    const bool changes = port != overlay::kWeights.shim || phase_.segments > 1;
     const Index id = firstId + (changes ? count % kLead * std::ssize(task.legs) : 0);
     const auto describeLegs = [&] {
       for (int64_t index = 0; index < std::ssize(task.legs); ++index) {
         const Leg &leg = task.legs[index];
         const bool isLast = index + 1 == std::ssize(task.legs);
         shim.describe(id + index, isLast ? std::nullopt : std::optional(id + (index + 1)),
-                      leg.descriptor, leg.buffer, offsetOf(leg, strip, stage));
+                      leg.descriptor, leg.buffer, offsetOf(leg, strip, segment));
       }
     };
     builder_.ifLess(changes ? 0 : count, 1, describeLegs);
     shim.push(port, id, task.runs, true);
   }
 
-  // A step needs no later one in order to finish, so waiting for an earlier step cannot deadlock.
-  void queueStep(const Index &step) {
-    const Index round = step / phase_.stages;
-    const Index stage = step % phase_.stages;
+  /// Queues every channel's task of this number. A task needs no later one in order to finish, so
+  /// waiting for an earlier one cannot deadlock.
+  void queueTasks(const Index &number) {
+    const Index round = number / phase_.segments;
+    const Index segment = number % phase_.segments;
     for (int row = 0; row < kCoreRows && phase_.hasWeights(); ++row)
       queue(TileOps(builder_, row * overlay::kWeightColumnStride, kShimRow), overlay::kWeights.shim,
-            phase_.weights[row], firstWeightsId_, step, 0, stage);
+            phase_.weights[row], firstWeightsId_, number, 0, segment);
     builder_.forEach(workingColumns(), [&](Index column) {
       const Index strip = round * kColumns + column;
       builder_.ifLess(strip, phase_.strips, [&] {
         const TileOps shim(builder_, column, kShimRow);
-        queue(shim, overlay::kActivations.shim, phase_.fetch, 0, step, strip, stage);
-        builder_.ifLess(phase_.stages - 2, stage, [&] {
+        queue(shim, overlay::kActivations.shim, phase_.fetch, 0, number, strip, segment);
+        builder_.ifLess(phase_.segments - 2, segment, [&] {
           queue(shim, overlay::resultPath(0).shim, phase_.store, firstStoreId_, round, strip, 0);
         });
       });
@@ -222,11 +225,11 @@ private:
     };
     builder_.forEach(kCoreRows, [&](Index row) {
       awaitLast(row * overlay::kWeightColumnStride, overlay::kWeights.shim, phase_.weights[0],
-                phase_.rounds() * phase_.stages);
+                phase_.rounds() * phase_.segments);
     });
     builder_.forEach(workingColumns(), [&](Index column) {
       const Index strips = phase_.stripsOf(column);
-      awaitLast(column, overlay::kActivations.shim, phase_.fetch, strips * phase_.stages);
+      awaitLast(column, overlay::kActivations.shim, phase_.fetch, strips * phase_.segments);
       awaitLast(column, overlay::resultPath(0).shim, phase_.store, strips);
     });
   }

@@ -13,15 +13,15 @@ struct Leg {
   mlir::Value buffer;
   device::Descriptor descriptor;
   int64_t offset = 0;
-  /// What each strip across, each row of strips and each stage adds to the offset.
+  /// What each strip across, each row of strips and each segment adds to the offset.
   int64_t perStrip = 0;
   int64_t perStripRow = 0;
-  int64_t perStage = 0;
-  /// What a slice adds, if the strips come in slices.
+  int64_t perSegment = 0;
+  /// What a slice adds, if the leg moves a window of a grid.
   std::function<Index(const Index &slice)> ofSlice;
 };
 
-/// Has no legs if the channel is not used.
+/// A chain of legs that a shim channel runs. It has none if the channel is not used.
 struct ShimTask {
   std::vector<Leg> legs;
   int64_t runs = 1;
@@ -32,20 +32,20 @@ struct Phase {
   int64_t stripsAcross = 1;
   /// Strips are numbered [slice][row][across].
   int64_t slices = 1;
-  /// A strip's fetch and weights are queued once per stage, and its store with the last.
-  int64_t stages = 1;
+  /// A strip's fetch and weights are queued once per segment, and its store with the last.
+  int64_t segments = 1;
 
   ShimTask fetch;
   ShimTask store;
   std::array<ShimTask, device::kCoreRows> weights;
   schedule::MemtileProgram memtile;
   schedule::CoreRings rings;
-  /// Empty if the cores take no part.
+  /// This is empty if the cores are not needed.
   std::function<void(const ScriptBuilder &)> script;
 
   int64_t rounds() const { return ceilDiv(strips, device::kColumns); }
   bool hasWeights() const { return !weights[0].legs.empty(); }
-  /// A broadcast stops unless all its sinks read, so with weights every column takes part.
+  /// A broadcast stops unless all its sinks read, so with weights every column must run.
   int64_t columns() const {
     return hasWeights() ? device::kColumns : std::min<int64_t>(strips, device::kColumns);
   }

@@ -6,7 +6,7 @@ namespace {
 
 using namespace schedule;
 
-/// One plane's pixels in reading order; a strip is a plane.
+/// Moves one plane's pixels in reading order. In this job a strip is a plane.
 std::optional<ShimTask> planeOf(mlir::Value grid, Storage &storage) {
   const Extent extent = tile::gridTypeOf(grid).extent();
   const GridLayout &layout = storage.layoutOf(grid);
@@ -18,7 +18,7 @@ std::optional<ShimTask> planeOf(mlir::Value grid, Storage &storage) {
   descriptor->length = toWords(extent.pixels * core::kPixelBytes);
   return ShimTask{{{.buffer = storage.bufferOf(grid),
                     .descriptor = *descriptor,
-                    .offset = layout.cornerOffset(0),
+                    .offset = layout.originOffset(0),
                     .perStrip = layout.planeBytes()}}};
 }
 

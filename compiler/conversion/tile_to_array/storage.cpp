@@ -32,7 +32,7 @@ schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
 device::HostLayout Storage::hostLayoutOf(mlir::Value grid) {
   const schedule::GridLayout &layout = layoutOf(grid);
   return {.bufferBytes = layout.bytes(),
-          .firstByte = layout.cornerOffset(0),
+          .firstByte = layout.originOffset(0),
           .pixelsPerRow = tile::gridTypeOf(grid).getWidth(),
           .rowBytes = layout.rowBytes(),
           .channelsPerPlane = core::kPlaneChannels,

@@ -22,9 +22,9 @@ public:
   void declareIn(array::ProgramOp program) { program_ = program; }
 
   mlir::Value bufferOf(mlir::Value grid);
-  /// Of a table or of moments. The buffer grows to `bytes` if it is smaller.
+  /// The buffer of a table or of moments. It grows to `bytes` if it is smaller.
   mlir::Value bufferOf(mlir::Value value, int64_t bytes);
-  /// Null for a constant, or for what never reaches DRAM.
+  /// Gives null for a constant, and for what never reaches DRAM.
   mlir::Value findBuffer(mlir::Value value) const;
   /// Zeros follow the data, up to `bytes`.
   mlir::Value constant(const Bytes &data, int64_t bytes = 0);
@@ -36,7 +36,7 @@ private:
   mlir::Value output_;
   array::ProgramOp program_;
   array::BufferOp lastDeclared_;
-  /// Node-based, so that references to layouts stay valid.
+  /// A std::map keeps references to its layouts valid as it grows.
   std::map<void *, schedule::GridLayout> layouts_;
   llvm::DenseMap<mlir::Value, array::BufferOp> buffers_;
 };

@@ -1,49 +1,78 @@
 #include "compiler/dialect/tile/describe.h"
 
+#include "compiler/schedule/sources/attend.h"
+#include "compiler/schedule/sources/convolve.h"
+#include "compiler/schedule/sources/load.h"
+#include "compiler/schedule/sources/multiply.h"
+#include "compiler/schedule/sources/softmax.h"
+#include "compiler/schedule/sources/spread.h"
+#include "compiler/schedule/sources/unfold.h"
+#include "compiler/schedule/sources/upsample.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 
 namespace npuvae::tile {
-namespace {
 
-using schedule::Source;
-
-void describeTerms(ConvolveOp convolve, schedule::Sweep &sweep) {
-  sweep.source = Source::Convolve;
-  sweep.bandPlanes = static_cast<int64_t>(convolve.getBandPlanes().value_or(0));
-  for (const auto [input, weights] : llvm::zip(convolve.getInputs(), convolve.getWeights())) {
-    const WeightShape shape = WeightShape::of(weights);
-    schedule::Term &term = sweep.terms.emplace_back(schedule::Term{
-        shape.depth, shape.tapRows, shape.tapColumns, gridTypeOf(input).getBorder()});
-    if (SweepOp staging = stagingOf(input))
-      term.staged = describeSteps(staging);
-    sweep.doubles |= shape.phases > 1;
-  }
-  if (sweep.doubles) {
-    sweep.extent.pixels /= 4;
-    sweep.extent.width /= 2;
-  }
+void LoadOp::describe(schedule::Sweep &sweep) {
+  sweep.source = schedule::Load();
 }
 
-void describeUnfolding(UnfoldOp unfold, schedule::Sweep &sweep) {
+void UpsampleOp::describe(schedule::Sweep &sweep) {
+  sweep.source = schedule::Upsample();
+}
+
+void SoftmaxOp::describe(schedule::Sweep &sweep) {
+  sweep.source = schedule::Softmax();
+}
+
+void UnfoldOp::describe(schedule::Sweep &sweep) {
   const auto axis = [](llvm::ArrayRef<int64_t> fields, int64_t extent) {
     return schedule::SliceAxis{fields[0], fields[1], fields[2], fields[3], extent};
   };
-  const schedule::Extent image = unfold.getInput().getType().extent();
-  sweep.source = Source::Unfold;
-  sweep.slicing = {axis(unfold.getDown(), image.rows()), axis(unfold.getAcross(), image.width),
-                   static_cast<int64_t>(unfold.getCopies())};
-  sweep.extent.channels /= sweep.slicing.count();
+  const schedule::Extent image = getInput().getType().extent();
+  const schedule::Slicing slicing{axis(getDown(), image.rows()), axis(getAcross(), image.width),
+                                  static_cast<int64_t>(getCopies())};
+  sweep.source = schedule::Unfold(slicing);
+  sweep.extent.channels /= slicing.count();
 }
 
-void describeSpreading(SpreadOp spread, schedule::Sweep &sweep) {
+void SpreadOp::describe(schedule::Sweep &sweep) {
   const auto axis = [](int64_t block) { return schedule::SliceAxis{block, block, 1}; };
-  sweep.source = Source::Spread;
-  sweep.slicing = {axis(spread.getBlockHeight()), axis(spread.getBlockWidth())};
-  sweep.extent = spread.getInput().getType().extent();
-  sweep.extent.channels /= sweep.slicing.count();
+  const schedule::Slicing slicing{axis(getBlockHeight()), axis(getBlockWidth())};
+  sweep.source = schedule::Spread(slicing);
+  sweep.extent = getInput().getType().extent();
+  sweep.extent.channels /= slicing.count();
 }
 
-} // namespace
+void ConvolveOp::describe(schedule::Sweep &sweep) {
+  schedule::Convolve convolve;
+  convolve.bandPlanes = static_cast<int64_t>(getBandPlanes().value_or(0));
+  for (const auto [input, weights] : llvm::zip(getInputs(), getWeights())) {
+    const WeightShape shape = WeightShape::of(weights);
+    schedule::Term &term = convolve.terms.emplace_back(schedule::Term{
+        shape.depth, shape.tapRows, shape.tapColumns, gridTypeOf(input).getBorder()});
+    if (SweepOp staging = stagingOf(input))
+      term.staged = describeSteps(staging);
+    convolve.doubles |= shape.corners > 1;
+  }
+  if (convolve.doubles) {
+    sweep.extent.pixels /= 4;
+    sweep.extent.width /= 2;
+  }
+  sweep.source = convolve;
+}
+
+void MultiplyOp::describe(schedule::Sweep &sweep) {
+  const GridType other = gridTypeOf(getOther());
+  const bool transposed = other.getFormat() == Format::Bfp16Transposed;
+  sweep.source =
+      schedule::Multiply(transposed ? other.getPixels() : other.getChannels(), transposed);
+}
+
+void AttendOp::describe(schedule::Sweep &sweep) {
+  const GridType keys = getKeys().getType();
+  sweep.source = schedule::Attend(keys.getChannels(), keys.getPixels());
+}
 
 schedule::Steps describeSteps(SweepOp sweep) {
   schedule::Steps steps;
@@ -72,41 +101,8 @@ schedule::Sweep describe(SweepOp sweep) {
   } else {
     result.extent = sweep.moments().getType().extent();
   }
-  llvm::TypeSwitch<mlir::Operation *>(sweep.source())
-      .Case([&](LoadOp) { result.source = Source::Load; })
-      .Case([&](UpsampleOp) { result.source = Source::Upsample; })
-      .Case([&](SoftmaxOp) { result.source = Source::Softmax; })
-      .Case([&](UnfoldOp unfold) { describeUnfolding(unfold, result); })
-      .Case([&](SpreadOp spread) { describeSpreading(spread, result); })
-      .Case([&](ConvolveOp convolve) { describeTerms(convolve, result); })
-      .Case([&](MultiplyOp multiply) {
-        const GridType other = gridTypeOf(multiply.getOther());
-        result.source = Source::Multiply;
-        result.transposedWeights = other.getFormat() == Format::Bfp16Transposed;
-        result.terms = {{result.transposedWeights ? other.getPixels() : other.getChannels()}};
-      })
-      .Case([&](AttendOp attend) {
-        const GridType keys = attend.getKeys().getType();
-        result.source = Source::Attend;
-        result.terms = {{keys.getChannels()}};
-        result.keys = keys.getPixels();
-      });
+  llvm::cast<SourceOpInterface>(sweep.source()).describe(result);
   return result;
-}
-
-llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep) {
-  llvm::SmallVector<mlir::Value> grids;
-  if (auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source())) {
-    for (const mlir::Value input : convolve.getInputs()) {
-      SweepOp staging = stagingOf(input);
-      grids.push_back(staging ? staging.source()->getOperand(0) : input);
-    }
-  } else {
-    grids.append(describe(sweep).sourceGrids(), sweep.source()->getOperand(0));
-  }
-  for (BinaryOp add : sweep.getOps<BinaryOp>())
-    grids.push_back(add.getOther());
-  return grids;
 }
 
 schedule::Tiling toTiling(TilingAttr attribute) {

@@ -8,9 +8,6 @@ namespace npuvae::tile {
 schedule::Sweep describe(SweepOp sweep);
 schedule::Steps describeSteps(SweepOp sweep);
 
-/// The grids that a sweep reads as activations, in the order of SweepPlan::fetches.
-llvm::SmallVector<mlir::Value> fetchedGrids(SweepOp sweep);
-
 schedule::Tiling toTiling(TilingAttr attribute);
 TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context);
 

@@ -12,9 +12,9 @@ int foldedTap(int tap, int parity) {
 
 /// Neighbouring pixels are alike, so what matters most is the sum of the taps. Each tap's rounding
 /// error is therefore carried into the next, from the largest sum to the smallest.
-std::array<Bfp16Block, 4> foldPhase(const std::array<Values, 9> &taps, int phase) {
-  const int rowParity = phase / 2;
-  const int columnParity = phase % 2;
+std::array<Bfp16Block, 4> foldCorner(const std::array<Values, 9> &taps, int corner) {
+  const int rowParity = corner / 2;
+  const int columnParity = corner % 2;
   std::array<Values, 4> sums{};
   for (int tap = 0; tap < 9; ++tap) {
     Values &sum = sums[2 * foldedTap(tap / 3, rowParity) + foldedTap(tap % 3, columnParity)];
@@ -25,8 +25,8 @@ std::array<Bfp16Block, 4> foldPhase(const std::array<Values, 9> &taps, int phase
   std::array<Bfp16Block, 4> folded{};
   Values carried{};
   for (int turn = 0; turn < 4; ++turn) {
-    // The tap opposite the phase gathers four of the nine, and the one at the phase only one.
-    const int tap = phase ^ (3 - turn);
+    // The tap opposite the corner gathers four of the nine, and the one at the corner only one.
+    const int tap = corner ^ (3 - turn);
     Values wanted = sums[tap];
     for (size_t i = 0; i < wanted.size(); ++i)
       wanted[i] += carried[i];
@@ -48,10 +48,10 @@ std::vector<Bfp16Block> foldUpsampling(std::span<const Bfp16Block> weights, int6
       std::array<Values, 9> taps{};
       for (int tap = 0; tap < 9; ++tap)
         weights[(output * 9 + tap) * blocks + block].decode(taps[tap]);
-      for (int phase = 0; phase < 4; ++phase) {
-        const std::array<Bfp16Block, 4> sums = foldPhase(taps, phase);
+      for (int corner = 0; corner < 4; ++corner) {
+        const std::array<Bfp16Block, 4> sums = foldCorner(taps, corner);
         for (int tap = 0; tap < 4; ++tap)
-          folded[((phase * outputs + output) * 4 + tap) * blocks + block] = sums[tap];
+          folded[((corner * outputs + output) * 4 + tap) * blocks + block] = sums[tap];
       }
     }
   }

@@ -3,6 +3,8 @@
 #include "compiler/dialect/tile/fold_upsampling.h"
 #include "compiler/dialect/tile/passes.h"
 #include "compiler/schedule/search.h"
+#include "compiler/schedule/sources/attend.h"
+#include "compiler/schedule/sources/convolve.h"
 
 #include <mlir/IR/PatternMatch.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
@@ -17,7 +19,6 @@ namespace {
 using llvm::LogicalResult;
 using mlir::PatternRewriter;
 using mlir::Value;
-using schedule::Source;
 using schedule::TilingSearch;
 
 /// The sweep that gives this grid and nothing else, to one user.
@@ -33,6 +34,10 @@ SourceOp bareSource(Value grid) {
   return producer && !producer.hasSteps() ? llvm::dyn_cast<SourceOp>(producer.source()) : nullptr;
 }
 
+schedule::Convolve describeConvolve(ConvolveOp convolve) {
+  return describe(convolve.getParentOp()).source.get<schedule::Convolve>();
+}
+
 /// Erases a sweep whose work another has taken over, and hands on its ONNX nodes.
 void absorb(SweepOp into, mlir::Operation *absorbed, PatternRewriter &rewriter) {
   rewriter.modifyOpInPlace(
@@ -46,7 +51,7 @@ public:
       : OpRewritePattern(context), search_(search) {}
 
 protected:
-  /// Infinite if the sweep cannot be tiled.
+  /// Gives infinity if the sweep cannot be tiled.
   double cyclesOf(const schedule::Sweep &sweep) const {
     const auto &choice = search_.best(sweep);
     return choice ? choice->cycles : std::numeric_limits<double>::infinity();
@@ -62,7 +67,7 @@ private:
 struct JoinSteps : FusionPattern {
   using FusionPattern::FusionPattern;
 
-  /// More might not fit a core's script.
+  /// A body with more ops might not fit a core's script.
   static constexpr size_t kMostOps = 24;
 
   bool canContinue(SweepOp producer, SweepOp consumer) const {
@@ -72,7 +77,7 @@ struct JoinSteps : FusionPattern {
       return false;
     schedule::Sweep joined = describe(producer);
     const schedule::Sweep rest = describe(consumer);
-    if (joined.source != Source::Load && (rest.border != 0 || rest.steps.usesTable))
+    if (!llvm::isa<LoadOp>(producer.source()) && (rest.border != 0 || rest.steps.usesTable))
       return false;
     if (joined.steps.usesTable && rest.steps.usesTable)
       return false;
@@ -85,8 +90,9 @@ struct JoinSteps : FusionPattern {
   }
 
   static int64_t tapsOf(SweepOp producer) {
-    const std::vector<schedule::Term> terms = describe(producer).terms;
-    return terms.empty() ? 0 : terms[0].taps();
+    const schedule::Sweep sweep = describe(producer);
+    const auto *product = sweep.source.getIf<schedule::Product>();
+    return product ? product->terms[0].taps() : 0;
   }
 
   LogicalResult matchAndRewrite(SweepOp consumer, PatternRewriter &rewriter) const override {
@@ -129,10 +135,12 @@ struct JoinShortcut : FusionPattern {
     if (!shortcut || main.getInputs().size() != 1 || shortcut.getInputs().size() != 1)
       return rewriter.notifyMatchFailure(sweep, "is not the sum of two convolutions");
     SweepOp absorbed = shortcut.getParentOp();
+    schedule::Convolve longer = describeConvolve(main);
+    longer.terms.push_back(describeConvolve(shortcut).terms[0]);
     schedule::Sweep joined = describe(sweep);
-    joined.terms.push_back(describe(absorbed).terms[0]);
+    joined.source = longer;
     --joined.steps.addends;
-    if (!joined.terms[1].isPointwise() || shortcut.getBandPlanes() || !canTile(joined))
+    if (!longer.terms[1].isPointwise() || shortcut.getBandPlanes() || !canTile(joined))
       return rewriter.notifyMatchFailure(sweep, "the shortcut is not plain, or does not fit");
 
     const auto both = [&](auto operands) {
@@ -166,10 +174,7 @@ struct StreamAttention : FusionPattern {
         keys.getPixels() != values.getPixels())
       return rewriter.notifyMatchFailure(sweep, "keys and values do not pair up");
     schedule::Sweep attention = describe(sweep);
-    attention.source = Source::Attend;
-    attention.terms = {{keys.getChannels()}};
-    attention.transposedWeights = false;
-    attention.keys = keys.getPixels();
+    attention.source = schedule::Attend(keys.getChannels(), keys.getPixels());
     if (!canTile(attention))
       return rewriter.notifyMatchFailure(sweep, "the values are too wide for a core's sums");
 
@@ -200,8 +205,11 @@ struct FoldUpsampling : FusionPattern {
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
     auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    if (!convolve)
+      return rewriter.notifyMatchFailure(sweep, "is no convolution");
     schedule::Sweep folded = describe(sweep);
-    if (!convolve || folded.terms.size() != 1 || folded.terms[0].taps() != 3 * 3 ||
+    schedule::Convolve doubling = describeConvolve(convolve);
+    if (doubling.terms.size() != 1 || doubling.terms[0].taps() != 3 * 3 ||
         folded.steps.addends != 0 || folded.store != schedule::Format::Bf16)
       return rewriter.notifyMatchFailure(sweep, "is not a lone 3x3 convolution to BF16");
     auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
@@ -210,8 +218,9 @@ struct FoldUpsampling : FusionPattern {
       return rewriter.notifyMatchFailure(sweep, "its input is not just upsampled and encoded");
     const GridType small = upsample.getInput().getType();
     folded.extent = {small.getPixels(), small.getWidth(), folded.extent.channels};
-    folded.terms[0].tapRows = folded.terms[0].tapColumns = 2;
-    folded.doubles = true;
+    doubling.terms[0].tapRows = doubling.terms[0].tapColumns = 2;
+    doubling.doubles = true;
+    folded.source = doubling;
     if (!canTile(folded))
       return rewriter.notifyMatchFailure(sweep, "the folded convolution does not fit");
 
@@ -279,14 +288,16 @@ struct StageInputs : FusionPattern {
     unsigned bestSet = 0;
     double bestCycles = std::numeric_limits<double>::infinity();
     for (unsigned set = 0; set < 1U << producers.size(); ++set) {
-      schedule::Sweep candidate = describe(sweep);
+      schedule::Convolve staging = describeConvolve(convolve);
       double cycles = 0;
       for (const auto [index, producer] : llvm::enumerate(producers)) {
         if (producer && (set >> index & 1) != 0)
-          candidate.terms[index].staged = describeSteps(producer);
+          staging.terms[index].staged = describeSteps(producer);
         else if (producer)
           cycles += cyclesOf(describe(producer));
       }
+      schedule::Sweep candidate = describe(sweep);
+      candidate.source = staging;
       cycles += cyclesOf(candidate);
       if (cycles < bestCycles)
         std::tie(bestSet, bestCycles) = std::pair(set, cycles);

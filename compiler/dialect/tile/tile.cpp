@@ -7,6 +7,7 @@
 
 #include "compiler/dialect/tile/tile.dialect-defs.inc"
 #include "compiler/dialect/tile/tile.enum-defs.inc"
+#include "compiler/dialect/tile/tile.op-interface-defs.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "compiler/dialect/tile/tile.typedef-defs.inc"
@@ -26,11 +27,6 @@ mlir::TypedValue<Type> resultOfType(SweepOp sweep) {
     if (llvm::isa<Type>(result.getType()))
       return llvm::cast<mlir::TypedValue<Type>>(result);
   return nullptr;
-}
-
-bool isSource(mlir::Operation &op) {
-  return llvm::isa<LoadOp, UpsampleOp, SoftmaxOp, UnfoldOp, SpreadOp, ConvolveOp, MultiplyOp,
-                   AttendOp>(op);
 }
 
 llvm::LogicalResult verifyStaged(SweepOp sweep) {
@@ -75,7 +71,7 @@ mlir::TypedValue<MomentsType> SweepOp::moments() {
 }
 
 mlir::Operation *SweepOp::source() {
-  const auto found = llvm::find_if(*getBody(), isSource);
+  const auto found = llvm::find_if(*getBody(), llvm::IsaPred<SourceOpInterface>);
   return found == getBody()->end() ? nullptr : &*found;
 }
 
@@ -141,7 +137,7 @@ int64_t ConvolveOp::productsPerValue() {
   int64_t products = 0;
   for (const mlir::Value weights : getWeights()) {
     const WeightShape shape = WeightShape::of(weights);
-    products += shape.depth * (shape.phases > 1 ? 3 * 3 : shape.taps());
+    products += shape.depth * (shape.corners > 1 ? 3 * 3 : shape.taps());
   }
   return getProducts().value_or(products);
 }

@@ -23,6 +23,8 @@ template <typename Op>
 class Step : public mlir::OpTrait::TraitBase<Op, Step> {};
 } // namespace npuvae::tile
 
+#include "compiler/dialect/tile/tile.op-interface-decls.inc"
+
 #define GET_OP_CLASSES
 #include "compiler/dialect/tile/tile.op-decls.inc"
 
@@ -33,7 +35,8 @@ constexpr int64_t kMaxTapColumns = 6;
 
 /// The extents of a tile.convolve's weights, whose blocks lie in this order.
 struct WeightShape {
-  int64_t phases;
+  /// This is 4 if the convolution doubles the image, and otherwise 1.
+  int64_t corners;
   int64_t outputs;
   int64_t tapRows;
   int64_t tapColumns;

@@ -77,6 +77,18 @@ def Tile_TransposedGrid : Tile_GridOf<"Bfp16Transposed">;
 
 def Tile_SliceAxis : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<4>]>;
 
+def Tile_SourceOpInterface : OpInterface<"SourceOpInterface"> {
+  let cppNamespace = "::npuvae::tile";
+  let description = "The op that gives a sweep its pieces.";
+  let methods = [
+    InterfaceMethod<[{
+      Sets the sweep's source. The sweep comes with its result's extent, which this changes if the
+      tiles cover something else.
+    }], "void", "describe", (ins "::npuvae::schedule::Sweep &":$sweep)>,
+  ];
+}
+defvar Tile_Source = DeclareOpInterfaceMethods<Tile_SourceOpInterface>;
+
 def Tile_SweepOp : Op<Tile_Dialect, "sweep", [SingleBlock, NoTerminator]> {
   let summary = "Computes a grid, its moments or both, tile by tile";
   let description = [{
@@ -130,7 +142,8 @@ class Tile_PieceOp<string mnemonic, string meaning, dag operands, string format,
 }
 
 class Tile_SourceOp<string mnemonic, string meaning, dag operands = (ins Tile_Bf16Grid:$input)>
-    : Tile_PieceOp<mnemonic, meaning, operands, "operands attr-dict `:` type(operands)">;
+    : Tile_PieceOp<mnemonic, meaning, operands, "operands attr-dict `:` type(operands)",
+                   [Tile_Source]>;
 
 def Tile_LoadOp : Tile_SourceOp<"load", "Reads a grid">;
 def Tile_UpsampleOp : Tile_SourceOp<"upsample", "Reads a grid, doubling its pixels both ways">;
@@ -159,10 +172,10 @@ def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with
          OptionalAttr<I64Attr>:$products), [{
       ` ` `(` $inputs `)` `weights` ` ` `(` $weights `)` `biases` ` ` `(` $biases `)` attr-dict `:`
       type($inputs) `weights` type($weights) `biases` type($biases)
-    }], [SameVariadicOperandSize]> {
+    }], [SameVariadicOperandSize, Tile_Source]> {
   let description = [{
     Weights are a convolution's or a product's, as in the dd dialect. With
-    [4, outputs, 2, 2, inputs] they double the image: each set of 2x2 taps gives one pixel of every
+    [4, outputs, 2, 2, inputs] they double the image: each set of 2x2 taps gives one corner of every
     2x2 square of the result. An input with a border has the result's size, and one without is
     larger by what the taps need.
 

@@ -1,0 +1,103 @@
+#include "compiler/schedule/sources/convolve.h"
+#include "compiler/conversion/tile_to_array/sources/product.h"
+
+namespace npuvae::lowering {
+namespace {
+
+using namespace core;
+
+class ConvolveLowering final : public ProductLowering {
+public:
+  using ProductLowering::ProductLowering;
+
+  mlir::Value fetchedGrid(int64_t fetch) const override {
+    const mlir::Value input = op().getInputs()[fetch];
+    tile::SweepOp staged = tile::stagingOf(input);
+    return staged ? staged.source()->getOperand(0) : input;
+  }
+
+  WeightTransfers weights(Storage &storage) const override {
+    const Bytes packed = packWeights(op(), plan());
+    const mlir::Value buffer = storage.constant(packed);
+    WeightTransfers weights;
+    for (const auto [input, term] : llvm::zip_equal(op().getInputs(), plan().terms))
+      if (term.staged)
+        addTable(weights, tile::stagingOf(input), *term.staged, storage);
+    const int64_t rowBytes = std::ssize(packed) / plan().tiling.planes;
+    for (int row = 0; row < device::kCoreRows; ++row)
+      weights[row].push_back({{.buffer = buffer, .offset = planeInPassOf(row) * rowBytes},
+                              {schedule::contiguous(rowBytes)}});
+    return weights;
+  }
+
+  void writeTile(const TileScript &tile) const override {
+    for (const auto [input, term, planned] :
+         llvm::zip_equal(op().getInputs(), terms(), plan().terms))
+      if (planned.staged)
+        stage(tile, tile::stagingOf(input), *planned.staged, term.halo);
+    // The store takes all even rows before the odd ones, and packWeights follows this order.
+    const int64_t parities = source().doubles ? 2 : 1;
+    tile.forEach(parities, [&](Index oddRow) {
+      tile.forEach(plan().passes, [&](Index pass) {
+        tile.forEach(parities, [&](Index oddColumn) {
+          const Index tapShift = oddRow * plan().terms[0].coreRowBytes + oddColumn * kBlockBytes;
+          takeAllResultSlots(tile);
+          for (size_t term = 0; term < terms().size(); ++term)
+            addTerm(tile, term,
+                    {.sums = plan().workAddress,
+                     .outputs = resultOutputs(),
+                     .tapShift = tapShift,
+                     .startsFromBias = term == 0});
+          finishSums(tile, pass);
+        });
+      });
+    });
+  }
+
+  int64_t macs() const override {
+    return plan().sweep.extent.pixels * source().corners() *
+           static_cast<int64_t>(sweep().getChannels()) * op().productsPerValue();
+  }
+
+private:
+  tile::ConvolveOp op() const { return llvm::cast<tile::ConvolveOp>(sweep().source()); }
+  const schedule::Convolve &source() const { return plan().sweep.source.get<schedule::Convolve>(); }
+
+  /// Encodes this core's unit of an input tile, working in the slots that it arrives in. The mask
+  /// makes the padding zero after the steps.
+  void stage(const TileScript &tile, tile::SweepOp staged, const schedule::Gather &gather,
+             int64_t halo) const {
+    const int64_t perSlot = schedule::stagedPiecesPerSlot(plan().sweep);
+    const Index left = tile.left - halo;
+    const Index top = tile.top - halo;
+    const Index firstPiece = tile.coreRow % gather.coresPerPlane() * gather.unitPieces;
+    tile.forEach(gather.passes, [&](Index pass) {
+      const Index channels =
+          channelsFrom(tile.ownPlane(pass, gather.planesPerPass), staged.getChannels());
+      tile.withTable(staged, [&](Index table) {
+        tile.forEach(gather.unitPieces / perSlot, [&](Index slotNumber) {
+          tile.with(Fifo::Results, [&](Index slot) {
+            tile.forEach(perSlot, [&](Index inSlot) {
+              const Index number = firstPiece + slotNumber * perSlot + inSlot;
+              const Index visible = tile.pixelsInExtent({number, gather.pitch, left, top});
+              tile.with(Fifo::Activations, [&](Index chunk) {
+                const Index piece = tile.ownPieceIn(chunk);
+                tile.applySteps(staged, piece, table);
+                tile.encode(slot + inSlot * kPackedPieceBytes, piece, Packing::Plain, visible,
+                            channels);
+              });
+            });
+          });
+        });
+      });
+    });
+  }
+};
+
+} // namespace
+
+std::unique_ptr<SourceLowering> lowerSource(tile::ConvolveOp op, const schedule::SweepPlan &plan) {
+  return std::make_unique<ConvolveLowering>(op, plan);
+}
+
+} // namespace npuvae::lowering

@@ -1,0 +1,45 @@
+// What the sources that read one BF16 grid have in common.
+#pragma once
+
+#include "compiler/conversion/tile_to_array/source_lowering.h"
+
+namespace npuvae::lowering {
+
+class PixelwiseLowering : public SourceLowering {
+public:
+  using SourceLowering::SourceLowering;
+
+  mlir::Value fetchedGrid(int64_t fetch) const final { return sweep().source()->getOperand(0); }
+  int64_t macs() const final { return 0; }
+
+  WeightTransfers weights(Storage &storage) const final {
+    WeightTransfers weights;
+    addTable(weights, sweep(), plan().gather, storage);
+    return weights;
+  }
+
+  void writeTile(const TileScript &tile) const override {
+    tile.forEach(plan().passes, [&](Index pass) {
+      tile.withTable(sweep(), [&](Index table) {
+        tile.forEach(plan().tiling.pieces(), [&](Index number) {
+          const Index piece = plan().store ? tile.take(core::Fifo::Results) : plan().workAddress;
+          writePiece(tile, piece, number, pass);
+          tile.finish(piece, number, pass, table);
+        });
+      });
+    });
+  }
+
+protected:
+  /// Takes a chunk from each of the source's fetches, and leaves BF16 at `piece`.
+  virtual void writePiece(const TileScript &tile, const Index &piece, const Index &number,
+                          const Index &pass) const = 0;
+
+  static void copyNextPiece(const TileScript &tile, const Index &piece) {
+    tile.with(core::Fifo::Activations, [&](Index chunk) {
+      tile.call(core::Opcode::Copy, {piece, tile.ownPieceIn(chunk), core::kPieceBytes});
+    });
+  }
+};
+
+} // namespace npuvae::lowering

@@ -1,0 +1,69 @@
+// What a core does for one tile of a sweep, whatever its source.
+#pragma once
+
+#include "compiler/conversion/tile_to_array/phase.h"
+#include "compiler/dialect/tile/tile.h"
+
+namespace npuvae::lowering {
+
+class SourceLowering;
+
+/// Where a piece lies in the image: it is piece `number` of a tile of `tileWidth`.
+struct Place {
+  Index number;
+  int64_t tileWidth;
+  Index left;
+  Index top;
+};
+
+/// The `channels` operand of a kernel that works on this plane: how many are left from there on.
+inline Index channelsFrom(const Index &plane, int64_t channels) {
+  return channels - plane * core::kPlaneChannels;
+}
+
+class TileScript : public ScriptBuilder {
+public:
+  /// Tiles are numbered [slice][down][across].
+  TileScript(const ScriptBuilder &script, tile::SweepOp sweep, const schedule::SweepPlan &plan,
+             const SourceLowering &source, const Index &tile);
+
+  /// A chunk of a gather has a piece for each core. These give the address of one.
+  Index pieceIn(const Index &chunk, const Index &row) const { return chunk + row * quarterBytes_; }
+  Index ownPieceIn(const Index &chunk) const { return pieceIn(chunk, coreRow); }
+  /// The plane that this core works on in a pass.
+  Index ownPlane(const Index &pass, int64_t planesPerPass) const;
+
+  /// The set of a piece's pixels that lie inside the sweep's extent.
+  Index pixelsInExtent(const Place &place) const;
+
+  /// Takes the table of this sweep or of a staged one from the weight stream, if it has a table.
+  void withTable(tile::SweepOp sweep, llvm::function_ref<void(Index)> use) const;
+  void applySteps(tile::SweepOp sweep, const Index &piece, const Index &table) const;
+  void encode(const Index &to, const Index &piece, core::Packing packing, const Index &visible,
+              const Index &channels) const;
+
+  /// Applies the steps to this core's piece of that number, gathers its moments, encodes it, and
+  /// gives the result slot in which it lies.
+  void finish(const Index &piece, const Index &number, const Index &pass, const Index &table) const;
+
+  /// Where several cores share a plane, this one takes the group of rows with this number.
+  const Index rowGroup;
+  const Index slice;
+  /// The tile's first pixel, which is negative in a border.
+  const Index left;
+  const Index top;
+
+private:
+  Index coreTop_;
+  int64_t quarterBytes_;
+  tile::SweepOp sweep_;
+  const schedule::SweepPlan &plan_;
+  const SourceLowering &source_;
+};
+
+/// Writes all that a core does in the sweep's phase.
+void buildSweepScript(const ScriptBuilder &script, tile::SweepOp sweep,
+                      const schedule::SweepPlan &plan, const SourceLowering &source,
+                      const Phase &phase);
+
+} // namespace npuvae::lowering

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/sources/product.h"
+#include "compiler/schedule/sources/softmax.h"
+
+namespace npuvae::schedule {
+
+/// softmax(queries * keys) * values, with a running softmax. The queries are its one term, and a
+/// tile has one product for each row of keys. The keys and values travel as weights.
+class Attend final : public Product {
+public:
+  Attend(int64_t depth, int64_t keys) : Product({{depth}}), keys(keys) {}
+
+  /// Beside the state of its softmax, a core keeps one fp32 piece of scores.
+  struct Memory : SoftmaxMemory {
+    using SoftmaxMemory::SoftmaxMemory;
+    int64_t scores = end;
+  };
+
+  /// A chunk of weights holds as many planes of values as of keys.
+  static int64_t planesPerChunk(const Tiling &tiling) { return tiling.blocks / core::kPlaneBlocks; }
+
+  /// A core keeps all its planes of the result as sums, so it has room for one row of queries.
+  bool suits(const Sweep &sweep, const Tiling &tiling) const override {
+    return tiling.width == core::kPiecePixels && tiling.rows == 1 && tiling.resident &&
+           suitsMatrixKernel(tiling) && suitsTokensAsWeights(tiling);
+  }
+
+  std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
+    // A lock counts how often the queries are read, so they are fetched again before it overflows.
+    const int64_t keyRows = ceilDiv(keys, core::kPiecePixels);
+    plan.segments = ceilDiv(keyRows, device::kMaxLockValue);
+    std::optional<CoreNeeds> needs = planTerms(plan, roundUp(keyRows, plan.segments));
+    if (!needs || plan.passes % planesPerChunk(plan.tiling) != 0)
+      return std::nullopt;
+    plan.weightChunks += plan.products * (plan.passes / planesPerChunk(plan.tiling));
+    needs->resultSlots = needs->workPieces = plan.passes;
+    needs->ownBytes = Memory(plan.tiling, 0).scores + core::kSumsPieceBytes;
+    return needs;
+  }
+
+  std::optional<MemtileProgram> route(const SweepPlan &plan, int64_t stripTiles) const override {
+    // The queries are read more often than the locks of two slots could count.
+    ProductRouter router(plan, /*residentSlots=*/1);
+    router.routeTokensAsWeights(plan.terms[0].planes(), /*areTransposed=*/false);
+    router.routeTokensAsWeights(plan.passes, /*areTransposed=*/true);
+    // All products move the same, and the memtile's chains loop.
+    router.routeTerms(1);
+    return router.finish(router.unitPerPass());
+  }
+
+  double coreCycles(const SweepPlan &plan) const override {
+    constexpr double kRunningSoftmax = 4900;
+    constexpr double kRescale = 150;
+    const double perPlane = multiplyCycles(plan, core::kPlaneBlocks) + kRescale;
+    return productCycles(plan, plan.passes) +
+           static_cast<double>(plan.products) *
+               (kRunningSoftmax + static_cast<double>(plan.passes) * perPlane);
+  }
+
+  std::strong_ordering operator<=>(const Attend &) const = default;
+
+  int64_t keys;
+};
+
+} // namespace npuvae::schedule

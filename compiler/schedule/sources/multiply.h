@@ -1,0 +1,38 @@
+#pragma once
+
+#include "compiler/schedule/sources/product.h"
+
+namespace npuvae::schedule {
+
+/// Tokens times other tokens, which travel as weights.
+class Multiply final : public Product {
+public:
+  Multiply(int64_t depth, bool otherIsTransposed)
+      : Product({{depth}}), otherIsTransposed(otherIsTransposed) {}
+
+  bool suits(const Sweep &sweep, const Tiling &tiling) const override {
+    return suitsMatrixKernel(tiling) && suitsTokensAsWeights(tiling);
+  }
+
+  std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
+    return planTerms(plan, plan.passes);
+  }
+
+  std::optional<MemtileProgram> route(const SweepPlan &plan, int64_t stripTiles) const override {
+    ProductRouter router(plan);
+    router.routeTokensAsWeights(plan.tiling.blocks / core::kPlaneBlocks, otherIsTransposed);
+    router.routeTerms(plan.products);
+    return router.finish(router.unitPerPass());
+  }
+
+  double coreCycles(const SweepPlan &plan) const override {
+    return productCycles(plan, plan.passes);
+  }
+
+  std::strong_ordering operator<=>(const Multiply &) const = default;
+
+  /// Whether the sum runs over the other grid's tokens, rather than over its channels.
+  bool otherIsTransposed;
+};
+
+} // namespace npuvae::schedule

@@ -1,0 +1,304 @@
+#include "compiler/schedule/sources/product.h"
+
+#include "compiler/schedule/cost.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace npuvae::schedule {
+namespace {
+
+using namespace core;
+using device::kCoreRows;
+
+/// With more blocks, a chunk overflows a core's memory whatever the sweep.
+constexpr int64_t kMaxChunkBlocks = 48;
+/// The slabs of a term that is fetched again for every pass stay below this.
+constexpr int64_t kSlabBytes = 64 << 10;
+
+Window inputWindow(const SweepPlan &plan, const Term &term, int64_t planes, int64_t turns) {
+  Window window = plan.tileWindow(planes, turns);
+  window.margin += term.halo;
+  window.rows += term.extraRows();
+  window.columns += term.extraColumns();
+  return window;
+}
+
+/// Shares the input tile out in the way that leaves each core the fewest pieces.
+Gather planStaging(const SweepPlan &plan, const Term &term, const TermPlan &input) {
+  Gather best{};
+  for (int64_t planes = kCoreRows; planes >= 1; planes /= 2) {
+    const int64_t pieces = ceilDiv(input.rows * input.pitch * planes, kCoreRows * kPiecePixels);
+    const int64_t passes = ceilDiv(input.planes(), planes);
+    const Gather gather{.planesPerPass = planes,
+                        .passes = passes,
+                        .unitPieces = roundUp(pieces, stagedPiecesPerSlot(plan.sweep)),
+                        .pitch = input.pitch,
+                        .window = inputWindow(plan, term, planes, passes)};
+    if (best.passes == 0 || passes * gather.unitPieces < best.passes * best.unitPieces)
+      best = gather;
+  }
+  return best;
+}
+
+TermPlan planInputTile(const SweepPlan &plan, const Term &term, int64_t blocks) {
+  TermPlan input{.blocks = blocks,
+                 .rows = plan.tiling.tileRows() + term.extraRows(),
+                 .pitch = roundUp(plan.tiling.width + term.extraColumns(), kQuadPixels)};
+  input.memtileBlockBytes = input.rows * input.pitch * kBlockBytes;
+  if (term.staged) {
+    const Gather &staging = input.staged.emplace(planStaging(plan, term, input));
+    input.memtileBlockBytes =
+        staging.coresPerPlane() * staging.unitPieces * kPiecePixels * kBlockBytes;
+  }
+  // Taps shift the pixels by 9 bytes each, which is safe only in rows that start a 64-byte line.
+  const bool shifts = term.extraColumns() > 0;
+  input.coreRowBytes = roundUp(input.pitch * kBlockBytes, shifts ? kBufferAlignment : 1);
+  input.coreBlockBytes = shifts ? input.rows * input.coreRowBytes : input.memtileBlockBytes;
+  return input;
+}
+
+/// A core's DMA takes chunks of one size. So where the stream also carries BF16 pieces, four to a
+/// chunk, the smaller kind of chunk is padded with junk.
+int64_t padChunkForPieces(const Term &term, TermPlan &input) {
+  constexpr int64_t kFourPieces = kCoreRows * kPieceBytes;
+  constexpr int64_t kFourLines = kCoreRows * kBufferAlignment;
+  const auto bytes = [&] { return input.chunkBlocks * input.coreBlockBytes; };
+  if (term.extraColumns() == 0)
+    return std::max(roundUp(bytes(), kFourLines), kFourPieces);
+  while (bytes() < kFourPieces || bytes() % kFourLines != 0)
+    input.coreBlockBytes += input.coreRowBytes;
+  return bytes();
+}
+
+/// Gives a later term as many blocks at a time as fit the first term's chunks.
+bool fitIntoChunks(const Term &term, TermPlan &input, const CoreNeeds &needs) {
+  const int64_t fitWeights = needs.weightChunkBytes / term.weightBytesPerBlock();
+  const int64_t fitInput = needs.activationChunkBytes / input.coreBlockBytes;
+  input.chunkBlocks = largestDivisor(input.blocks, std::min(fitInput, fitWeights));
+  input.weightBlocks = input.chunkBlocks * largestDivisor(input.blocks / input.chunkBlocks,
+                                                          fitWeights / input.chunkBlocks);
+  return fitInput > 0;
+}
+
+/// A slab holds whole chunks, and the input whole slabs.
+int64_t slabPlanesOf(const TermPlan &input) {
+  const int64_t fewest =
+      std::min(input.planes(), std::lcm(input.chunkBlocks, kPlaneBlocks) / kPlaneBlocks);
+  const int64_t fewestBytes = fewest * kPlaneBlocks * input.memtileBlockBytes;
+  return fewest * largestDivisor(input.planes() / fewest, kSlabBytes / fewestBytes);
+}
+
+Fetch fetchOf(const SweepPlan &plan, const Term &term, const TermPlan &input) {
+  if (input.staged)
+    return {input.staged->window, Format::Bf16, true};
+  const bool once = plan.tiling.resident;
+  Window window = inputWindow(plan, term, input.planes(), once ? 1 : plan.products);
+  window.columns = input.pitch;
+  window.rereads = true;
+  return {window, Format::Bfp16, once};
+}
+
+/// Reorders [plane][quad][block] as [block][quad].
+Pattern quadsIntoBlocks(int64_t planes, int64_t quads, int64_t blockBytes) {
+  return {contiguous(kQuadBytes), every(blockBytes, kPlaneBlocks), every(kQuadBytes, quads),
+          every(kPlaneBlocks * blockBytes, planes)};
+}
+
+} // namespace
+
+std::vector<Tiling> Product::tilingsLike(const Tiling &shape) const {
+  std::vector<Tiling> tilings;
+  const int64_t allBlocks = summedBlocks(terms[0]);
+  for (int64_t blocks = 1; blocks <= std::min(allBlocks, kMaxChunkBlocks); ++blocks)
+    if (allBlocks % blocks == 0)
+      for (const bool keepsWeights : {false, true})
+        for (const bool resident : {false, true})
+          tilings.push_back(
+              {shape.rows, shape.width, shape.planes, blocks, resident, keepsWeights});
+  return tilings;
+}
+
+int64_t Product::fewestBlocks(const Term &term) {
+  return std::max(ceilDiv(term.depth, kBlockChannels), ceilDiv(kFewestTaps, term.taps()));
+}
+
+int64_t Product::summedBlocks(const Term &term) const {
+  return roundUp(fewestBlocks(term), kPlaneBlocks);
+}
+
+bool Product::suitsMatrixKernel(const Tiling &tiling) const {
+  // In wider rows a tap would start too far into a 64-byte line.
+  return (tiling.width == 16 || (tiling.width == 32 && terms[0].tapColumns <= 4)) &&
+         tiling.blocks >= 1 && summedBlocks(terms[0]) % tiling.blocks == 0;
+}
+
+bool Product::suitsTokensAsWeights(const Tiling &tiling) {
+  return tiling.blocks % kPlaneBlocks == 0 && !tiling.keepsWeights;
+}
+
+std::optional<CoreNeeds> Product::planTerms(SweepPlan &plan, int64_t products) const {
+  const Tiling &tiling = plan.tiling;
+  plan.products = products;
+  for (const Term &term : terms)
+    plan.terms.push_back(planInputTile(plan, term, summedBlocks(term)));
+
+  TermPlan &first = plan.terms[0];
+  first.chunkBlocks = first.weightBlocks = tiling.blocks;
+  const bool stages =
+      std::ranges::any_of(terms, [](const Term &t) { return t.staged.has_value(); });
+  const int64_t piecesPerSlot = stagedPiecesPerSlot(plan.sweep);
+  CoreNeeds needs{.activationChunkBytes = stages || plan.sweep.steps.addends > 0
+                                              ? padChunkForPieces(terms[0], first)
+                                              : first.chunkBlocks * first.coreBlockBytes,
+                  .weightChunkBytes = tiling.blocks * terms[0].weightBytesPerBlock(),
+                  .resultChunkBytes = stages ? piecesPerSlot * kPackedPieceBytes : 0,
+                  .workPieces = tiling.pieces()};
+
+  int64_t stagedSlots = 0;
+  for (size_t index = 0; index < terms.size(); ++index) {
+    const Term &term = terms[index];
+    TermPlan &input = plan.terms[index];
+    if ((index > 0 && !fitIntoChunks(term, input, needs)) ||
+        input.chunkBlocks * term.taps() < kFewestTaps)
+      return std::nullopt;
+    plan.weightChunks += products * (input.blocks / input.weightBlocks);
+    if (term.staged && input.staged) {
+      // The shim sends the terms in order, and all staging comes before the first product.
+      if (!std::ranges::all_of(plan.fetches, &Fetch::comesOnce))
+        return std::nullopt;
+      plan.weightChunks += term.staged->usesTable ? input.staged->passes : 0;
+      stagedSlots += input.staged->passes * input.staged->unitPieces / piecesPerSlot;
+    } else {
+      input.slabPlanes = tiling.resident ? input.planes() : slabPlanesOf(input);
+    }
+    plan.fetches.push_back(fetchOf(plan, term, input));
+  }
+  // Staging and each product must leave the ring on its first slot, where the sums begin.
+  needs.resultSlots = std::gcd(tiling.pieces(), stagedSlots);
+  return needs;
+}
+
+double Product::productCycles(const SweepPlan &plan, int64_t resultPasses) const {
+  const double chunk = chunkCycles(plan, Fifo::Activations);
+  double cycles = pieceCycles(plan, kMovePieceCycles, 0) *
+                  static_cast<double>(resultPasses * plan.tiling.pieces());
+  for (size_t index = 0; index < terms.size(); ++index) {
+    const Term &term = terms[index];
+    const TermPlan &input = plan.terms[index];
+    const double weights = chunkCycles(plan, Fifo::Weights) *
+                           static_cast<double>(input.chunkBlocks) /
+                           static_cast<double>(input.weightBlocks);
+    const int64_t chunks = input.blocks / input.chunkBlocks;
+    const double perChunk =
+        std::max({multiplyCycles(plan, input.chunkBlocks * term.taps()), chunk, weights});
+    cycles += static_cast<double>(plan.products) * (static_cast<double>(chunks) * perChunk);
+    if (term.staged && input.staged)
+      cycles += 2 * chunk + static_cast<double>(input.staged->passes * input.staged->unitPieces) *
+                                std::max(chunk, stagedPieceCycles(*term.staged));
+  }
+  return cycles;
+}
+
+ProductRouter::ProductRouter(const SweepPlan &plan, int residentSlots) : Router(plan) {
+  int64_t unitBytes = plan.sweep.steps.addends * plan.tileGather().unitBytes();
+  const int reads = static_cast<int>(plan.products / plan.segments);
+  for (const TermPlan &input : plan.terms) {
+    const int64_t planeBytes = kPlaneBlocks * input.memtileBlockBytes;
+    if (const std::optional<Gather> &staging = input.staged) {
+      unitBytes = std::max(unitBytes, staging->unitBytes());
+      termBuffers_.push_back(
+          memtile().addStaging(staging->passes * staging->planesPerPass * planeBytes, reads));
+    } else if (plan.tiling.resident) {
+      termBuffers_.push_back(
+          memtile().addRing(input.slabPlanes * planeBytes, residentSlots, reads));
+    } else {
+      termBuffers_.push_back(memtile().addRing(input.slabPlanes * planeBytes, 2));
+    }
+  }
+  addGatherRing(unitBytes);
+}
+
+void ProductRouter::routeTokensAsWeights(int64_t planes, bool areTransposed) {
+  const Pattern linear = {contiguous(planes * kPackedPieceBytes)};
+  const MemtilePlan::BufferId ring = memtile().addRing(planes * kPackedPieceBytes, kChunkSlots);
+  memtile().write(overlay::kWeights.memtileIn, ring,
+                  areTransposed ? linear
+                                : quadsIntoBlocks(planes, kPiecePixels / kQuadPixels,
+                                                  kPiecePixels * kBlockBytes));
+  memtile().read(overlay::kWeights.memtileOut, ring, linear);
+}
+
+void ProductRouter::routeTerms(int64_t products) {
+  for (size_t term = 0; term < plan().terms.size(); ++term) {
+    const TermPlan &input = plan().terms[term];
+    if (input.staged)
+      routeStaging(input, *input.staged, termBuffers_[term]);
+    else if (plan().tiling.resident)
+      fetchSlab(input, termBuffers_[term]);
+  }
+  for (int64_t product = 0; product < products; ++product)
+    routeProduct();
+}
+
+std::optional<MemtileProgram> ProductRouter::finish(const ResultUnits &results) const {
+  if (std::optional<MemtileProgram> program = assign(results, 2))
+    return program;
+  // A product has a whole pass in which to write the last one's results, so one slot will do.
+  return assign(results, 1);
+}
+
+void ProductRouter::fetchSlab(const TermPlan &input, MemtilePlan::BufferId buffer) {
+  memtile().write(overlay::kActivations.memtileIn, buffer,
+                  quadsIntoBlocks(input.slabPlanes, input.rows * input.pitch / kQuadPixels,
+                                  input.memtileBlockBytes));
+}
+
+void ProductRouter::deliverBlocks(const TermPlan &input, MemtilePlan::BufferId buffer,
+                                  int64_t blocks) {
+  const int64_t rowBytes = input.pitch * kBlockBytes;
+  if (input.coreRowBytes == rowBytes) {
+    memtile().read(overlay::kActivations.memtileOut, buffer,
+                   {contiguous(chunkBytes()), every(input.chunkBlocks * input.memtileBlockBytes,
+                                                    blocks / input.chunkBlocks)});
+  } else {
+    memtile().read(overlay::kActivations.memtileOut, buffer,
+                   {contiguous(input.coreRowBytes),
+                    every(rowBytes, input.coreBlockBytes / input.coreRowBytes),
+                    every(input.memtileBlockBytes, blocks)});
+  }
+}
+
+void ProductRouter::routeStaging(const TermPlan &input, const Gather &staging,
+                                 MemtilePlan::BufferId buffer) {
+  for (int64_t pass = 0; pass < staging.passes; ++pass)
+    routeGather(staging);
+  const int64_t planeBytes = kPlaneBlocks * input.memtileBlockBytes;
+  const int64_t squares = staging.unitPieces * kPiecePixels / kOperandRows;
+  for (int row = 0; row < kCoreRows; ++row)
+    memtile().write(overlay::resultPath(row).memtileIn, buffer,
+                    {contiguous(kOperandBytes), every(input.memtileBlockBytes, kPlaneBlocks),
+                     every(kOperandBytes, squares),
+                     every(staging.planesPerPass * planeBytes, staging.passes)},
+                    row / staging.coresPerPlane() * planeBytes +
+                        row % staging.coresPerPlane() * squares * kOperandBytes);
+}
+
+void ProductRouter::routeProduct() {
+  for (size_t term = 0; term < plan().terms.size(); ++term) {
+    const TermPlan &input = plan().terms[term];
+    if (input.staged || plan().tiling.resident) {
+      deliverBlocks(input, termBuffers_[term], input.blocks);
+      continue;
+    }
+    for (int64_t plane = 0; plane < input.planes(); plane += input.slabPlanes) {
+      fetchSlab(input, termBuffers_[term]);
+      deliverBlocks(input, termBuffers_[term],
+                    std::min(input.blocks, input.slabPlanes * kPlaneBlocks));
+    }
+  }
+  if (plan().sweep.steps.addends > 0)
+    routeGather(plan().tileGather(), plan().sweep.steps.addends);
+}
+
+} // namespace npuvae::schedule
