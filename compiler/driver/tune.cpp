@@ -49,11 +49,7 @@ std::vector<Candidate> shortlist(const schedule::Sweep &sweep) {
 
 /// The ops that become layers, in their order.
 llvm::SmallVector<mlir::Operation *> layersOf(mlir::ModuleOp module) {
-  llvm::SmallVector<mlir::Operation *> layers;
-  for (mlir::Operation &op : (*module.getOps<mlir::func::FuncOp>().begin()).front())
-    if (llvm::isa<tile::SweepOp, tile::NormTableOp, tile::RegridOp>(op))
-      layers.push_back(&op);
-  return layers;
+  return tile::jobsOf(*module.getOps<mlir::func::FuncOp>().begin());
 }
 
 std::vector<Problem> problemsOf(mlir::ModuleOp module) {

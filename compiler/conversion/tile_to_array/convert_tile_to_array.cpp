@@ -36,11 +36,9 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
                                           fieldsOf(storage.hostLayoutOf(output)));
   builder.createBlock(&program.getBodyRegion());
   storage.declareIn(program);
-  for (mlir::Operation &op : function.front()) {
-    if (!llvm::isa<tile::SweepOp, tile::NormTableOp, tile::RegridOp>(op))
-      continue;
+  for (mlir::Operation *op : tile::jobsOf(function)) {
     const std::optional<Job> job =
-        llvm::TypeSwitch<mlir::Operation *, llvm::FailureOr<Job>>(&op)
+        llvm::TypeSwitch<mlir::Operation *, llvm::FailureOr<Job>>(op)
             .Case([&](tile::SweepOp sweep) { return lowerSweep(sweep, plans.at(sweep), storage); })
             .Case([&](tile::RegridOp regrid) { return lowerRegrid(regrid, storage); })
             .Case([&](tile::NormTableOp norm) {
@@ -48,7 +46,7 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
             });
     if (!job)
       return llvm::failure();
-    buildJobOp(builder, &op, *job, storage);
+    buildJobOp(builder, op, *job, storage);
   }
   function.erase();
   return llvm::success();

@@ -57,6 +57,14 @@ WeightShape WeightShape::of(mlir::Value weights) {
   return {shape.size() == 5 ? shape[0] : 1, kernel[0], kernel[1], kernel[2], kernel[3]};
 }
 
+llvm::SmallVector<mlir::Operation *> jobsOf(mlir::func::FuncOp function) {
+  llvm::SmallVector<mlir::Operation *> jobs;
+  for (mlir::Operation &op : function.front())
+    if (op.hasTrait<Job>())
+      jobs.push_back(&op);
+  return jobs;
+}
+
 SweepOp stagingOf(mlir::Value input) {
   auto producer = input.getDefiningOp<SweepOp>();
   return producer && llvm::isa<SweepOp>(producer->getParentOp()) ? producer : nullptr;

@@ -4,6 +4,7 @@
 #include "compiler/support/pointwise.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/IR/Builders.h>
 #include <mlir/IR/OpDefinition.h>
 #include <mlir/IR/OpImplementation.h>
@@ -21,6 +22,8 @@
 namespace npuvae::tile {
 template <typename Op>
 class Step : public mlir::OpTrait::TraitBase<Op, Step> {};
+template <typename Op>
+class Job : public mlir::OpTrait::TraitBase<Op, Job> {};
 } // namespace npuvae::tile
 
 #include "compiler/dialect/tile/tile.op-interface-decls.inc"
@@ -50,6 +53,9 @@ struct WeightShape {
 inline GridType gridTypeOf(mlir::Value grid) {
   return llvm::cast<GridType>(grid.getType());
 }
+
+/// The ops that become jobs, and so the layers of the program, in their order.
+llvm::SmallVector<mlir::Operation *> jobsOf(mlir::func::FuncOp function);
 
 /// The nested sweep that gives a convolution this input, or null if the input is in DRAM.
 SweepOp stagingOf(mlir::Value input);

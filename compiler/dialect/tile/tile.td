@@ -89,7 +89,10 @@ def Tile_SourceOpInterface : OpInterface<"SourceOpInterface"> {
 }
 defvar Tile_Source = DeclareOpInterfaceMethods<Tile_SourceOpInterface>;
 
-def Tile_SweepOp : Op<Tile_Dialect, "sweep", [SingleBlock, NoTerminator]> {
+// The op becomes one job of the array, unless it is nested in another.
+def Tile_Job : NativeOpTrait<"Job"> { let cppNamespace = "::npuvae::tile"; }
+
+def Tile_SweepOp : Op<Tile_Dialect, "sweep", [SingleBlock, NoTerminator, Tile_Job]> {
   let summary = "Computes a grid, its moments or both, tile by tile";
   let description = [{
     The body is a source, then steps that each take the piece before them; the last piece is
@@ -211,7 +214,8 @@ def Tile_BinaryOp : Tile_StepOp<"binary", "A function of each element and that o
   let extraClassDeclaration = BinaryMethods;
 }
 
-class Tile_Op<string mnemonic> : Op<Tile_Dialect, mnemonic, [Pure]> {
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, !listconcat([Pure], traits)> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
@@ -221,14 +225,14 @@ def Tile_TableOp : Tile_Op<"table"> {
   let results = (outs Tile_TableType:$result);
 }
 
-def Tile_NormTableOp : Tile_Op<"norm_table"> {
+def Tile_NormTableOp : Tile_Op<"norm_table", [Tile_Job]> {
   let summary = "Merges the cores' moments into the table that applies a GroupNorm";
   let arguments = (ins Tile_MomentsType:$moments, StaticShapeTensorOf<[BF16, F32]>:$gamma,
                        StaticShapeTensorOf<[BF16, F32]>:$beta, I64Attr:$groups, F32Attr:$epsilon);
   let results = (outs Tile_TableType:$result);
 }
 
-def Tile_RegridOp : Tile_Op<"regrid"> {
+def Tile_RegridOp : Tile_Op<"regrid", [Tile_Job]> {
   let summary = "Copies pixels, in reading order, into rows of another width";
   let arguments = (ins Tile_Bf16Grid:$input);
   let results = (outs Tile_Bf16Grid:$result);
