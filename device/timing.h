@@ -52,6 +52,8 @@ inline double portLoad(int64_t run, int64_t stride) {
 
 // The firmware, per instruction (artlite). Long block writes cost 1.5 us per KiB.
 constexpr double kWriteCycles = fromMicroseconds(0.08);
+/// A masked write reads the register first.
+constexpr double kMaskWriteCycles = 2 * kWriteCycles;
 constexpr double kPushCycles = fromMicroseconds(0.15);
 constexpr double kWaitCycles = fromMicroseconds(0.3);
 constexpr double kBlockWriteCyclesPerByte = fromMicroseconds(1.5) / 1024;

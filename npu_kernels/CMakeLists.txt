@@ -3,7 +3,8 @@ set(core_sources
   core_program.cpp elementwise.cpp moments.cpp movement.cpp product.cpp softmax.cpp)
 
 npuvae_library(kernels
-  SOURCES ${core_sources} device/core_main.cpp host/host_core.cpp host/matrix_unit.cpp
+  SOURCES ${core_sources} device/core_main.cpp host/host_core.cpp host/kernel_cycles.cpp
+          host/matrix_unit.cpp
   PUBLIC npuvae_ops
   PRIVATE hwy::hwy)
 target_include_directories(npuvae_kernels PUBLIC host)

@@ -13,28 +13,35 @@ using namespace timing;
 /// A stride between rows that is as bad as any.
 constexpr int64_t kFarApart = 4097;
 
-// Cycles per piece, with the script's steps around each kernel, rounded from the cycle model.
-constexpr double kCheapStep = 150;
-constexpr double kExponential = 1090;
-constexpr double kEncode = 600;
-constexpr double kMoments = 600;
-// Per call of the matrix kernel, per 16x16 sums that it loads and stores, and per tap of those.
-constexpr double kMultiplyCall = 380;
-constexpr double kMultiplySums = 75;
-constexpr double kMultiplyTap = 5;
-
-/// Setting up all cores and memtiles, and one shim task with its wait.
-constexpr double kSetUp = fromMicroseconds(170);
+/// One shim task: its descriptor, the patch of its address, the push and the wait.
 constexpr double kShimTask = 2 * kWriteCycles + kPushCycles + kWaitCycles;
 
-double streamed(int64_t bytes) {
-  return static_cast<double>(bytes) / kStreamBytesPerCycle;
+/// Setting up a ring in a core or a chain in a memtile, with two locks and a descriptor, and
+/// resetting its channel afterwards.
+constexpr double kChannelCycles = 3 * kWriteCycles + kPushCycles + 2 * kMaskWriteCycles;
+
+/// The firmware's time to set the array up for a phase, and to leave it idle.
+double setUpCycles(int64_t columns, int64_t rings, int64_t memtileChannels, int64_t scriptBytes) {
+  const double core = static_cast<double>(rings) * kChannelCycles +
+                      static_cast<double>(scriptBytes) * kBlockWriteCyclesPerByte + kWriteCycles +
+                      kWaitCycles;
+  return static_cast<double>(columns) *
+         (device::kCoreRows * core + static_cast<double>(memtileChannels) * kChannelCycles);
 }
 
-double cyclesOf(const Steps &steps) {
-  return kCheapStep * static_cast<double>(steps.cheapSteps) +
-         kMovePieceCycles * static_cast<double>(steps.addends) +
-         kExponential * static_cast<double>(steps.exponentials);
+double setUpCycles(const SweepPlan &plan) {
+  // No script is written yet. Those of sweeps fill about a third of their room.
+  constexpr int64_t kUsualScriptBytes = kScriptBytes / 3;
+  constexpr int64_t kResultChannels = device::kCoreRows + 1;
+  const int64_t rings =
+      std::ranges::count_if(plan.rings.chunkBytes, [](int64_t b) { return b > 0; });
+  const int64_t columns = plan.weightChunks > 0 ? device::kColumns : plan.workingColumns();
+  double cycles =
+      setUpCycles(columns, rings, 2 + (plan.store ? kResultChannels : 0), kUsualScriptBytes);
+  // Moments leave in a phase of their own.
+  if (plan.sweep.gathersMoments)
+    cycles += setUpCycles(plan.workingColumns(), 1, kResultChannels, 0);
+  return cycles;
 }
 
 /// The bytes that one tile moves, and what they count for at the DRAM port.
@@ -52,32 +59,7 @@ struct Traffic {
 
 } // namespace
 
-double chunkCycles(const SweepPlan &plan, Fifo fifo) {
-  return streamed(plan.rings.chunk(fifo));
-}
-
-double pieceCycles(const SweepPlan &plan, double sourceCycles, int64_t sourceChunks) {
-  const Sweep &sweep = plan.sweep;
-  return std::max({sourceCycles + cyclesOf(sweep.steps) + (sweep.gathersMoments ? kMoments : 0) +
-                       (sweep.encodes() ? kEncode : 0),
-                   chunkCycles(plan, Fifo::Activations) *
-                       static_cast<double>(sourceChunks + sweep.steps.addends),
-                   chunkCycles(plan, Fifo::Results)});
-}
-
-double stagedPieceCycles(const Steps &steps) {
-  return cyclesOf(steps) + kEncode;
-}
-
-double multiplyCycles(const SweepPlan &plan, int64_t taps) {
-  const int64_t halves = plan.sweep.extent.channels > kPlaneChannels / 2 ? 2 : 1;
-  const auto sums = static_cast<double>(2 * halves * plan.tiling.pieces());
-  const auto count = static_cast<double>(taps);
-  return kMultiplyCall + sums * std::max(kMultiplySums + kMultiplyTap * count,
-                                         4 * count * cyclesPerProductAt(kTunedGemmTeraflops));
-}
-
-double estimateCycles(const SweepPlan &plan) {
+Estimate estimate(const SweepPlan &plan) {
   const auto rounds = static_cast<double>(ceilDiv(plan.tiles(), device::kColumns));
   const double columns = static_cast<double>(plan.tiles()) / rounds;
   Traffic fetched;
@@ -87,22 +69,24 @@ double estimateCycles(const SweepPlan &plan) {
   if (plan.store && plan.sweep.store)
     stored.add(*plan.store, *plan.sweep.store);
 
+  const int64_t stripTiles = plan.longestStrip();
   const double read = columns * fetched.portBytes * static_cast<double>(plan.segments) +
                       static_cast<double>(device::kCoreRows * plan.weightBytes()) /
-                          static_cast<double>(plan.tilesPerWeightFetch(plan.longestStrip()));
+                          static_cast<double>(plan.tilesPerWeightFetch(stripTiles));
   const double written = columns * stored.portBytes;
   const double dram = std::max({std::max(read, written) / kDramOneWayBytesPerCycle,
                                 (read + written) / kDramBothWaysBytesPerCycle,
                                 std::max(fetched.bytes, stored.bytes) / kShimBytesPerCycle});
-  const double firmware = columns * kShimTask * static_cast<double>(plan.fetches.size() + 1);
-  const double slowest = std::max({plan.sweep.source->coreCycles(plan), dram, firmware});
+  const double firmware = columns * kShimTask * static_cast<double>(plan.fetches.size() + 1) /
+                          static_cast<double>(stripTiles);
+  const double core = plan.sweep.source->coreCycles(plan);
+  const double slowest = std::max({core, dram, firmware});
   // What is not the bottleneck still counts a little: nothing overlaps perfectly.
   constexpr double kOverlapLoss = 0.05;
-  // DRAM is shared with the CPU and the GPU, so among near equals the thriftier plan should win.
-  constexpr double kDramPrice = 0.4;
+  // Nothing hides the first fetch and the last store.
   const double firstAndLast = dram / static_cast<double>(plan.tiling.resident ? 1 : plan.passes);
-  return kSetUp + firstAndLast +
-         rounds * (slowest + kOverlapLoss * (dram + firmware) + kDramPrice * dram);
+  return {setUpCycles(plan) + firstAndLast + rounds * (slowest + kOverlapLoss * (dram + firmware)),
+          rounds * dram};
 }
 
 } // namespace npuvae::schedule

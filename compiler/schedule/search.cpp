@@ -39,11 +39,11 @@ bool fitsOneShimTask(const SweepPlan &plan) {
 } // namespace
 
 std::vector<TilingChoice> rankTilings(const Sweep &sweep) {
-  std::multimap<double, Tiling> byCycles;
+  std::multimap<double, Tiling> byCost;
   const auto consider = [&](const Tiling &tiling) {
     if (const std::optional<SweepPlan> plan = planSweep(sweep, tiling);
         plan && fitsOneShimTask(*plan))
-      byCycles.emplace(estimateCycles(*plan), tiling);
+      byCost.emplace(estimate(*plan).cost(), tiling);
   };
   for (int64_t planes = device::kCoreRows; planes >= 1; planes /= 2)
     for (int64_t width = kQuadPixels; width <= kMaxWidth; width += kQuadPixels)
@@ -52,9 +52,9 @@ std::vector<TilingChoice> rankTilings(const Sweep &sweep) {
           std::ranges::for_each(sweep.source->tilingsLike({rows, width, planes}), consider);
 
   std::vector<TilingChoice> choices;
-  choices.reserve(byCycles.size());
-  for (const auto &[cycles, tiling] : byCycles)
-    choices.push_back({tiling, cycles});
+  choices.reserve(byCost.size());
+  for (const auto &[cost, tiling] : byCost)
+    choices.push_back({tiling, cost});
   return choices;
 }
 

@@ -9,7 +9,8 @@ namespace npuvae::schedule {
 
 struct TilingChoice {
   Tiling tiling;
-  double cycles;
+  /// Its Estimate::cost.
+  double cost;
 };
 
 /// Every tiling that fits the cores and the shims, the cheapest first.

@@ -25,8 +25,7 @@ double cyclesOf(const Instruction &instruction) {
                           const auto bytes = static_cast<double>(op.words.size() * kWordBytes);
                           return std::max(kWriteCycles, bytes * kBlockWriteCyclesPerByte);
                         },
-                        // It reads the register first.
-                        [](const MaskWrite &) { return 2 * kWriteCycles; },
+                        [](const MaskWrite &) { return kMaskWriteCycles; },
                         [](const MaskPoll &) { return kWaitCycles; },
                         [](const AwaitToken &op) { return op.columns * kWaitCycles; },
                         [](const auto &) { return kWriteCycles; },
@@ -49,16 +48,6 @@ Tile tileOf(ArrayState &array, const Instruction &instruction) {
 
 bool usesLock(Opcode opcode) {
   return opcode == Opcode::Take || opcode == Opcode::Give || opcode == Opcode::Halt;
-}
-
-double cyclesToInterpret(Opcode opcode) {
-  if (usesLock(opcode))
-    return opcode == Opcode::Take ? kTakeCycles : kGiveCycles;
-  if (opcode == Opcode::Divide || opcode == Opcode::Remainder)
-    return kKernelStepCycles + kKernelCallCycles + kDivideCycles;
-  if (opcode == Opcode::Visible)
-    return kKernelStepCycles + kVisibleCycles;
-  return core::isKernel(opcode) ? kKernelStepCycles : kArithmeticStepCycles;
 }
 
 } // namespace
@@ -165,7 +154,7 @@ double TimedArray::runUntilLock(Core &core) {
     const Opcode opcode = step.header.opcode;
     // `visible` is scalar code, and the script needs its result.
     const bool steersScript = !core::isKernel(opcode) || opcode == Opcode::Visible;
-    const double onScript = cyclesToInterpret(opcode);
+    const double onScript = core::cyclesToInterpret(opcode);
     activity_.scriptCycles += onScript;
     cycles += onScript;
     if (usesLock(opcode))
@@ -182,7 +171,7 @@ double TimedArray::runUntilLock(Core &core) {
 
 double TimedArray::cyclesOfKernel(const Core &core, const core::Step &call, double start) {
   const std::optional<double> standIn = options_.standIn ? options_.standIn(call) : std::nullopt;
-  const KernelCost cost = standIn ? KernelCost{*standIn} : kernels_.of(call);
+  const core::KernelCost cost = standIn ? core::KernelCost{*standIn} : kernels_.of(call);
   activity_.macs += cost.products * kMacsPerProduct;
   (cost.products > 0 ? activity_.matrixCycles : activity_.vectorCycles) += cost.cycles;
   if (options_.onSpan)

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "npu_kernels/host/kernel_cycles.h"
 #include "runtime/sim/cycle_model.h"
 #include "runtime/sim/dram_port.h"
 #include "runtime/sim/firmware.h"
-#include "runtime/sim/kernel_cycles.h"
 #include "runtime/sim/watchdog.h"
 
 #include <queue>
@@ -51,7 +51,7 @@ private:
 
   const TimingOptions &options_;
   ArrayState array_;
-  KernelCycles kernels_;
+  core::KernelCycles kernels_;
   DramPort dram_;
   Watchdog watchdog_;
   std::unique_ptr<Firmware> firmware_;

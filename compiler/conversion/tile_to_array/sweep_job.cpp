@@ -156,7 +156,8 @@ llvm::FailureOr<Job> lowerSweep(tile::SweepOp sweep, const SweepPlan &plan, Stor
     buildSweepScript(script, sweep, plan, *source, counts);
   };
 
-  Job job{{*phase}, estimateCycles(plan), tacticOf(plan), source->macs()};
+  // Runs are cut by this figure, and the price of DRAM keeps it on the safe side.
+  Job job{{*phase}, estimate(plan).cost(), tacticOf(plan), source->macs()};
   if (sweep.moments())
     job.phases.push_back(flushMoments(sweep, plan, storage));
   return job;

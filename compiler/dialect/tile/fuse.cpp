@@ -52,9 +52,9 @@ public:
 
 protected:
   /// Gives infinity if the sweep cannot be tiled.
-  double cyclesOf(const schedule::Sweep &sweep) const {
+  double costOf(const schedule::Sweep &sweep) const {
     const auto &choice = search_.best(sweep);
-    return choice ? choice->cycles : std::numeric_limits<double>::infinity();
+    return choice ? choice->cost : std::numeric_limits<double>::infinity();
   }
 
   bool canTile(const schedule::Sweep &sweep) const { return search_.best(sweep).has_value(); }
@@ -286,21 +286,21 @@ struct StageInputs : FusionPattern {
     const auto producers = llvm::map_to_vector(convolve.getInputs(), stageable);
 
     unsigned bestSet = 0;
-    double bestCycles = std::numeric_limits<double>::infinity();
+    double bestCost = std::numeric_limits<double>::infinity();
     for (unsigned set = 0; set < 1U << producers.size(); ++set) {
       schedule::Convolve staging = describeConvolve(convolve);
-      double cycles = 0;
+      double cost = 0;
       for (const auto [index, producer] : llvm::enumerate(producers)) {
         if (producer && (set >> index & 1) != 0)
           staging.terms[index].staged = describeSteps(producer);
         else if (producer)
-          cycles += cyclesOf(describe(producer));
+          cost += costOf(describe(producer));
       }
       schedule::Sweep candidate = describe(sweep);
       candidate.source = staging;
-      cycles += cyclesOf(candidate);
-      if (cycles < bestCycles)
-        std::tie(bestSet, bestCycles) = std::pair(set, cycles);
+      cost += costOf(candidate);
+      if (cost < bestCost)
+        std::tie(bestSet, bestCost) = std::pair(set, cost);
     }
     if (bestSet == 0)
       return rewriter.notifyMatchFailure(sweep, "staging does not pay");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sources/product.h"
 #include "compiler/schedule/sources/softmax.h"
 
@@ -51,12 +51,26 @@ public:
   }
 
   double coreCycles(const SweepPlan &plan) const override {
-    constexpr double kRunningSoftmax = 4900;
-    constexpr double kRescale = 150;
-    const double perPlane = multiplyCycles(plan, core::kPlaneBlocks) + kRescale;
-    return productCycles(plan, plan.passes) +
-           static_cast<double>(plan.products) *
-               (kRunningSoftmax + static_cast<double>(plan.passes) * perPlane);
+    using namespace core;
+    const SoftmaxCycles softmax;
+    const auto rescale = [](int64_t pieces) {
+      return callCycles<Opcode::Rescale>(kAnyBuffer, pieces, kAnyBuffer);
+    };
+    const double advanceSoftmax = callCycles<Opcode::Fill>(kAnyBuffer, kSumsPieceBytes, 0) +
+                                  callCycles<Opcode::Narrow>(kAnyBuffer, kAnyBuffer) +
+                                  callCycles<Opcode::Copy>(kAnyBuffer, kAnyBuffer, kPieceBytes) +
+                                  softmax.raisePeaks + 2 * softmax.exponentiate + rescale(1) +
+                                  callCycles<Opcode::ToStrips>(kAnyBuffer) + rescale(plan.passes) +
+                                  softmax.addTotals + encodeCycles(Packing::ByBlock) +
+                                  3 * kIndexCycles;
+    const auto planes = static_cast<double>(plan.passes);
+    const double addValues =
+        planes * (multiplyCycles(plan.tiling, kPlaneBlocks, kPlaneChannels) + 3 * kIndexCycles) +
+        planes / static_cast<double>(planesPerChunk(plan.tiling)) *
+            (kSlotCycles + 3 * kIndexCycles);
+    return productCycles(plan, plan.passes, kPlaneChannels) +
+           static_cast<double>(plan.products) * (advanceSoftmax + addValues) +
+           softmax.invertTotals + planes * softmax.scalePixels;
   }
 
   std::strong_ordering operator<=>(const Attend &) const = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sources/product.h"
 
 namespace npuvae::schedule {
@@ -58,7 +59,10 @@ public:
   }
 
   double coreCycles(const SweepPlan &plan) const override {
-    return productCycles(plan, plan.products);
+    const double start =
+        callCycles<core::Opcode::StartSums>(kAnyBuffer, plan.tiling.pieces(), kAnyBuffer);
+    return productCycles(plan, plan.products, resultOutputs(plan.sweep)) +
+           static_cast<double>(plan.products) * start;
   }
 
   std::strong_ordering operator<=>(const Convolve &) const = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sources/product.h"
 
 namespace npuvae::schedule {
@@ -26,7 +27,10 @@ public:
   }
 
   double coreCycles(const SweepPlan &plan) const override {
-    return productCycles(plan, plan.passes);
+    const double start =
+        callCycles<core::Opcode::Fill>(kAnyBuffer, plan.tiling.pieces() * core::kSumsPieceBytes, 0);
+    return productCycles(plan, plan.passes, resultOutputs(plan.sweep)) +
+           static_cast<double>(plan.passes) * start;
   }
 
   std::strong_ordering operator<=>(const Multiply &) const = default;

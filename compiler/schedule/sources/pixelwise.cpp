@@ -1,6 +1,6 @@
 #include "compiler/schedule/sources/pixelwise.h"
 
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sweep_routing.h"
 
 namespace npuvae::schedule {
@@ -38,7 +38,9 @@ double Pixelwise::tileCycles(const SweepPlan &plan, double sourceCycles) {
 }
 
 double Pixelwise::coreCycles(const SweepPlan &plan) const {
-  return tileCycles(plan, kMovePieceCycles * static_cast<double>(plan.sourceFetches()));
+  const double move =
+      kSlotCycles + callCycles<core::Opcode::Copy>(kAnyBuffer, kAnyBuffer, core::kPieceBytes);
+  return tileCycles(plan, move * static_cast<double>(plan.sourceFetches()));
 }
 
 } // namespace npuvae::schedule

@@ -1,6 +1,6 @@
 #include "compiler/schedule/sources/product.h"
 
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/script_cycles.h"
 
 #include <algorithm>
 #include <numeric>
@@ -99,6 +99,18 @@ Fetch fetchOf(const SweepPlan &plan, const Term &term, const TermPlan &input) {
   return {window, Format::Bfp16, once};
 }
 
+double stagingCycles(const SweepPlan &plan, const Steps &steps, const Gather &staging) {
+  // The script loops over result slots and over the pieces in each, and works out a piece's number
+  // and its place in the slot.
+  const auto perSlot = static_cast<double>(stagedPiecesPerSlot(plan.sweep));
+  const double inLoops =
+      (kSlotCycles + 2 * kIndexCycles) / perSlot + (perSlot > 1 ? 3 * kIndexCycles : 0);
+  const double chunk = chunkCycles(plan, Fifo::Activations);
+  // The first product then waits for the last piece to leave and for its own first chunk.
+  return 2 * chunk + static_cast<double>(staging.passes * staging.unitPieces) *
+                         std::max(chunk, inLoops + stagedPieceCycles(steps));
+}
+
 /// Reorders [plane][quad][block] as [block][quad].
 Pattern quadsIntoBlocks(int64_t planes, int64_t quads, int64_t blockBytes) {
   return {contiguous(kQuadBytes), every(blockBytes, kPlaneBlocks), every(kQuadBytes, quads),
@@ -179,23 +191,25 @@ std::optional<CoreNeeds> Product::planTerms(SweepPlan &plan, int64_t products) c
   return needs;
 }
 
-double Product::productCycles(const SweepPlan &plan, int64_t resultPasses) const {
-  const double chunk = chunkCycles(plan, Fifo::Activations);
-  double cycles = pieceCycles(plan, kMovePieceCycles, 0) *
-                  static_cast<double>(resultPasses * plan.tiling.pieces());
+double Product::productCycles(const SweepPlan &plan, int64_t resultPasses, int64_t outputs) const {
+  // The script works out where the piece's sums lie, and takes its slot in a loop of its own.
+  const double narrow = 2 * kIndexCycles + callCycles<Opcode::Narrow>(kAnyBuffer, kAnyBuffer);
+  double cycles =
+      pieceCycles(plan, narrow, 0) * static_cast<double>(resultPasses * plan.tiling.pieces());
+  const double activations = chunkCycles(plan, Fifo::Activations);
   for (size_t index = 0; index < terms.size(); ++index) {
     const Term &term = terms[index];
     const TermPlan &input = plan.terms[index];
-    const double weights = chunkCycles(plan, Fifo::Weights) *
-                           static_cast<double>(input.chunkBlocks) /
-                           static_cast<double>(input.weightBlocks);
-    const int64_t chunks = input.blocks / input.chunkBlocks;
-    const double perChunk =
-        std::max({multiplyCycles(plan, input.chunkBlocks * term.taps()), chunk, weights});
-    cycles += static_cast<double>(plan.products) * (static_cast<double>(chunks) * perChunk);
+    const double weightChunksPerChunk =
+        static_cast<double>(input.chunkBlocks) / static_cast<double>(input.weightBlocks);
+    const double onCore = multiplyCycles(plan.tiling, input.chunkBlocks * term.taps(), outputs) +
+                          (1 + weightChunksPerChunk) * (kSlotCycles + kIndexCycles);
+    const int64_t chunks = plan.products * (input.blocks / input.chunkBlocks);
+    cycles +=
+        static_cast<double>(chunks) *
+        std::max({onCore, activations, weightChunksPerChunk * chunkCycles(plan, Fifo::Weights)});
     if (term.staged && input.staged)
-      cycles += 2 * chunk + static_cast<double>(input.staged->passes * input.staged->unitPieces) *
-                                std::max(chunk, stagedPieceCycles(*term.staged));
+      cycles += stagingCycles(plan, *term.staged, *input.staged);
   }
   return cycles;
 }

@@ -52,9 +52,15 @@ protected:
   /// Plans the terms and their weights, for this many products in each tile.
   std::optional<CoreNeeds> planTerms(SweepPlan &plan, int64_t products) const;
 
-  /// The cycles of a tile's products, and of finishing what they give in `resultPasses` passes.
-  double productCycles(const SweepPlan &plan, int64_t resultPasses) const;
+  /// The cycles of a tile's products, which have this many outputs, and of finishing what they give
+  /// in `resultPasses` passes.
+  double productCycles(const SweepPlan &plan, int64_t resultPasses, int64_t outputs) const;
 };
+
+/// The outputs that matter in each plane of the result.
+inline int64_t resultOutputs(const Sweep &sweep) {
+  return std::min<int64_t>(sweep.extent.channels, core::kPlaneChannels);
+}
 
 /// Staged pieces return to the memtile in result slots. All of a job's slots have one size, and two
 /// encoded pieces come closest to a BF16 one.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sources/pixelwise.h"
 
 namespace npuvae::schedule {
@@ -19,6 +19,17 @@ struct SoftmaxMemory {
         spare(totals + tiling.pieces() * core::kSumsPieceBytes), end(spare + core::kPieceBytes) {}
 };
 
+/// The cycles of a softmax's kernels for one piece.
+struct SoftmaxCycles {
+  using enum core::Opcode;
+  double raisePeaks = callCycles<RaisePeaks>(kAnyBuffer, kAnyBuffer, core::kPlaneChannels);
+  double exponentiate = callCycles<Exponentiate>(kAnyBuffer, kAnyBuffer, kAnyBuffer,
+                                                 core::kPlaneChannels, kAnyBuffer, 0);
+  double addTotals = callCycles<AddTotals>(kAnyBuffer, kAnyBuffer);
+  double invertTotals = callCycles<InvertTotals>(kAnyBuffer);
+  double scalePixels = callCycles<ScalePixels>(kAnyBuffer, kAnyBuffer);
+};
+
 /// The softmax over each pixel's channels. It reads each tile three times: for the peaks, for the
 /// totals, and for the result.
 class Softmax final : public Pixelwise {
@@ -32,10 +43,16 @@ public:
   }
 
   double coreCycles(const SweepPlan &plan) const override {
-    constexpr double kScan = 3000;
-    constexpr double kResult = 1800;
-    return tileCycles(plan, static_cast<double>(plan.tiling.planes) * kScan + kResult +
-                                2 * chunkCycles(plan, core::Fifo::Activations));
+    const SoftmaxCycles kernels;
+    // Each scan goes through every plane of a chunk, and works out its address and its channels.
+    const double scans =
+        static_cast<double>(plan.tiling.planes) *
+            (kernels.raisePeaks + kernels.exponentiate + kernels.addTotals + 6 * kIndexCycles) +
+        2 * (kSlotCycles + 2 * kIndexCycles);
+    const double result =
+        kSlotCycles + kernels.exponentiate + kernels.scalePixels + 2 * kIndexCycles;
+    return tileCycles(plan, scans + result) +
+           static_cast<double>(plan.tiling.pieces()) * kernels.invertTotals;
   }
 
   std::strong_ordering operator<=>(const Softmax &) const = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/schedule/script_cycles.h"
 #include "compiler/schedule/sources/pixelwise.h"
 
 namespace npuvae::schedule {
@@ -19,6 +20,11 @@ public:
     gather.window.rows = gather.window.rowsPerTile /= 2;
     gather.window.columns = gather.window.columnsPerTile /= 2;
     return planGather(plan, gather);
+  }
+
+  double coreCycles(const SweepPlan &plan) const override {
+    return tileCycles(plan,
+                      kSlotCycles + callCycles<core::Opcode::Upsample>(kAnyBuffer, kAnyBuffer));
   }
 
   std::strong_ordering operator<=>(const Upsample &) const = default;

@@ -45,7 +45,7 @@ public:
           for (size_t term = 0; term < terms().size(); ++term)
             addTerm(tile, term,
                     {.sums = plan().workAddress,
-                     .outputs = resultOutputs(),
+                     .outputs = resultOutputs(plan().sweep),
                      .tapShift = tapShift,
                      .startsFromBias = term == 0});
           finishSums(tile, pass);

@@ -39,7 +39,7 @@ public:
     tile.forEach(plan().passes, [&](Index pass) {
       takeAllResultSlots(tile);
       tile.call(Opcode::Fill, {plan().workAddress, plan().tiling.pieces() * kSumsPieceBytes, 0});
-      addTerm(tile, 0, {.sums = plan().workAddress, .outputs = resultOutputs()});
+      addTerm(tile, 0, {.sums = plan().workAddress, .outputs = resultOutputs(plan().sweep)});
       finishSums(tile, pass);
     });
   }

@@ -31,11 +31,6 @@ protected:
     return plan().sweep.source.get<schedule::Product>().terms;
   }
 
-  /// The outputs that matter in the result's planes.
-  int64_t resultOutputs() const {
-    return std::min<int64_t>(plan().sweep.extent.channels, core::kPlaneChannels);
-  }
-
   /// The plane of each pass whose weights this row of cores receives.
   int64_t planeInPassOf(int row) const { return row / plan().tiling.coresPerPlane(); }
 

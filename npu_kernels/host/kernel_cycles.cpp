@@ -1,12 +1,14 @@
-#include "runtime/sim/kernel_cycles.h"
+#include "npu_kernels/host/kernel_cycles.h"
 
 #include "device/timing.h"
+#include "device/xdna2.h"
 #include "npu_kernels/host/host_core.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
-namespace npuvae::sim {
+namespace npuvae::core {
 namespace {
 
 using namespace timing;
@@ -16,7 +18,7 @@ using namespace timing;
 constexpr int kMomentsCalls = 16;
 
 /// The units of a core work side by side, so the busiest sets the pace, though never perfectly.
-double cyclesOf(const core::Work &work) {
+double cyclesOf(const Work &work) {
   const auto count = [](int64_t operations) { return static_cast<double>(operations); };
   const std::array units = {kLoadCycles * count(work.loads + kLoadsPerSeek * work.seeks),
                             count(work.stores), count(work.moves),
@@ -33,47 +35,64 @@ double cyclesOf(const core::Work &work) {
          kReductionCycles * count(work.reductions) + kScalarFloatCycles * count(work.scalarFloats);
 }
 
-std::span<const int32_t> operandsOf(const core::Step &call) {
+std::span<const int32_t> operandsOf(const Step &call) {
   const size_t count = (call.header.bytes - sizeof(call.header)) / sizeof(int32_t);
-  return {call.operands, std::min<size_t>(count, core::kMaxOperands)};
+  return {call.operands, std::min<size_t>(count, kMaxOperands)};
 }
 
 } // namespace
 
-size_t KernelCycles::SameCall::operator()(const core::Step &call) const {
+double cyclesToInterpret(Opcode opcode) {
+  switch (opcode) {
+  case Opcode::Take:
+    return kTakeCycles;
+  case Opcode::Give:
+  case Opcode::Halt:
+    return kGiveCycles;
+  case Opcode::Divide:
+  case Opcode::Remainder:
+    return kKernelStepCycles + kKernelCallCycles + kDivideCycles;
+  case Opcode::Visible:
+    return kKernelStepCycles + kVisibleCycles;
+  default:
+    return isKernel(opcode) ? kKernelStepCycles : kArithmeticStepCycles;
+  }
+}
+
+size_t KernelCycles::SameCall::operator()(const Step &call) const {
   auto hash = static_cast<size_t>(call.header.opcode);
   for (const int32_t operand : operandsOf(call))
     hash = hash * 1'000'003 + operand;
   return hash;
 }
 
-bool KernelCycles::SameCall::operator()(const core::Step &a, const core::Step &b) const {
+bool KernelCycles::SameCall::operator()(const Step &a, const Step &b) const {
   return a.header.opcode == b.header.opcode && std::ranges::equal(operandsOf(a), operandsOf(b));
 }
 
 KernelCycles::KernelCycles(double matrixTeraflops)
     : cyclesPerProduct_(cyclesPerProductAt(matrixTeraflops)),
-      spareCore_({0, device::kFirstCoreRow}) {}
+      memory_(device::specOf(device::TileKind::Core).memoryBytes / sizeof(Line)) {}
 
-const KernelCost &KernelCycles::of(const core::Step &call) {
+const KernelCost &KernelCycles::of(const Step &call) {
   const auto found = known_.find(call);
   return (found != known_.end() ? found : known_.emplace(call, measure(call)).first)->second;
 }
 
-KernelCost KernelCycles::measure(const core::Step &call) {
-  std::ranges::fill(spareCore_.memory(), std::byte{0});
-  core::HostCore hardware(spareCore_.memory(), spareCore_.locks());
-  const core::HostCore::Scope scope(hardware);
-  const int calls = call.header.opcode == core::Opcode::GatherMoments ? kMomentsCalls : 1;
+KernelCost KernelCycles::measure(const Step &call) {
+  std::ranges::fill(memory_, Line{});
+  HostCore hardware(std::as_writable_bytes(std::span(memory_)), {});
+  const HostCore::Scope scope(hardware);
+  const int calls = call.header.opcode == Opcode::GatherMoments ? kMomentsCalls : 1;
   for (int index = 0; index < calls; ++index)
-    core::compute(call);
-  const core::Work &work = hardware.work;
+    compute(call);
+  const Work &work = hardware.work;
   const double atBestRate = cyclesPerProduct_ * static_cast<double>(work.products);
   // `encode` masks, reorders and packs, each in a loop of its own.
-  const int starts = call.header.opcode == core::Opcode::Encode ? 3 : 1;
+  const int starts = call.header.opcode == Opcode::Encode ? 3 : 1;
   return {starts * kKernelCallCycles + kLoadCycles * static_cast<double>(operandsOf(call).size()) +
               std::max(cyclesOf(work), atBestRate) / calls,
           work.products};
 }
 
-} // namespace npuvae::sim
+} // namespace npuvae::core

@@ -1,0 +1,55 @@
+// What the things that a script does cost a core, counted as the cycle model counts them. A source
+// adds up its Source::coreCycles from these.
+#pragma once
+
+#include "compiler/schedule/sweep_plan.h"
+#include "device/timing.h"
+
+#include <span>
+
+namespace npuvae::schedule {
+
+/// Taking a slot of a ring, and giving it.
+constexpr double kSlotCycles = timing::kTakeCycles + timing::kGiveCycles;
+/// One round of a loop, one comparison, or working out one address.
+constexpr double kIndexCycles = timing::kArithmeticStepCycles;
+
+/// No kernel's time depends on where its buffers lie, so this stands for any address.
+constexpr int32_t kAnyBuffer = core::kFirstBufferAddress;
+
+/// One call of a kernel, with the step that makes it.
+double callCycles(core::Opcode kernel, std::span<const int32_t> operands);
+
+constexpr size_t operandCountOf(core::Opcode kernel) {
+#define NPUVAE_OPERAND_COUNT(Name, function, count, ...)                                           \
+  if (kernel == core::Opcode::Name)                                                                \
+    return count;
+  NPUVAE_CORE_KERNELS(NPUVAE_OPERAND_COUNT)
+#undef NPUVAE_OPERAND_COUNT
+  return 0;
+}
+
+template <core::Opcode Kernel, typename... Operands>
+double callCycles(Operands... operands) {
+  static_assert(sizeof...(operands) == operandCountOf(Kernel));
+  return callCycles(Kernel, std::array{static_cast<int32_t>(operands)...});
+}
+
+/// One call of the matrix kernel for a core's rows of a tile. It sums over `taps` blocks times
+/// taps, for `outputs` outputs.
+double multiplyCycles(const Tiling &tiling, int64_t taps, int64_t outputs);
+
+/// Encoding a piece whose pixels and channels are all real.
+double encodeCycles(core::Packing packing);
+
+/// The time that one chunk of this ring takes on its stream.
+double chunkCycles(const SweepPlan &plan, core::Fifo fifo);
+
+/// One piece from its source to its store, if the source works `sourceCycles` on it and takes
+/// `sourceChunks` chunks of activations for it.
+double pieceCycles(const SweepPlan &plan, double sourceCycles, int64_t sourceChunks);
+
+/// Taking one piece of a staged term, applying the steps to it and encoding it.
+double stagedPieceCycles(const Steps &steps);
+
+} // namespace npuvae::schedule
