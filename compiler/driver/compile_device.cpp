@@ -23,6 +23,8 @@ void registerDevicePasses() {
   tile::registerTilePasses();
   lowering::registerLoweringPasses();
   array::registerArrayPasses();
+  registerTuningPasses();
+  mlir::registerLoopInvariantCodeMotionPass();
   mlir::PassPipelineRegistration<>(
       "dd-to-array", "Fuses, tiles and lowers the op list to a verified array.program",
       [](mlir::OpPassManager &passes) { buildDevicePipeline(passes, Fusion::Full); });

@@ -8,6 +8,10 @@
 #include "support/error.h"
 
 namespace npuvae::compiler {
+
+#define GEN_PASS_DEF_APPLYTUNEDTILINGS
+#include "compiler/driver/passes.pass-decls.inc"
+
 namespace {
 
 /// Raise this when a change to the lowering or the cycle model could change which tiling wins.
@@ -62,30 +66,34 @@ schedule::Tiling legalTiling(const schedule::Sweep &sweep, const meta::TunedAlgo
   throw Error("{} is no tiling that fits this convolution", wanted);
 }
 
-class ApplyTunedTilings
-    : public mlir::PassWrapper<ApplyTunedTilings, mlir::OperationPass<mlir::func::FuncOp>> {
+class ApplyTunedTilingsPass : public impl::ApplyTunedTilingsBase<ApplyTunedTilingsPass> {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ApplyTunedTilings)
-
-  explicit ApplyTunedTilings(const meta::TuningDb &database) : database_(database) {}
-
-  llvm::StringRef getArgument() const override { return "apply-tuned-tilings"; }
+  using ApplyTunedTilingsBase::ApplyTunedTilingsBase;
+  explicit ApplyTunedTilingsPass(const meta::TuningDb &database) : opened_(&database) {}
 
   void runOnOperation() override {
+    if (opened_)
+      return apply(*opened_);
+    apply(meta::TuningDb(databasePath.getValue(), [&](const std::string &message) {
+      mlir::emitWarning(getOperation().getLoc(), message);
+    }));
+  }
+
+private:
+  void apply(const meta::TuningDb &database) {
     for (tile::SweepOp op : getOperation().getOps<tile::SweepOp>()) {
       if (!llvm::isa<tile::ConvolveOp>(op.source()))
         continue;
       const schedule::Sweep sweep = tile::describe(op);
       const meta::TuningRecord key = emptyRecordFor(sweep);
-      database_.consult(
+      database.consult(
           key.problem, key.device, key.revision, [&](const meta::TunedAlgorithm &tuned) {
             op.setTilingAttr(tile::toAttribute(legalTiling(sweep, tuned), &getContext()));
           });
     }
   }
 
-private:
-  const meta::TuningDb &database_;
+  const meta::TuningDb *opened_ = nullptr;
 };
 
 } // namespace
@@ -105,7 +113,7 @@ meta::TunedAlgorithm algorithmOf(const schedule::Tiling &tiling) {
 }
 
 std::unique_ptr<mlir::Pass> createApplyTunedTilings(const meta::TuningDb &database) {
-  return std::make_unique<ApplyTunedTilings>(database);
+  return std::make_unique<ApplyTunedTilingsPass>(database);
 }
 
 } // namespace npuvae::compiler

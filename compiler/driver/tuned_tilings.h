@@ -4,6 +4,7 @@
 #include "compiler/schedule/sweep.h"
 #include "meta/tuning/tuning_db.h"
 
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/Pass/Pass.h>
 
 namespace npuvae::compiler {
@@ -15,7 +16,11 @@ meta::TuningRecord emptyRecordFor(const schedule::Sweep &sweep);
 /// Its time and workspace are left at 0.
 meta::TunedAlgorithm algorithmOf(const schedule::Tiling &tiling);
 
-/// Gives each sweep that convolves the tiling on record, if there is one and it is legal.
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "compiler/driver/passes.pass-decls.inc"
+
+/// The pass with a database that is open already, and that outlives it.
 std::unique_ptr<mlir::Pass> createApplyTunedTilings(const meta::TuningDb &database);
 
 } // namespace npuvae::compiler
