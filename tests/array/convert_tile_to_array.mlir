@@ -4,12 +4,14 @@
 
 // A job starts the DMAs and the cores, waits for both, and stops the looping chains. The host's
 // rows are 32 pixels of one plane, and no buffer has an offset yet.
-// CHECK-LABEL: array.program input [8192, 0, 32, 2048, 32, 2048] output [8192, 0, 32, 2048, 32, 2048]
+// CHECK-LABEL: array.program
+// CHECK-SAME: input <[[LAYOUT:bufferBytes = 8192, pixelsPerRow = 32, rowBytes = 2048, channelsPerPlane = 32, planeBytes = 2048]]>
+// CHECK-SAME: output <[[LAYOUT]]>
 // CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
 // CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
 // CHECK: array.job reads %[[IN]] writes %[[OUT]] cycles {{[1-9][0-9]*}}
-// CHECK-DAG: array.descriptor {{.*}} on %[[IN]][{{.*}}length = 2048
-// CHECK-DAG: array.descriptor {{.*}} on %[[OUT]][{{.*}}length = 2048
+// CHECK-DAG: array.descriptor {{.*}} on %[[IN]][{{.*}}length 2048
+// CHECK-DAG: array.descriptor {{.*}} on %[[OUT]][{{.*}}length 2048
 // CHECK-DAG: array.push {{.*}} mm2s 0 {{.*}} {token}
 // CHECK-DAG: array.push {{.*}} s2mm 0 {{.*}} {token}
 // CHECK: array.script
@@ -33,7 +35,7 @@ func.func @one_tile(%x: !grid) -> !grid {
 
 // Ragged edges are covered by whole tiles: 5 rows of 33 pixels become 8 rows of 64. A regrid is a
 // job for the DMAs alone, and the grid between two jobs lies in the scratch.
-// CHECK-LABEL: array.program input [{{[0-9]+}}, 0, 33,
+// CHECK-LABEL: array.program input <bufferBytes = {{[0-9]+}}, pixelsPerRow = 33,
 // CHECK: %[[BETWEEN:.*]] = array.buffer scratch bytes 33280
 // CHECK: array.job
 // CHECK: on %[[BETWEEN]]
@@ -108,5 +110,41 @@ func.func @too_large_for_a_memtile(%x: !grid) -> !grid {
   %y = tile.sweep channels 32 tiling <rows = 128, width = 32, planes = 1> -> (!grid) {
     %0 = tile.load %x : !grid
   }
+  return %y : !grid
+}
+
+// -----
+
+!grid = !tile.grid<262144 by 131072, 32 bf16>
+func.func @long_rows(%x: !grid) -> !grid {
+  // expected-error @below {{a row of its tensors is longer than the 4 MiB that a shim can step}}
+  %y = tile.sweep channels 32 tiling <rows = 1, width = 32, planes = 1> -> (!grid) {
+    %0 = tile.load %x : !grid
+  }
+  return %y : !grid
+}
+
+// -----
+
+!image = !tile.grid<262144 by 131072, 64 bf16>
+!tokens = !tile.grid<262144 by 32, 64 bf16>
+func.func @long_rows_to_regrid(%x: !image) -> !tokens {
+  // expected-error @below {{the image's rows are too long for a shim's descriptor}}
+  %y = tile.regrid %x : (!image) -> !tokens
+  return %y : !tokens
+}
+
+// -----
+
+// Four cores share the moments while they gather them, but each must hold all to merge them.
+!grid = !tile.grid<32 by 32, 8192 bf16>
+!moments = !tile.moments<32 by 32, 8192>
+func.func @many_moments(%x: !grid, %gamma: tensor<8192xbf16>) -> !grid {
+  %y, %m = tile.sweep channels 8192 tiling <rows = 1, width = 32, planes = 4> -> (!grid, !moments) {
+    %0 = tile.load %x : !grid
+  }
+  // expected-error @below {{the statistics of 8192 channels overflow a core's memory}}
+  %table = tile.norm_table %m, %gamma, %gamma {groups = 1, epsilon = 1.0 : f32}
+      : (!moments, tensor<8192xbf16>, tensor<8192xbf16>) -> !tile.table
   return %y : !grid
 }

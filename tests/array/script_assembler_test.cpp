@@ -141,9 +141,10 @@ protected:
   /// No words if the script is refused.
   std::vector<uint32_t> assemble(const std::string &body) {
     const auto module = mlir::parseSourceString<mlir::ModuleOp>(
-        fmt::format("%c = arith.constant 0 : index\n"
-                    "array.script (%c, %c) rings [0, 0, 0, {}, {}, {}, 0, 0, 0] {{\n{}}}",
-                    kTakenRing.address, kTakenRing.slotBytes, kTakenRing.slots, body),
+        fmt::format(
+            "%c = arith.constant 0 : index\n"
+            "array.script (%c, %c) weights <address = {}, slotBytes = {}, slots = {}> {{\n{}}}",
+            kTakenRing.address, kTakenRing.slotBytes, kTakenRing.slots, body),
         mlir::ParserConfig(&context_, /*verifyAfterParse=*/false));
     return array::assembleScript(*module.get().getOps<array::ScriptOp>().begin(), {})
         .value_or(std::vector<uint32_t>());

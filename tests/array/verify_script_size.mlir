@@ -4,10 +4,10 @@
 // RUN:   | not npuvae-opt --array-verify-limits 2>&1 | FileCheck %s
 
 // CHECK: error: 'array.script' op takes {{[0-9]+}} bytes, but a core has room for {{[0-9]+}}
-array.program input [0, 0, 0, 0, 0, 0] output [0, 0, 0, 0, 0, 0] {
+array.program input <> output <> {
   %c2 = arith.constant 2 : index
   array.job cycles 1 {
-    array.script (%c2, %c2) rings [0, 0, 0, 0, 0, 0, 0, 0, 0] {
+    array.script (%c2, %c2) {
       array.give results
     }
   }

@@ -13,11 +13,6 @@ namespace npuvae::lowering {
 
 namespace {
 
-llvm::SmallVector<int64_t> fieldsOf(const device::HostLayout &layout) {
-  return {layout.bufferBytes, layout.firstByte,        layout.pixelsPerRow,
-          layout.rowBytes,    layout.channelsPerPlane, layout.planeBytes};
-}
-
 llvm::LogicalResult convert(mlir::func::FuncOp function) {
   const mlir::Value input = function.getArgument(0);
   const mlir::Value output = function.front().getTerminator()->getOperand(0);
@@ -32,8 +27,9 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
   }
 
   IndexBuilder builder(function.getLoc(), function);
-  auto program = array::ProgramOp::create(builder, fieldsOf(storage.hostLayoutOf(input)),
-                                          fieldsOf(storage.hostLayoutOf(output)));
+  auto program = array::ProgramOp::create(
+      builder, builder.getAttr<array::HostLayoutAttr>(storage.hostLayoutOf(input)),
+      builder.getAttr<array::HostLayoutAttr>(storage.hostLayoutOf(output)));
   builder.createBlock(&program.getBodyRegion());
   storage.declareIn(program);
   for (mlir::Operation *op : tile::jobsOf(function)) {

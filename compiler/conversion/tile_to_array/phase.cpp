@@ -68,10 +68,7 @@ public:
   }
 
   array::ScriptOp script(const core::ScriptHeader &header) const {
-    llvm::SmallVector<int64_t> rings;
-    for (const core::Ring &ring : header.rings)
-      rings.append({ring.address, ring.slotBytes, ring.slots});
-    return array::ScriptOp::create(builder_, column_, row_, rings);
+    return array::ScriptOp::create(builder_, column_, row_, header);
   }
 
 private:

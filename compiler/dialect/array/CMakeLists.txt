@@ -2,6 +2,7 @@ npuvae_compiler_library(array
   SOURCES array.cpp emit.cpp layer_map_builder.cpp place_buffers.cpp script_assembler.cpp
           script_steps.cpp verify_limits.cpp walker.cpp
   TABLEGEN array.td dialect-decls dialect-defs enum-decls enum-defs typedef-decls typedef-defs
+                    attrdef-decls attrdef-defs op-interface-decls op-interface-defs
                     op-decls op-defs
            passes.td pass-decls
   PASS_GROUP Array

@@ -1,7 +1,13 @@
 #include "compiler/dialect/array/array.h"
 
+#include "compiler/support/mirrored_enum.h"
+#include "device/overlay.h"
+
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/DialectImplementation.h>
+
+#define GET_ATTRDEF_CLASSES
+#include "compiler/dialect/array/array.attrdef-defs.inc"
 
 namespace npuvae::array {
 namespace {
@@ -18,9 +24,22 @@ const KernelInfo *findKernelBy(Key KernelInfo::*field, Key key) {
   return found == std::end(kKernels) ? nullptr : found;
 }
 
-llvm::ArrayRef<int64_t> valuesOf(mlir::DenseI64ArrayAttr optional) {
-  return optional ? optional.asArrayRef() : llvm::ArrayRef<int64_t>();
+llvm::ArrayRef<DimensionAttr> dimensionsOf(DescriptorOp op) {
+  return op.getDimensionsAttr() ? op.getDimensionsAttr().getValue()
+                                : llvm::ArrayRef<DimensionAttr>();
 }
+
+NPUVAE_ASSERT_MIRRORED(Direction, device::Direction, S2MM);
+NPUVAE_ASSERT_MIRRORED(Direction, device::Direction, MM2S);
+NPUVAE_ASSERT_MIRRORED(Argument, overlay::Argument, Input);
+NPUVAE_ASSERT_MIRRORED(Argument, overlay::Argument, Output);
+NPUVAE_ASSERT_MIRRORED(Argument, overlay::Argument, Scratch);
+NPUVAE_ASSERT_MIRRORED(Argument, overlay::Argument, Weights);
+NPUVAE_ASSERT_MIRRORED(Fifo, core::Fifo, Activations);
+NPUVAE_ASSERT_MIRRORED(Fifo, core::Fifo, Weights);
+NPUVAE_ASSERT_MIRRORED(Fifo, core::Fifo, Results);
+static_assert(getMaxEnumValForArgument() + 1 == overlay::kArguments);
+static_assert(getMaxEnumValForFifo() + 1 == core::kFifos);
 
 } // namespace
 
@@ -34,10 +53,30 @@ const KernelInfo *findKernel(core::Opcode opcode) {
 
 void ArrayDialect::initialize() {
   addTypes<BufferType>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "compiler/dialect/array/array.attrdef-defs.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "compiler/dialect/array/array.op-defs.inc"
       >();
+}
+
+HostLayoutAttr HostLayoutAttr::get(mlir::MLIRContext *context, const device::HostLayout &layout) {
+  // This stops compiling when the struct gains a field that the attribute lacks.
+  const auto [bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes] =
+      layout;
+  return get(context, bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes);
+}
+
+device::HostLayout HostLayoutAttr::layout() const {
+  return {.bufferBytes = getBufferBytes(),
+          .firstByte = getFirstByte(),
+          .pixelsPerRow = getPixelsPerRow(),
+          .rowBytes = getRowBytes(),
+          .channelsPerPlane = getChannelsPerPlane(),
+          .planeBytes = getPlaneBytes()};
 }
 
 llvm::LogicalResult BufferOp::verify() {
@@ -52,52 +91,52 @@ llvm::LogicalResult BufferOp::verify() {
 void DescriptorOp::build(mlir::OpBuilder &builder, mlir::OperationState &state, mlir::Value column,
                          mlir::Value row, mlir::Value id, mlir::Value next, mlir::Value buffer,
                          mlir::Value byteOffset, const device::Descriptor &fields) {
-  llvm::SmallVector<int64_t> wraps;
-  llvm::SmallVector<int64_t> steps;
+  llvm::SmallVector<DimensionAttr> dimensions;
   for (const auto &dimension : fields.dimensions) {
-    steps.push_back(dimension.step);
+    dimensions.push_back(builder.getAttr<DimensionAttr>(dimension.wrap, dimension.step));
     if (dimension.wrap == 0)
       break;
-    wraps.push_back(dimension.wrap);
   }
-  const auto listIf = [&](bool present, llvm::ArrayRef<int64_t> values) {
-    return present ? builder.getDenseI64ArrayAttr(values) : nullptr;
+  const bool isContiguous = fields.dimensions[0] == device::Descriptor::Dimension();
+  const auto &[wrap, step, current] = fields.iteration;
+  const auto lockUseIf = [&](bool isUsed, int64_t lock, int64_t value) {
+    return isUsed ? builder.getAttr<LockUseAttr>(lock, value) : nullptr;
   };
-  const auto &[count, step, current] = fields.iteration;
   build(builder, state, column, row, id, next, buffer, byteOffset, fields.address, fields.length,
-        listIf(!wraps.empty(), wraps), listIf(!wraps.empty() || steps[0] != 1, steps),
-        listIf(count > 1, {count, step, current}),
-        listIf(fields.acquires, {fields.acquireLock, fields.acquireValue}),
-        listIf(fields.releaseValue != 0, {fields.releaseLock, fields.releaseValue}));
+        isContiguous ? nullptr : builder.getAttr<DimensionsAttr>(dimensions),
+        wrap > 1 ? builder.getAttr<IterationAttr>(wrap, step, current) : nullptr,
+        lockUseIf(fields.acquires, fields.acquireLock, fields.acquireValue),
+        lockUseIf(fields.releaseValue != 0, fields.releaseLock, fields.releaseValue));
 }
 
 device::Descriptor DescriptorOp::fields() {
   device::Descriptor fields{.address = static_cast<int64_t>(getAddress()),
                             .length = static_cast<int64_t>(getLength())};
-  for (const auto [dimension, wrap] : llvm::zip(fields.dimensions, valuesOf(getWrapsAttr())))
-    dimension.wrap = wrap;
-  for (const auto [dimension, step] : llvm::zip(fields.dimensions, valuesOf(getStepsAttr())))
-    dimension.step = step;
-  if (const auto iteration = getIterationAttr())
-    fields.iteration = {iteration[0], iteration[1], iteration[2]};
-  if (const auto acquire = getAcquireAttr()) {
+  for (const auto [dimension, attribute] : llvm::zip(fields.dimensions, dimensionsOf(*this)))
+    dimension = {.wrap = attribute.getWrap(), .step = attribute.getStep()};
+  if (const IterationAttr iteration = getIterationAttr())
+    fields.iteration = {.wrap = iteration.getWrap(),
+                        .step = iteration.getStep(),
+                        .current = iteration.getCurrent()};
+  if (const LockUseAttr acquire = getAcquireAttr()) {
     fields.acquires = true;
-    fields.acquireLock = acquire[0];
-    fields.acquireValue = acquire[1];
+    fields.acquireLock = acquire.getLock();
+    fields.acquireValue = acquire.getValue();
   }
-  if (const auto release = getReleaseAttr()) {
-    fields.releaseLock = release[0];
-    fields.releaseValue = release[1];
+  if (const LockUseAttr release = getReleaseAttr()) {
+    fields.releaseLock = release.getLock();
+    fields.releaseValue = release.getValue();
   }
   return fields;
 }
 
 llvm::LogicalResult DescriptorOp::verify() {
-  const size_t wraps = valuesOf(getWrapsAttr()).size();
-  const size_t steps = std::max<size_t>(valuesOf(getStepsAttr()).size(), 1);
-  if (steps != wraps + 1 || steps > device::Descriptor().dimensions.size())
-    return emitOpError("needs up to 4 steps and one wrap fewer, but has ")
-           << steps << " and " << wraps;
+  const llvm::ArrayRef<DimensionAttr> dimensions = dimensionsOf(*this);
+  if (const size_t most = device::Descriptor().dimensions.size(); dimensions.size() > most)
+    return emitOpError("has ") << dimensions.size() << " dimensions, but may have " << most;
+  for (const auto [index, dimension] : llvm::enumerate(dimensions))
+    if ((dimension.getWrap() == 0) != (index + 1 == dimensions.size()))
+      return emitOpError("needs a wrap in every dimension but the outermost");
   if (static_cast<bool>(getBuffer()) != static_cast<bool>(getByteOffset()))
     return emitOpError("needs a buffer and an offset together");
   if (getBuffer() && !getBuffer().getDefiningOp<BufferOp>())
@@ -105,12 +144,26 @@ llvm::LogicalResult DescriptorOp::verify() {
   return llvm::success();
 }
 
+void ScriptOp::build(mlir::OpBuilder &builder, mlir::OperationState &state, mlir::Value column,
+                     mlir::Value row, const core::ScriptHeader &header) {
+  const auto ringOf = [&](Fifo fifo) {
+    const auto [address, slotBytes, slots] = header.rings[static_cast<int>(fifo)];
+    return slots > 0 ? builder.getAttr<RingAttr>(address, slotBytes, slots) : nullptr;
+  };
+  build(builder, state, column, row, ringOf(Fifo::Activations), ringOf(Fifo::Weights),
+        ringOf(Fifo::Results));
+}
+
 core::ScriptHeader ScriptOp::header() {
   core::ScriptHeader header{};
-  const int64_t *field = getRings().data();
-  for (core::Ring &ring : header.rings)
-    for (int32_t *member : {&ring.address, &ring.slotBytes, &ring.slots})
-      *member = static_cast<int32_t>(*field++);
+  const auto set = [&](Fifo fifo, RingAttr ring) {
+    if (ring)
+      header.rings[static_cast<int>(fifo)] = {
+          .address = ring.getAddress(), .slotBytes = ring.getSlotBytes(), .slots = ring.getSlots()};
+  };
+  set(Fifo::Activations, getActivationRingAttr());
+  set(Fifo::Weights, getWeightRingAttr());
+  set(Fifo::Results, getResultRingAttr());
   return header;
 }
 
@@ -128,6 +181,7 @@ llvm::LogicalResult KernelOp::verify() {
 
 #include "compiler/dialect/array/array.dialect-defs.inc"
 #include "compiler/dialect/array/array.enum-defs.inc"
+#include "compiler/dialect/array/array.op-interface-defs.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "compiler/dialect/array/array.typedef-defs.inc"

@@ -2,6 +2,7 @@
 
 #include "device/core_abi.h"
 #include "device/descriptor.h"
+#include "device/device_program.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -13,6 +14,11 @@
 
 #define GET_TYPEDEF_CLASSES
 #include "compiler/dialect/array/array.typedef-decls.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "compiler/dialect/array/array.attrdef-decls.inc"
+
+#include "compiler/dialect/array/array.op-interface-decls.inc"
 
 #define GET_OP_CLASSES
 #include "compiler/dialect/array/array.op-decls.inc"

@@ -14,6 +14,7 @@ def Array_Dialect : Dialect {
     walk them. Addresses, lengths and steps of descriptors are in words, as in the registers.
   }];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
 }
 
 def Array_BufferType : TypeDef<Array_Dialect, "Buffer"> {
@@ -26,21 +27,71 @@ class Array_Enum<string name, list<string> names> : I32EnumAttr<name, name,
   let cppNamespace = "::npuvae::array";
 }
 
-// In the order of device::Direction, overlay::Argument and core::Fifo.
+// These mirror device::Direction, overlay::Argument and core::Fifo, which array.cpp asserts.
 def Array_Direction : Array_Enum<"Direction", ["S2MM", "MM2S"]>;
 def Array_Argument : Array_Enum<"Argument", ["Input", "Output", "Scratch", "Weights"]>;
 def Array_Fifo : Array_Enum<"Fifo", ["Activations", "Weights", "Results"]>;
 
-class Array_Op<string mnemonic, list<Trait> traits = []> : Op<Array_Dialect, mnemonic, traits>;
+class Array_Struct<string name, string spelling, string meaning, dag fields>
+    : AttrDef<Array_Dialect, name> {
+  let mnemonic = spelling;
+  let summary = meaning;
+  let parameters = fields;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
 
-class Array_Count<int count> : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<count>]>;
+defvar Array_OrZero = DefaultValuedParameter<"int64_t", "0">;
+
+def Array_HostLayoutAttr : Array_Struct<"HostLayout", "host_layout", "A device::HostLayout",
+    (ins Array_OrZero:$bufferBytes, Array_OrZero:$firstByte, Array_OrZero:$pixelsPerRow,
+         Array_OrZero:$rowBytes, Array_OrZero:$channelsPerPlane, Array_OrZero:$planeBytes)> {
+  let builders = [AttrBuilder<(ins "const ::npuvae::device::HostLayout &":$layout)>];
+  let extraClassDeclaration = "::npuvae::device::HostLayout layout() const;";
+}
+
+def Array_DimensionAttr : Array_Struct<"Dimension", "dimension",
+    "A descriptor takes `wrap` steps along this, or ends by its length if there is no wrap",
+    (ins Array_OrZero:$wrap, "int64_t":$step)>;
+
+def Array_DimensionsAttr : ArrayOfAttr<Array_Dialect, "Dimensions", "dimensions", "DimensionAttr">;
+
+def Array_IterationAttr : Array_Struct<"Iteration", "iteration",
+    "Each run of a descriptor starts one step further on, until it wraps",
+    (ins "int64_t":$wrap, "int64_t":$step, Array_OrZero:$current)>;
+
+def Array_LockUseAttr : Array_Struct<"LockUse", "lock_use", "What a descriptor adds to a lock",
+    (ins "int64_t":$lock, "int64_t":$value)>;
+
+def Array_RingAttr : Array_Struct<"Ring", "ring", "Slots in a core's memory, one after the other",
+    (ins "int32_t":$address, "int32_t":$slotBytes, "int32_t":$slots)>;
+
+class Array_Interface<string name, string meaning, list<Interface> bases = []>
+    : OpInterface<name, bases> {
+  let cppNamespace = "::npuvae::array";
+  let description = meaning;
+}
+
+def Array_OnTile : Array_Interface<"TileOpInterface", "An op that acts on one tile."> {
+  let methods = [InterfaceMethod<"", "::mlir::Value", "getColumn">,
+                 InterfaceMethod<"", "::mlir::Value", "getRow">];
+}
+
+def Array_OnChannel
+    : Array_Interface<"ChannelOpInterface", "An op that acts on a DMA channel.", [Array_OnTile]> {
+  let methods = [InterfaceMethod<"", "::npuvae::array::Direction", "getDirection">,
+                 InterfaceMethod<"", "uint32_t", "getChannel">];
+}
+
+def Array_OnLock : Array_Interface<"LockOpInterface", "An op that acts on a lock.", [Array_OnTile]> {
+  let methods = [InterfaceMethod<"", "uint32_t", "getLock">,
+                 InterfaceMethod<"", "uint32_t", "getValue">];
+}
+
+class Array_Op<string mnemonic, list<Trait> traits = []> : Op<Array_Dialect, mnemonic, traits>;
 
 def Array_ProgramOp : Array_Op<"program", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
   let summary = "The decoding of one image";
-  let description = [{
-    `input` and `output` are the fields of a `device::HostLayout`, in order.
-  }];
-  let arguments = (ins Array_Count<6>:$input, Array_Count<6>:$output);
+  let arguments = (ins Array_HostLayoutAttr:$input, Array_HostLayoutAttr:$output);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "`input` $input `output` $output attr-dict-with-keyword $bodyRegion";
 }
@@ -80,17 +131,18 @@ def Array_JobOp : Array_Op<"job",
 }
 
 class Array_TileOp<string mnemonic, dag more, string format, list<Trait> traits = []>
-    : Array_Op<mnemonic, traits> {
+    : Array_Op<mnemonic, !listconcat([Array_OnTile], traits)> {
   let arguments = !con((ins Index:$column, Index:$row), more);
   let assemblyFormat = "` ` `(` $column `,` $row `)` " # format;
 }
 
 class Array_ChannelOp<string mnemonic, dag more = (ins), string format = "">
     : Array_TileOp<mnemonic, !con((ins Array_Direction:$direction, I32Attr:$channel), more),
-                   "$direction $channel " # format # " attr-dict">;
+                   "$direction $channel " # format # " attr-dict", [Array_OnChannel]>;
 
 class Array_LockOp<string mnemonic>
-    : Array_TileOp<mnemonic, (ins I32Attr:$lock, I32Attr:$value), "$lock `=` $value attr-dict">;
+    : Array_TileOp<mnemonic, (ins I32Attr:$lock, I32Attr:$value), "$lock `=` $value attr-dict",
+                   [Array_OnLock]>;
 
 def Array_SetLockOp : Array_LockOp<"set_lock"> {
   let summary = "Sets a lock's value";
@@ -103,20 +155,21 @@ def Array_AwaitLockOp : Array_LockOp<"await_lock"> {
 def Array_DescriptorOp : Array_TileOp<"descriptor",
     (ins Index:$id, Optional<Index>:$next, Optional<Array_BufferType>:$buffer,
          Optional<Index>:$byteOffset, DefaultValuedAttr<I64Attr, "0">:$address, I64Attr:$length,
-         OptionalAttr<DenseI64ArrayAttr>:$wraps, OptionalAttr<DenseI64ArrayAttr>:$steps,
-         OptionalAttr<Array_Count<3>>:$iteration, OptionalAttr<Array_Count<2>>:$acquire,
-         OptionalAttr<Array_Count<2>>:$release),
-    "$id (`next` $next^)? (`on` $buffer^ `[` $byteOffset `]`)? attr-dict",
-    [AttrSizedOperandSegments]> {
+         OptionalAttr<Array_DimensionsAttr>:$dimensions,
+         OptionalAttr<Array_IterationAttr>:$iteration, OptionalAttr<Array_LockUseAttr>:$acquire,
+         OptionalAttr<Array_LockUseAttr>:$release), [{
+      $id (`next` $next^)? (`on` $buffer^ `[` $byteOffset `]`)? (`address` $address^)?
+      `length` $length (`dimensions` $dimensions^)? (`iteration` $iteration^)?
+      (`acquire` $acquire^)? (`release` $release^)? attr-dict
+    }], [AttrSizedOperandSegments]> {
   let summary = "Writes a buffer descriptor";
   let description = [{
-    A shim's descriptor lies `on` a buffer; the others have an `address`. `wraps` and `steps` go
-    from the innermost dimension outward, and the outermost has no wrap. `iteration` is the count,
-    the step and the current index; `acquire` and `release` are a lock and a value.
+    A shim's descriptor lies `on` a buffer; the others have an `address`. `dimensions` go from the
+    innermost outward, and the outermost has no wrap.
 
     ```mlir
-    array.descriptor (%column, %c0) %id on %x[%offset]
-        {length = 4096 : i64, wraps = array<i64: 256>, steps = array<i64: 1, 1024>}
+    array.descriptor (%column, %c0) %id on %x[%offset] length 4096
+        dimensions [<wrap = 256, step = 1>, <step = 1024>]
     ```
   }];
   let builders = [
@@ -144,14 +197,22 @@ def Array_ResetOp : Array_ChannelOp<"reset"> {
   let summary = "Drops the tasks of a core's or memtile's channel, which ends a looping chain";
 }
 
-def Array_ScriptOp : Array_TileOp<"script", (ins Array_Count<9>:$rings),
-    "`rings` $rings attr-dict-with-keyword $bodyRegion", [NoTerminator, SingleBlock]> {
+def Array_ScriptOp : Array_TileOp<"script",
+    (ins OptionalAttr<Array_RingAttr>:$activationRing, OptionalAttr<Array_RingAttr>:$weightRing,
+         OptionalAttr<Array_RingAttr>:$resultRing), [{
+      (`activations` $activationRing^)? (`weights` $weightRing^)? (`results` $resultRing^)?
+      attr-dict-with-keyword $bodyRegion
+    }], [NoTerminator, SingleBlock]> {
   let summary = "Writes a core's script";
   let description = [{
-    The body runs on the core, and values from outside it are constants there. `rings` gives the
-    address, slot size and slot count of the activation, weight and result rings.
+    The body runs on the core, and values from outside it are constants there. The script has
+    the rings that the op names.
   }];
   let regions = (region SizedRegion<1>:$bodyRegion);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$column, "::mlir::Value":$row,
+                   "const ::npuvae::core::ScriptHeader &":$header)>
+  ];
   let extraClassDeclaration = [{
     ::npuvae::core::ScriptHeader header();
   }];

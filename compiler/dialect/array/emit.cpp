@@ -22,10 +22,6 @@ constexpr double kMaxRunCycles = 0.4 * timing::kCyclesPerSecond;
 /// A job cannot be split, so a longer one has a run to itself, up to this.
 constexpr double kMaxJobCycles = 0.8 * timing::kCyclesPerSecond;
 
-device::HostLayout hostLayoutOf(llvm::ArrayRef<int64_t> fields) {
-  return {fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]};
-}
-
 int64_t offsetOf(BufferOp buffer) {
   return buffer.getOffsetAttr().getInt();
 }
@@ -34,8 +30,8 @@ class Emitter {
 public:
   llvm::FailureOr<device::DeviceProgram> run(ProgramOp program) {
     result_.overlay = overlay::identity();
-    result_.input = hostLayoutOf(program.getInput());
-    result_.output = hostLayoutOf(program.getOutput());
+    result_.input = program.getInput().layout();
+    result_.output = program.getOutput().layout();
     if (failed(walk(*program.getBody())))
       return llvm::failure();
     endRun();

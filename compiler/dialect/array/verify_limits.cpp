@@ -27,6 +27,10 @@ LogicalResult refuse(mlir::Operation *op, fmt::format_string<Args...> rule, Args
   return op->emitOpError(fmt::format(rule, std::forward<Args>(values)...));
 }
 
+LogicalResult failForLackOfACheck(mlir::Operation *op) {
+  llvm::reportFatalInternalError("no limits are known for " + op->getName().getStringRef());
+}
+
 class Verifier {
 public:
   LogicalResult verify(ProgramOp program) { return walk(*program.getBody()); }
@@ -39,7 +43,7 @@ private:
   };
 
   struct TileState {
-    /// The next descriptor of each that this job has written, if it has one.
+    /// Maps each descriptor that this job has written to its next one, if it has one.
     std::map<int64_t, std::optional<int64_t>> links;
     std::map<Channel, std::deque<PendingTask>> queues;
   };
@@ -47,16 +51,7 @@ private:
   LogicalResult walk(mlir::Block &block) {
     return walker_.walk(block, [&](mlir::Operation *op) {
       return llvm::TypeSwitch<mlir::Operation *, LogicalResult>(op)
-          .Case<BufferOp, JobOp>([&](auto known) { return check(known); })
-          .Case<SetLockOp, AwaitLockOp, DescriptorOp, PushOp, AwaitOp, ResetOp, ScriptOp>(
-              [&](auto known) {
-                const Tile tile = walker_.tileOf(known);
-                if (!op->getParentOfType<JobOp>())
-                  return refuse(op, "must lie in an array.job");
-                if (!tile.exists())
-                  return refuse(op, "the array has no tile ({},{})", tile.column, tile.row);
-                return check(known, tile);
-              })
+          .Case<BufferOp, JobOp, TileOpInterface>([&](auto known) { return check(known); })
           .Default([&](mlir::Operation *) { return refuse(op, "cannot be part of a program"); });
     });
   }
@@ -83,9 +78,19 @@ private:
     return llvm::success();
   }
 
-  template <typename LockOp>
-    requires(llvm::is_one_of<LockOp, SetLockOp, AwaitLockOp>::value)
-  static LogicalResult check(LockOp op, Tile tile) {
+  LogicalResult check(TileOpInterface op) {
+    const Tile tile = walker_.tileOf(op);
+    if (!op->getParentOfType<JobOp>())
+      return refuse(op, "must lie in an array.job");
+    if (!tile.exists())
+      return refuse(op, "the array has no tile ({},{})", tile.column, tile.row);
+    return llvm::TypeSwitch<mlir::Operation *, LogicalResult>(op)
+        .Case<LockOpInterface, ChannelOpInterface, DescriptorOp, ScriptOp>(
+            [&](auto known) { return check(known, tile); })
+        .Default(failForLackOfACheck);
+  }
+
+  static LogicalResult check(LockOpInterface op, Tile tile) {
     if (op.getLock() >= tile.spec().locks)
       return refuse(op, "{} has {} locks, so none is number {}", tile.name(), tile.spec().locks,
                     op.getLock());
@@ -140,14 +145,15 @@ private:
     return checkBounds(op, tile, descriptor);
   }
 
-  template <typename ChannelOp>
-    requires(llvm::is_one_of<ChannelOp, PushOp, AwaitOp, ResetOp>::value)
-  LogicalResult check(ChannelOp op, Tile tile) {
+  LogicalResult check(ChannelOpInterface op, Tile tile) {
     if (op.getChannel() >= tile.spec().channels)
       return refuse(op, "{} has {} channels each way, so none is number {}", tile.name(),
                     tile.spec().channels, op.getChannel());
     const Channel channel = walker_.channelOf(op);
-    return check(op, channel, tiles_[tile].queues[channel]);
+    return llvm::TypeSwitch<mlir::Operation *, LogicalResult>(op)
+        .Case<PushOp, AwaitOp, ResetOp>(
+            [&](auto known) { return check(known, channel, tiles_[tile].queues[channel]); })
+        .Default(failForLackOfACheck);
   }
 
   LogicalResult check(PushOp push, const Channel &channel, std::deque<PendingTask> &queue) {

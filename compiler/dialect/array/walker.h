@@ -18,7 +18,7 @@ struct Arithmetic {
 
   static std::optional<Arithmetic> of(mlir::Operation *op);
 
-  /// Nothing for a division by zero or of a negative number.
+  /// Gives nothing for a division by zero or of a negative number.
   std::optional<int64_t> apply(int64_t left, int64_t right) const;
 };
 
@@ -33,13 +33,11 @@ public:
   /// The value at the point that the walk has reached.
   int64_t operator[](mlir::Value value) const { return values_.lookup(value); }
 
-  template <typename TileOp>
-  device::Tile tileOf(TileOp op) const {
+  device::Tile tileOf(TileOpInterface op) const {
     return {static_cast<int>((*this)[op.getColumn()]), static_cast<int>((*this)[op.getRow()])};
   }
 
-  template <typename ChannelOp>
-  device::Channel channelOf(ChannelOp op) const {
+  device::Channel channelOf(ChannelOpInterface op) const {
     return {tileOf(op), static_cast<device::Direction>(op.getDirection()),
             static_cast<int>(op.getChannel())};
   }
