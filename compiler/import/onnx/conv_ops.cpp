@@ -167,10 +167,10 @@ void importConvTranspose(Node &node) {
       reader.spreadPadding(*axis, std::max<int64_t>(0, unpadded - extent));
   }
 
-  const PhaseConv phases = splitIntoPhases(forward, reader.weights, from, to);
+  const SlicedConv slices = splitIntoSlices(forward, reader.weights, from, to);
   const int64_t count = forward.down.stride * forward.across.stride;
   const Floats bias = reader.bias(to[3]).broadcast({count, to[3]}).reshaped({count * to[3]});
-  Tensor result = convolve(node, image, phases.weights, bias, phases.geometry);
+  Tensor result = convolve(node, image, slices.weights, bias, slices.geometry);
   if (shapeOf(result) != to)
     result = node.create<nn::DepthToSpaceOp>(to, node.value(result), forward.down.stride,
                                              forward.across.stride, /*channel_major=*/false);
