@@ -103,39 +103,56 @@ struct ScriptHeader {
 constexpr int32_t kFirstStepAddress = kScriptAddress + sizeof(ScriptHeader);
 constexpr int32_t kDiscardedAddress = kFirstStepAddress - sizeof(ScriptHeader::discarded);
 
-// The kernels and their operands, all 32-bit integers: byte addresses, counts, or a float's bits.
-// kernels.h says what each does.
+/// A core has too little program memory for every kernel, so an overlay holds one of these sets.
+/// docs/overlay.md says what each is for. A name is one word, and also part of file names.
+enum class KernelSet : uint8_t { Attention, Gates, Curves };
+constexpr const char *kKernelSetNames[] = {"attention", "gates", "curves"};
+
+/// A bit for each KernelSet.
+using KernelSets = uint32_t;
+
+constexpr KernelSets only(KernelSet set) {
+  return 1U << static_cast<unsigned>(set);
+}
+
+constexpr KernelSets kInAttention = only(KernelSet::Attention);
+constexpr KernelSets kInGates = only(KernelSet::Gates);
+constexpr KernelSets kInCurves = only(KernelSet::Curves);
+constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
+
+// Each kernel, the number of its operands, and the sets that hold it. Operands are 32-bit integers:
+// byte addresses, counts, or a float's bits. kernels.h says what each kernel does.
 #define NPUVAE_CORE_KERNELS(KERNEL)                                                                \
-  KERNEL(Fill, fill, 3)                                                                            \
-  KERNEL(Copy, copy, 3)                                                                            \
-  KERNEL(Upsample, upsample, 2)                                                                    \
-  KERNEL(ShiftChannels, shiftChannels, 3)                                                          \
-  KERNEL(Visible, visible, 7)                                                                      \
-  KERNEL(ToStrips, toStrips, 1)                                                                    \
-  KERNEL(Encode, encode, 5)                                                                        \
-  KERNEL(DropBlocks, dropBlocks, 4)                                                                \
-  KERNEL(StartSums, startSums, 3)                                                                  \
-  KERNEL(Multiply, multiply, 11)                                                                   \
-  KERNEL(Narrow, narrow, 2)                                                                        \
-  KERNEL(NarrowLow, narrowLow, 2)                                                                  \
-  KERNEL(AddPiece, addPiece, 2)                                                                    \
-  KERNEL(MultiplyPiece, multiplyPiece, 2)                                                          \
-  KERNEL(Affine, affine, 2)                                                                        \
-  KERNEL(Clip, clip, 3)                                                                            \
-  KERNEL(ScaleNegatives, scaleNegatives, 3)                                                        \
-  KERNEL(HardSwish, hardSwish, 1)                                                                  \
-  KERNEL(Silu, silu, 1)                                                                            \
-  KERNEL(Saturate, saturate, 2)                                                                    \
-  KERNEL(GatherMoments, gatherMoments, 3)                                                          \
-  KERNEL(MergeMoments, mergeMoments, 2)                                                            \
-  KERNEL(PoolGroups, poolGroups, 3)                                                                \
-  KERNEL(NormTable, normTable, 4)                                                                  \
-  KERNEL(RaisePeaks, raisePeaks, 3)                                                                \
-  KERNEL(Exponentiate, exponentiate, 6)                                                            \
-  KERNEL(AddTotals, addTotals, 2)                                                                  \
-  KERNEL(InvertTotals, invertTotals, 1)                                                            \
-  KERNEL(ScalePixels, scalePixels, 2)                                                              \
-  KERNEL(Rescale, rescale, 3)
+  KERNEL(Fill, fill, 3, kInEverySet)                                                               \
+  KERNEL(Copy, copy, 3, kInEverySet)                                                               \
+  KERNEL(Upsample, upsample, 2, kInEverySet)                                                       \
+  KERNEL(ShiftChannels, shiftChannels, 3, kInGates | kInCurves)                                    \
+  KERNEL(Visible, visible, 7, kInEverySet)                                                         \
+  KERNEL(ToStrips, toStrips, 1, kInAttention)                                                      \
+  KERNEL(Encode, encode, 5, kInEverySet)                                                           \
+  KERNEL(DropBlocks, dropBlocks, 4, kInEverySet)                                                   \
+  KERNEL(StartSums, startSums, 3, kInEverySet)                                                     \
+  KERNEL(Multiply, multiply, 11, kInEverySet)                                                      \
+  KERNEL(Narrow, narrow, 2, kInEverySet)                                                           \
+  KERNEL(NarrowLow, narrowLow, 2, kInEverySet)                                                     \
+  KERNEL(AddPiece, addPiece, 2, kInEverySet)                                                       \
+  KERNEL(MultiplyPiece, multiplyPiece, 2, kInGates | kInCurves)                                    \
+  KERNEL(Affine, affine, 2, kInEverySet)                                                           \
+  KERNEL(Clip, clip, 3, kInGates | kInCurves)                                                      \
+  KERNEL(ScaleNegatives, scaleNegatives, 3, kInGates | kInCurves)                                  \
+  KERNEL(HardSwish, hardSwish, 1, kInCurves)                                                       \
+  KERNEL(Silu, silu, 1, kInEverySet)                                                               \
+  KERNEL(Saturate, saturate, 2, kInCurves)                                                         \
+  KERNEL(GatherMoments, gatherMoments, 3, kInEverySet)                                             \
+  KERNEL(MergeMoments, mergeMoments, 2, kInEverySet)                                               \
+  KERNEL(PoolGroups, poolGroups, 3, kInEverySet)                                                   \
+  KERNEL(NormTable, normTable, 4, kInEverySet)                                                     \
+  KERNEL(RaisePeaks, raisePeaks, 3, kInAttention)                                                  \
+  KERNEL(Exponentiate, exponentiate, 6, kInAttention)                                              \
+  KERNEL(AddTotals, addTotals, 2, kInAttention)                                                    \
+  KERNEL(InvertTotals, invertTotals, 1, kInAttention)                                              \
+  KERNEL(ScalePixels, scalePixels, 2, kInAttention)                                                \
+  KERNEL(Rescale, rescale, 3, kInAttention)
 
 enum class Opcode : uint8_t {
   /// Ends the script.
@@ -153,7 +170,7 @@ enum class Opcode : uint8_t {
   // (a, b), unsigned.
   Divide,
   Remainder,
-#define NPUVAE_KERNEL_OPCODE(Name, function, operands) Name,
+#define NPUVAE_KERNEL_OPCODE(Name, function, operands, sets) Name,
   NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_OPCODE)
 #undef NPUVAE_KERNEL_OPCODE
 };

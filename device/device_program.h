@@ -45,6 +45,8 @@ struct DeviceProgram {
   HostLayout output;
   /// For people alone: the streams run the same without it.
   LayerMap layerMap;
+  /// For each stream, the name of the kernel set that it runs on.
+  std::vector<std::string> kernelSets;
 
   friend bool operator==(const DeviceProgram &, const DeviceProgram &) = default;
 };

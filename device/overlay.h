@@ -54,7 +54,8 @@ struct Route {
 
 std::vector<Route> routes();
 
-/// Streams run only on the overlay whose identity they were compiled for.
+/// Streams run only on overlays with the identity that they were compiled for. The overlays of all
+/// kernel sets share it.
 std::string identity();
 
 } // namespace npuvae::overlay

@@ -61,6 +61,10 @@ constexpr double kBlockWriteCyclesPerByte = fromMicroseconds(1.5) / 1024;
 /// Starting one run takes 80 to 90 us (Xilinx/mlir-air, kernel registry).
 constexpr double kDispatchCycles = fromMicroseconds(90);
 
+/// A run on another xclbin than the last takes 2.7 ms longer (atassis/xdna-engine) or 4.9 ms
+/// (artlite).
+constexpr double kOverlaySwitchCycles = fromMicroseconds(4000);
+
 // A core issues two loads, a store, a move, a scalar and a vector operation in each cycle
 // (AMD AM027). The vector operation is a matrix product or 32 to 64 BF16 lanes (artlite); 32 are
 // counted. With what is assumed below, our SiLU takes 1.0 cycles per element, and artlite reports

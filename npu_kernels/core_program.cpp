@@ -5,20 +5,27 @@
 #include <aie_api/aie.hpp>
 #include <core_platform.h>
 
+#include <iterator>
 #include <type_traits>
 #include <utility>
 
 namespace npuvae::core {
 namespace {
 
-/// A kernel that loads its own operands, which takes less code than a call that passes them.
+/// Every computation is given a step's first four operands in registers. Loading them in each
+/// kernel would cost code for the loads and for the wait after them. A kernel with more loads the
+/// rest.
+using Computation = int32_t(int32_t a, int32_t b, int32_t c, int32_t d, const Step &step);
+
 template <auto Kernel, size_t... Index>
-[[gnu::flatten]] int32_t withOperands(const Step &step) {
+[[gnu::flatten]] int32_t withOperands(int32_t a, int32_t b, int32_t c, int32_t d,
+                                      const Step &step) {
+  const int32_t given[] = {a, b, c, d};
   if constexpr (std::is_void_v<decltype(Kernel(step.operands[Index]...))>) {
-    Kernel(step.operands[Index]...);
+    Kernel((Index < std::size(given) ? given : step.operands)[Index]...);
     return 0;
   } else {
-    return Kernel(step.operands[Index]...);
+    return Kernel((Index < std::size(given) ? given : step.operands)[Index]...);
   }
 }
 
@@ -28,18 +35,19 @@ constexpr auto entryOf(std::index_sequence<Index...>) {
 }
 
 /// `%` would link a second library routine.
-int32_t divide(const Step &step) {
-  const uint32_t dividend = step.operands[0];
-  const uint32_t divisor = step.operands[1];
+int32_t divide(int32_t dividend, int32_t divisor, int32_t, int32_t, const Step &step) {
   platform::require(divisor != 0, "the script divides by zero");
-  const uint32_t quotient = dividend / divisor;
-  return step.header.opcode == Opcode::Divide ? quotient : step.operands[0] - quotient * divisor;
+  const uint32_t quotient = static_cast<uint32_t>(dividend) / static_cast<uint32_t>(divisor);
+  return step.header.opcode == Opcode::Divide ? quotient : dividend - quotient * divisor;
 }
 
-/// For each opcode from Divide on.
-constexpr int32_t (*kComputations[])(const Step &) = {
-#define NPUVAE_KERNEL_ENTRY(Name, function, count)                                                 \
-  entryOf<kernels::function>(std::make_index_sequence<(count)>()),
+/// For each opcode from Divide on. A kernel that is not here is not linked, and the others keep
+/// their numbers.
+constexpr Computation *kComputations[] = {
+#define NPUVAE_KERNEL_ENTRY(Name, function, count, sets)                                           \
+  ((sets) & platform::kLinkedSets) != 0                                                            \
+      ? entryOf<kernels::function>(std::make_index_sequence<(count)>())                            \
+      : nullptr,
     divide, divide, NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_ENTRY)
 #undef NPUVAE_KERNEL_ENTRY
 };
@@ -55,7 +63,8 @@ int32_t compute(const Step &step) {
   const auto index = static_cast<size_t>(step.header.opcode) - static_cast<size_t>(Opcode::Divide);
   platform::require(index < std::extent_v<decltype(kComputations)>,
                     "the script has an unknown opcode");
-  return kComputations[index](step);
+  return kComputations[index](step.operands[0], step.operands[1], step.operands[2],
+                              step.operands[3], step);
 }
 
 bool CoreProgram::startScript() {

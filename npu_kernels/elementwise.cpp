@@ -55,37 +55,36 @@ Pixel eluOf(const Pixel &x, const Pixel &decay, const Sums &oneLessE) {
 } // namespace
 
 void addPiece(Address piece, Address addend) {
-  updatePixels(piece, [&](const Pixel &x, int32_t offset) {
-    return rounded(aie::add(Sums(x), load<Pixel>(addend + offset)));
-  });
+  Pointer addends = pointerTo(addend);
+  updatePixels(
+      piece, [&](const Pixel &x) { return rounded(aie::add(Sums(x), loadNext<Pixel>(addends))); });
 }
 
 void multiplyPiece(Address piece, Address factor) {
-  updatePixelsCompactly(piece, [&](const Pixel &x, int32_t offset) {
-    return rounded(aie::mul(x, load<Pixel>(factor + offset)));
-  });
+  Pointer factors = pointerTo(factor);
+  updatePixelsCompactly(
+      piece, [&](const Pixel &x) { return rounded(aie::mul(x, loadNext<Pixel>(factors))); });
 }
 
 void affine(Address piece, Address table) {
-  const auto high = load<Pixel>(table + offsetof(AffineTable, scaleHigh));
-  const auto low = load<Pixel>(table + offsetof(AffineTable, scaleLow));
-  const Sums shift(load<Floats>(table + offsetof(AffineTable, shift)));
-  updatePixels(piece, [&](const Pixel &x, int32_t) {
-    return rounded(aie::mac(aie::mac(shift, x, high), x, low));
-  });
+  const char *fields = pointerTo(table);
+  const auto high = load<Pixel>(fields + offsetof(AffineTable, scaleHigh));
+  const auto low = load<Pixel>(fields + offsetof(AffineTable, scaleLow));
+  const Sums shift(load<Floats>(fields + offsetof(AffineTable, shift)));
+  updatePixels(piece,
+               [&](const Pixel &x) { return rounded(aie::mac(aie::mac(shift, x, high), x, low)); });
 }
 
 void clip(Address piece, int32_t lowest, int32_t highest) {
   const Pixel floor = splatBits(lowest);
   const Pixel ceiling = splatBits(highest);
-  updatePixels(piece,
-               [&](const Pixel &x, int32_t) { return aie::min(aie::max(x, floor), ceiling); });
+  updatePixels(piece, [&](const Pixel &x) { return aie::min(aie::max(x, floor), ceiling); });
 }
 
 void scaleNegatives(Address piece, int32_t factorHigh, int32_t factorLow) {
   const Pixel high = splatBits(factorHigh);
   const Pixel low = splatBits(factorLow);
-  updatePixelsCompactly(piece, [&](const Pixel &x, int32_t) {
+  updatePixelsCompactly(piece, [&](const Pixel &x) {
     return aie::select(x, rounded(aie::mac(aie::mul(x, high), x, low)), aie::lt(x, splat(0.0F)));
   });
 }
@@ -94,7 +93,7 @@ void scaleNegatives(Address piece, int32_t factorHigh, int32_t factorLow) {
 void hardSwish(Address piece) {
   constexpr float kSixthHigh = 0.1669921875F;
   constexpr float kSixthLow = -0.0003261566162109375F;
-  updatePixelsCompactly(piece, [](const Pixel &x, int32_t) {
+  updatePixelsCompactly(piece, [](const Pixel &x) {
     const Pixel floored = aie::max(x, splat(-3.0F));
     const Pixel clipped = aie::min(floored, splat(3.0F));
     const Sums high = aie::mac(splatSums(3 * (kSixthHigh + kSixthLow)), clipped, splat(kSixthHigh));
@@ -104,7 +103,7 @@ void hardSwish(Address piece) {
 
 // With e = exp(-|x|), SiLU is x / (1 + e) above zero and x * e / (1 + e) below.
 void silu(Address piece) {
-  updatePixels(piece, [](const Pixel &x, int32_t) {
+  updatePixels(piece, [](const Pixel &x) {
     const Pixel decay = aie::min(magnitude(x), splat(kLargestDecay));
     const Pixel e = PowerOfTwo::of(inBaseTwo(decay, -1.0F)).value();
     const Pixel numerator = aie::select(x, rounded(aie::negmul(decay, e)), aie::lt(x, splat(0.0F)));
@@ -115,7 +114,7 @@ void silu(Address piece) {
 void saturate(Address piece, int32_t curve) {
   const bool isTanh = curve == static_cast<int32_t>(Curve::Tanh);
   const Pixel rate = isTanh ? splat(2.0F) : splat(1.0F);
-  updatePixelsCompactly(piece, [&](const Pixel &x, int32_t) {
+  updatePixelsCompactly(piece, [&](const Pixel &x) {
     const Pixel decay = aie::min(rounded(aie::mul(magnitude(x), rate)), splat(kLargestDecay));
     const PowerOfTwo e = PowerOfTwo::of(inBaseTwo(decay, -1.0F));
     const Sums oneLessE = aie::msc(aie::sub(splatSums(1.0F), e.power), e.scaledFraction(), e.slope);

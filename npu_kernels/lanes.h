@@ -22,14 +22,48 @@ using Sums = aie::accum<accfloat, kPlaneChannels>;
 using Lanes = aie::mask<kPlaneChannels>;
 constexpr int32_t kFloatsBytes = 2 * kPixelBytes;
 
+/// A loop steps a pointer, which loads and stores do by themselves. An address would cost a sum and
+/// a move at each use.
+using Pointer = char *;
+
+inline Pointer pointerTo(Address address) {
+  return platform::pointerTo<char>(address);
+}
+
+template <typename Vector>
+Vector load(const char *from) {
+  return aie::load_v<Vector::size()>(reinterpret_cast<const typename Vector::value_type *>(from));
+}
+
+template <typename Vector>
+void store(Pointer to, const Vector &value) {
+  aie::store_v(reinterpret_cast<typename Vector::value_type *>(to), value);
+}
+
 template <typename Vector>
 Vector load(Address address) {
-  return aie::load_v<Vector::size()>(platform::pointerTo<typename Vector::value_type>(address));
+  return load<Vector>(pointerTo(address));
 }
 
 template <typename Vector>
 void store(Address address, const Vector &value) {
-  aie::store_v(platform::pointerTo<typename Vector::value_type>(address), value);
+  store(pointerTo(address), value);
+}
+
+template <typename Vector>
+constexpr int32_t kBytesOf = Vector::size() * sizeof(typename Vector::value_type);
+
+/// These two leave the pointer after the vector.
+template <typename Vector>
+Vector loadNext(Pointer &from) {
+  from += kBytesOf<Vector>;
+  return load<Vector>(from - kBytesOf<Vector>);
+}
+
+template <typename Vector>
+void storeNext(Pointer &to, const Vector &value) {
+  store(to, value);
+  to += kBytesOf<Vector>;
 }
 
 inline Pixel rounded(const Sums &sums) {
@@ -82,33 +116,32 @@ inline Lanes realLanes(int32_t channels) {
   return Lanes::from_uint32(lowBits(channels));
 }
 
-/// Replaces each pixel by compute(pixel, its offset in the piece).
+/// Replaces each pixel, in order, by compute(pixel).
 template <typename Compute>
 void updatePixels(Address piece, const Compute &compute) {
-  for (int32_t offset = 0; offset < kPieceBytes; offset += kPixelBytes)
-    store(piece + offset, compute(load<Pixel>(piece + offset), offset));
+  Pointer at = pointerTo(piece);
+  for (int32_t pixel = 0; pixel < kPiecePixels; ++pixel)
+    storeNext(at, compute(load<Pixel>(at)));
 }
 
 /// The same in less code and more time, for the kernels that few decoders spend time in.
 template <typename Compute>
 void updatePixelsCompactly(Address piece, const Compute &compute) {
-  platform::repeatCompactly(kPiecePixels, [&](int32_t pixel) {
-    const int32_t offset = pixel * kPixelBytes;
-    store(piece + offset, compute(load<Pixel>(piece + offset), offset));
-  });
+  Pointer at = pointerTo(piece);
+  platform::repeatCompactly(kPiecePixels, [&] { storeNext(at, compute(load<Pixel>(at))); });
 }
 
 /// Stores 4 pixels as 4 strips, or the other way round. `vector(i)` gives each of the four.
 template <typename Vector>
-void storeRegrouped(Address to, const Vector &vector) {
+void storeRegrouped(Pointer &to, const Vector &vector) {
   const auto [evenFront, oddFront] = aie::interleave_unzip(vector(0), vector(1), kBlockChannels);
   const auto [evenBack, oddBack] = aie::interleave_unzip(vector(2), vector(3), kBlockChannels);
   const auto [first, third] = aie::interleave_unzip(evenFront, evenBack, kBlockChannels);
   const auto [second, fourth] = aie::interleave_unzip(oddFront, oddBack, kBlockChannels);
-  store(to, first);
-  store(to + kPixelBytes, second);
-  store(to + 2 * kPixelBytes, third);
-  store(to + 3 * kPixelBytes, fourth);
+  storeNext(to, first);
+  storeNext(to, second);
+  storeNext(to, third);
+  storeNext(to, fourth);
 }
 
 /// Shifts a pixel's bit out of `pixels`, and gives it for every lane.

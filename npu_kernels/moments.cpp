@@ -58,15 +58,15 @@ Floats reciprocalOf(int32_t count) {
     return platform::objectAt<float>(field + channel / kPlaneChannels * kMomentsBytes +
                                      channel % kPlaneChannels * 4);
   };
-  repeat(channels, groupChannels, [&](int32_t first) {
+  int32_t read = 0, written = 0;
+  do {
     // The scalar unit would need a library routine to add floats.
     Sums totals = aie::zeros<accfloat, kPlaneChannels>();
-    platform::repeatCompactly(groupChannels, [&](int32_t channel) {
-      totals = aie::add(totals, Sums(splatFloats(of(first + channel))));
-    });
+    platform::repeatCompactly(groupChannels,
+                              [&] { totals = aie::add(totals, Sums(splatFloats(of(read++)))); });
     const float total = totals.to_vector<float>().get(0);
-    platform::repeatCompactly(groupChannels, [&](int32_t channel) { of(first + channel) = total; });
-  });
+    platform::repeatCompactly(groupChannels, [&] { of(written++) = total; });
+  } while (read < channels);
 }
 
 } // namespace
@@ -86,9 +86,10 @@ void gatherMoments(Address moments, Address piece, int32_t visiblePixels) {
   const Sums pivotSquared = aie::mul(pivot, pivot);
   Sums sum = aie::zeros<accfloat, kPlaneChannels>();
   Sums squares = sum;
-  for (int32_t offset = 0; offset < kPieceBytes; offset += kPixelBytes) {
+  Pointer source = pointerTo(piece);
+  for (int32_t pixel = 0; pixel < kPiecePixels; ++pixel) {
     const Pixel x =
-        aie::select(pivot, load<Pixel>(piece + offset), Lanes::from_uint32(takePixel(pixels)));
+        aie::select(pivot, loadNext<Pixel>(source), Lanes::from_uint32(takePixel(pixels)));
     sum = aie::add(sum, aie::sub(Sums(x), pivot));
     // BF16 products are exact in fp32, so (x - pivot)^2 cancels without error where it is small.
     squares = aie::add(squares, aie::mac(aie::msc(pivotSquared, twicePivot, x), x, x));
@@ -148,11 +149,9 @@ void poolGroups(Address moments, int32_t channels, int32_t groupChannels) {
 void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon) {
   auto &[mean, variance, inverseRoot] = platform::objectAt<Pooled>(pooled);
   variance = aie::add(variance, aie::broadcast<int32_t, kPlaneChannels>(epsilon).cast_to<float>());
-  platform::repeatCompactly(kPlaneChannels, [&](int32_t channel) {
-    const Address lane = pooled + 4 * channel;
-    platform::objectAt<float>(lane + offsetof(Pooled, channelMean)) =
-        aie::invsqrt(platform::objectAt<float>(lane + offsetof(Pooled, variance)));
-  });
+  const auto *square = reinterpret_cast<const float *>(&variance);
+  auto *root = reinterpret_cast<float *>(&inverseRoot);
+  platform::repeatCompactly(kPlaneChannels, [&] { *root++ = aie::invsqrt(*square++); });
 
   // Nobody has published the accuracy of invsqrt, so a Newton step from its first 8 bits follows:
   // scale = gamma * guess * (1.5 - variance * guess * guess / 2).

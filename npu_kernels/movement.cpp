@@ -1,5 +1,7 @@
 #include "npu_kernels/lanes.h"
 
+#include <bit>
+
 namespace npuvae::core::kernels {
 namespace {
 
@@ -10,22 +12,26 @@ int32_t vectorsIn(uint32_t bytes) {
   return static_cast<int32_t>(bytes / kFloatsBytes);
 }
 
-// Several kernels share each function that is never inlined.
-[[gnu::noinline]] void mask(Address piece, int32_t visiblePixels, int32_t channels) {
+// The loop is slow, so it visits only the pixels that change. At an image's edge those are few.
+void mask(Address piece, int32_t visiblePixels, int32_t channels) {
   const uint32_t real = lowBits(channels);
-  uint32_t pixels = visiblePixels;
-  if ((pixels & real) == ~0U)
+  uint32_t left = channels < kPlaneChannels ? kAllPixels : ~visiblePixels;
+  if (left == 0)
     return;
-  updatePixels(piece, [&](const Pixel &x, int32_t) {
-    return aie::select(splat(0.0F), x, Lanes::from_uint32(real & takePixel(pixels)));
+  platform::repeatCompactly(std::popcount(left), [&] {
+    const int pixel = kPiecePixels - 1 - std::countl_zero(left);
+    left ^= 1U << pixel;
+    const Address at = piece + pixel * kPixelBytes;
+    const uint32_t lanes = (visiblePixels >> pixel & 1) != 0 ? real : 0;
+    store(at, aie::select(splat(0.0F), load<Pixel>(at), Lanes::from_uint32(lanes)));
   });
 }
 
+// Several kernels share each function that is never inlined.
 [[gnu::noinline]] void regroup(Address piece) {
-  for (int32_t offset = 0; offset < kPieceBytes; offset += kStripPixels * kPixelBytes)
-    storeRegrouped(piece + offset, [&](int32_t pixel) {
-      return load<Pixel>(piece + offset + pixel * kPixelBytes);
-    });
+  Pointer at = pointerTo(piece);
+  for (int32_t first = 0; first < kPiecePixels; first += kStripPixels)
+    storeRegrouped(at, [&](int32_t pixel) { return load<Pixel>(at + pixel * kPixelBytes); });
 }
 
 using SquareSums = aie::accum<accfloat, kSquareLanes>;
@@ -33,19 +39,20 @@ using SquareSums = aie::accum<accfloat, kSquareLanes>;
 /// In a piece of strips, a square's second strip lies this far after its first.
 constexpr int32_t kToLowerStrip = kPlaneBlocks * kPixelBytes;
 
-Address upperStripOf(Address strips, uint32_t square) {
+Pointer upperStripOf(Pointer strips, uint32_t square) {
   return strips + (2 * square - square % kPlaneBlocks) * kPixelBytes;
 }
 
-auto loadStrips(Address upper) {
+auto loadStrips(const char *upper) {
   return aie::concat(load<Pixel>(upper), load<Pixel>(upper + kToLowerStrip));
 }
 
 /// Replaces each square of a piece by the sums that `compute` gives for it.
 template <typename Compute>
 void updateSquares(Address strips, const Compute &compute) {
-  platform::repeatCompactly(kPieceSquares, [&](uint32_t index) {
-    const Address upper = upperStripOf(strips, index);
+  uint32_t index = 0;
+  platform::repeatCompactly(kPieceSquares, [&] {
+    char *const upper = upperStripOf(pointerTo(strips), index++);
     const SquareSums square = compute(loadStrips(upper));
     store(upper, rounded(square.extract<kPlaneChannels>(0)));
     store(upper + kToLowerStrip, rounded(square.extract<kPlaneChannels>(1)));
@@ -58,13 +65,21 @@ void updateSquares(Address strips, const Compute &compute) {
                   [](const auto &square) { return SquareSums(aie::transpose(square, 8, 8)); });
 }
 
+/// Lays a piece out as the squares that become blocks.
+[[gnu::noinline]] void toSquares(Address piece, int32_t packing, int32_t visiblePixels,
+                                 int32_t channels) {
+  mask(piece, visiblePixels, channels);
+  regroup(piece);
+  transposeIfPackedSo(piece, packing);
+}
+
 void pack(Address to, Address strips, int32_t packing) {
   aie::block_vector_output_buffer_stream<bfp16ebs8, kSquareLanes> out(
       platform::pointerTo<bfp16ebs8>(to));
   // Steps of 4, with the carry brought round, go through 4 by 4 squares column by column.
   const uint32_t step = packing == static_cast<int32_t>(Packing::ByBlock) ? kPlaneBlocks : 1;
   const auto squareAt = [&](uint32_t at) {
-    return loadStrips(upperStripOf(strips, at % kPieceSquares + at / kPieceSquares));
+    return loadStrips(upperStripOf(pointerTo(strips), at % kPieceSquares + at / kPieceSquares));
   };
   // In place, a square's bytes fall on the next one's first strip, so that is read before.
   auto next = squareAt(0);
@@ -79,26 +94,31 @@ void pack(Address to, Address strips, int32_t packing) {
 
 void fill(Address to, int32_t bytes, int32_t word) {
   const Words words = aie::broadcast<int32_t, kPlaneChannels>(word);
-  platform::repeatUnpipelined(vectorsIn(bytes),
-                              [&](int32_t index) { store(to + index * kFloatsBytes, words); });
+  Pointer target = pointerTo(to);
+  platform::repeatCompactly(vectorsIn(bytes), [&] { storeNext(target, words); });
 }
 
 void copy(Address to, Address from, int32_t bytes) {
-  platform::repeatUnpipelined(vectorsIn(bytes), [&](int32_t index) {
-    store(to + index * kFloatsBytes, load<Words>(from + index * kFloatsBytes));
-  });
+  Pointer target = pointerTo(to), source = pointerTo(from);
+  platform::repeatCompactly(vectorsIn(bytes), [&] { storeNext(target, loadNext<Words>(source)); });
 }
 
 void upsample(Address piece, Address from) {
-  platform::repeatCompactly(kPiecePixels, [&](uint32_t pixel) {
-    store(piece + pixel * kPixelBytes, load<Pixel>(from + pixel / 2 % kOperandRows * kPixelBytes));
+  Pointer target = pointerTo(piece), source = pointerTo(from);
+  platform::repeatCompactly(kOperandRows, [&] {
+    const auto pixel = loadNext<Pixel>(source);
+    store(target + kPieceBytes / 2, pixel);
+    storeNext(target, pixel);
+    store(target + kPieceBytes / 2, pixel);
+    storeNext(target, pixel);
   });
 }
 
 void shiftChannels(Address piece, Address nextPlane, int32_t count) {
   platform::require(count >= 0 && count < kPlaneChannels, "a shift must stay within a plane");
-  updatePixelsCompactly(piece, [&](const Pixel &x, int32_t offset) {
-    return aie::shuffle_down_fill(x, load<Pixel>(nextPlane + offset), count);
+  Pointer next = pointerTo(nextPlane);
+  updatePixelsCompactly(piece, [&](const Pixel &x) {
+    return aie::shuffle_down_fill(x, loadNext<Pixel>(next), count);
   });
 }
 
@@ -110,13 +130,15 @@ int32_t visible(int32_t number, int32_t tileWidth, int32_t left, int32_t top, in
   uint32_t bits = 0;
   int32_t y = top + rowsAbove;
   // `start` is where the tile's row begins, counted in pixels of this piece.
-  for (int32_t start = rowsAbove * tileWidth - first; start < kPiecePixels;
-       start += tileWidth, ++y) {
+  int32_t start = rowsAbove * tileWidth - first;
+  do {
     const int32_t rowWidth = y < fullRows ? width : lastRowWidth;
     const int32_t end = rowWidth - left < tileWidth ? rowWidth - left : tileWidth;
     const uint32_t inRow = lowBits(start + end) & ~lowBits(left < 0 ? start - left : start);
     bits |= static_cast<uint32_t>(y) <= static_cast<uint32_t>(fullRows) ? inRow : 0;
-  }
+    ++y;
+    start += tileWidth;
+  } while (start < kPiecePixels);
   return static_cast<int32_t>(bits);
 }
 
@@ -125,17 +147,13 @@ void toStrips(Address piece) {
 }
 
 void encode(Address to, Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
-  mask(piece, visiblePixels, channels);
-  regroup(piece);
-  transposeIfPackedSo(piece, packing);
+  toSquares(piece, packing, visiblePixels, channels);
   pack(to, piece, packing);
 }
 
 // A core can decode blocks only by multiplying them, so this adds their product with minus one.
 void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
-  mask(piece, visiblePixels, channels);
-  regroup(piece);
-  transposeIfPackedSo(piece, packing);
+  toSquares(piece, packing, visiblePixels, channels);
   const auto diagonal = [](uint32_t lanes) {
     return aie::select(splat(0.0F), splat(-1.0F), Lanes::from_uint32(lanes));
   };

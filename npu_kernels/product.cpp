@@ -10,11 +10,11 @@ using Square = aie::accum<accfloat, kSquareLanes>;
 constexpr int32_t kStripRowBytes = kPlaneBlocks * kFloatsBytes;
 constexpr int32_t kSquareRowBytes = 2 * kStripRowBytes;
 
-Square loadSquare(Address upper) {
+Square loadSquare(const char *upper) {
   return aie::concat(Sums(load<Floats>(upper)), Sums(load<Floats>(upper + kStripRowBytes)));
 }
 
-void storeSquare(Address upper, const Square &square) {
+void storeSquare(Pointer upper, const Square &square) {
   store(upper, square.extract<kPlaneChannels>(0).to_vector<float>());
   store(upper + kStripRowBytes, square.extract<kPlaneChannels>(1).to_vector<float>());
 }
@@ -31,7 +31,7 @@ struct Reduction {
   dims_3d_t taps;
 
   /// 16 pixels by 16 outputs: the four accumulators that can stay in registers.
-  void addTo(Address sums, Address input, Address weights) const {
+  void addTo(Pointer sums, Address input, Address weights) const {
     Square sums00 = loadSquare(sums);
     Square sums01 = loadSquare(sums + kFloatsBytes);
     Square sums10 = loadSquare(sums + kSquareRowBytes);
@@ -41,7 +41,7 @@ struct Reduction {
     OperandStream outputs = openAt(weights);
     dims_3d_t walk = taps;
     // One flat loop, so that the compiler can pipeline it.
-    platform::repeatPipelined<kFewestTaps>(rounds, [&](int32_t) {
+    platform::repeatPipelined<kFewestTaps>(rounds, [&] {
       const auto pixels0 = pixels.pop();
       const auto pixels1 = pixels.pop_seek_byte(walk);
       const auto outputs0 = outputs.pop();
@@ -62,14 +62,17 @@ struct Reduction {
 } // namespace
 
 void startSums(Address sums, int32_t pieces, Address bias) {
-  const auto stripOf = [&](int32_t block) {
-    return load<aie::vector<float, kBlockChannels>>(bias + 4 * kBlockChannels * block)
+  const auto stripOf = [biases = pointerTo(bias)](int32_t block) {
+    return load<aie::vector<float, kBlockChannels>>(biases + 4 * kBlockChannels * block)
         .grow_replicate<kPlaneChannels>();
   };
-  repeat(kPlaneBlocks, 1, [&](int32_t block) {
-    const Floats strip = stripOf(block);
-    repeat(pieces * kSumsPieceBytes, kStripRowBytes,
-           [&](int32_t offset) { store(sums + block * kFloatsBytes + offset, strip); });
+  const Floats first = stripOf(0), second = stripOf(1), third = stripOf(2), fourth = stripOf(3);
+  Pointer target = pointerTo(sums);
+  repeat(pieces * (kPiecePixels / kStripPixels), 1, [&](int32_t) {
+    storeNext(target, first);
+    storeNext(target, second);
+    storeNext(target, third);
+    storeNext(target, fourth);
   });
 }
 
@@ -86,8 +89,8 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
   repeat(rows, 1, [&](int32_t row) {
     repeat(width, 2 * kOperandRows, [&](int32_t x) {
       repeat(outputBlocks, 2, [&](int32_t block) {
-        reduction.addTo(sums + block * kFloatsBytes, input + row * rowBytes + x * kBlockBytes,
-                        weights + block * kOperandBytes);
+        reduction.addTo(pointerTo(sums + block * kFloatsBytes),
+                        input + row * rowBytes + x * kBlockBytes, weights + block * kOperandBytes);
       });
       sums += 2 * kSquareRowBytes;
     });
@@ -95,20 +98,23 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
 }
 
 void narrow(Address piece, Address sums) {
-  for (int32_t offset = 0; offset < kPieceBytes; offset += kStripPixels * kPixelBytes)
-    storeRegrouped(piece + offset, [&](int32_t block) {
-      return rounded(load<Floats>(sums + 2 * offset + block * kFloatsBytes));
+  Pointer target = pointerTo(piece), source = pointerTo(sums);
+  for (int32_t first = 0; first < kPiecePixels; first += kStripPixels) {
+    storeRegrouped(target, [&](int32_t block) {
+      return rounded(load<Floats>(source + block * kFloatsBytes));
     });
+    source += kStripRowBytes;
+  }
 }
 
 void narrowLow(Address piece, Address sums) {
-  platform::repeatCompactly(kPiecePixels / kStripPixels, [&](int32_t round) {
-    const int32_t offset = round * kStripPixels * kPixelBytes;
-    storeRegrouped(piece + offset, [&](int32_t block) {
-      const Sums exact(load<Floats>(sums + 2 * offset + block * kFloatsBytes));
-      return rounded(aie::sub(exact, rounded(exact)));
-    });
+  Pointer target = pointerTo(piece), source = pointerTo(sums);
+  platform::repeatCompactly(kPiecePixels, [&] {
+    const Sums exact(loadNext<Floats>(source));
+    storeNext(target, rounded(aie::sub(exact, rounded(exact))));
   });
+  // Regrouping is its own inverse.
+  toStrips(piece);
 }
 
 } // namespace npuvae::core::kernels

@@ -24,5 +24,6 @@ install(FILES ${folder}/overlay.mlir build_overlay.py
 install(FILES ../device/core_abi.h DESTINATION share/npuvae/overlay/device COMPONENT Runtime)
 install(DIRECTORY ../npu_kernels DESTINATION share/npuvae/overlay COMPONENT Runtime
   PATTERN host EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
-install(FILES ${PROJECT_BINARY_DIR}/lib/npuvae/overlay.xclbin
-  DESTINATION lib/npuvae COMPONENT Runtime OPTIONAL)
+# One for each kernel set, if they have been built. A failed build leaves a folder beside them.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/npuvae/ DESTINATION lib/npuvae COMPONENT Runtime OPTIONAL
+  FILES_MATCHING PATTERN *.xclbin PATTERN overlay-build-* EXCLUDE)

@@ -1,8 +1,9 @@
-"""Builds overlay.xclbin with AMD's open toolchain: Peano for the core program, then aiecc."""
+"""Builds an xclbin for each kernel set with AMD's open toolchain: Peano, then aiecc."""
 
 import argparse
 import importlib.metadata
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -80,9 +81,20 @@ def call(folder: Path, *command: str | Path) -> None:
         raise BuildError(f"{Path(command[0]).name} failed; its files are in {folder}")
 
 
-def build(tools: Toolchain, folder: Path) -> Path:
+def kernel_sets(root: Path) -> list[str]:
+    """The names of the sets, from the sources in this folder."""
+    abi = (root / "device/core_abi.h").read_text(encoding="utf-8")
+    return re.findall(r'"(\w+)"', abi.partition("kKernelSetNames[]")[2].partition(";")[0])
+
+
+def flags_for(kernel_set: int) -> list[str]:
+    return [*CORE_FLAGS, f"-DNPUVAE_KERNEL_SET={kernel_set}"]
+
+
+def build(tools: Toolchain, kernel_set: int, folder: Path) -> Path:
     text = (HERE / "overlay.mlir").read_text(encoding="utf-8")
-    kernel = text.split("// kernel: ")[1].split()[0]
+    kernel = re.findall(r"// kernel: (\w+)", text)[kernel_set]
+    folder.mkdir()
     (folder / "overlay.mlir").write_text(text, encoding="utf-8")
 
     # One unit, since the overlay links one object.
@@ -93,7 +105,7 @@ def build(tools: Toolchain, folder: Path) -> Path:
     call(
         folder,
         tools.peano / "bin/clang++",
-        *CORE_FLAGS,
+        *flags_for(kernel_set),
         *(f"-I{path}" for path in (HERE, kernels / "device", tools.mlir_aie / "include")),
         *("-c", "core.cpp", "-o", "core_program.o"),
     )
@@ -115,7 +127,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peano", type=Path, help="llvm-aie's folder, if not this Python's")
     parser.add_argument("--mlir-aie", type=Path, help="mlir-aie's folder, if not this Python's")
-    parser.add_argument("-o", "--output", type=Path, default=DEFAULT_OUTPUT)
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=DEFAULT_OUTPUT,
+        help="the first set's file; the others go beside it, with -SET before the suffix",
+    )
     arguments = parser.parse_args()
     output: Path = arguments.output.absolute()
     try:
@@ -128,12 +146,18 @@ def main() -> int:
             )
         # Beside the output, so that a rename puts the whole file in place.
         folder = Path(tempfile.mkdtemp(prefix="overlay-build-", dir=output.parent))
-        build(tools, folder).replace(output)
+        built = {}
+        for number, name in enumerate(kernel_sets(HERE)):
+            place = output.with_stem(f"{output.stem}-{name}") if number else output
+            built[place] = build(tools, number, folder / name)
+        # Only now, so that a failure leaves no mixture of old and new.
+        for place, file in built.items():
+            file.replace(place)
+            print(f"wrote {place}")
         shutil.rmtree(folder)
     except (BuildError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    print(f"wrote {output}")
     return 0
 
 

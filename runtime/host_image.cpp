@@ -1,5 +1,6 @@
 #include "runtime/host_image.h"
 
+#include "device/kernel_sets.h"
 #include "device/overlay.h"
 #include "support/error.h"
 
@@ -15,6 +16,15 @@ void requireRunnable(const device::DeviceProgram &program) {
                 overlay::identity());
   if (program.scratchBytes < 0 || program.scratchBytes > device::kMaxHostBufferBytes)
     throw Error("the device program asks for {} bytes of scratch", program.scratchBytes);
+}
+
+std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program) {
+  if (program.streams.empty() || program.kernelSets.size() != program.streams.size())
+    throw Error("the device program has {} runs and names {} kernel sets; compile the model again",
+                program.streams.size(), program.kernelSets.size());
+  std::vector<core::KernelSet> sets(program.streams.size());
+  std::ranges::transform(program.kernelSets, sets.begin(), core::kernelSetNamed);
+  return sets;
 }
 
 HostImage::HostImage(const device::HostLayout &layout, const Shape &shape)

@@ -1,6 +1,7 @@
 // What the back ends that run a device program have in common.
 #pragma once
 
+#include "device/core_abi.h"
 #include "device/device_program.h"
 #include "ops/op_list.h"
 #include "support/bf16.h"
@@ -9,8 +10,11 @@
 
 namespace npuvae::runtime {
 
-/// Throws unless the program is for this build's overlay, and its scratch size is sane.
+/// Throws unless the program is for this build's overlays, and its scratch size is sane.
 void requireRunnable(const device::DeviceProgram &program);
+
+/// The kernel set of each run. Throws unless the program has runs, and names a known set for each.
+std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program);
 
 /// Moves one image of a batch between its dense form and the host buffer that the array sees.
 class HostImage {

@@ -36,7 +36,8 @@ void writeContents(const fs::path &folder, const BundleContents &contents) {
     manifest.device = device::DeviceProgram{.overlay = device->overlay,
                                             .scratchBytes = device->scratchBytes,
                                             .input = device->input,
-                                            .output = device->output};
+                                            .output = device->output,
+                                            .kernelSets = device->kernelSets};
   }
   writeFile(folder / kManifestFile, asBytes(formatManifest(manifest)));
 }

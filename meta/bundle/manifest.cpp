@@ -70,6 +70,8 @@ Manifest fromJson(const Json &json) {
                                             .scratchBytes = countAt(device, "scratch_bytes"),
                                             .input = readHostLayout(objectAt(device, "input")),
                                             .output = readHostLayout(objectAt(device, "output"))};
+    if (device.contains("kernel_sets"))
+      manifest.device->kernelSets = stringsAt(device, "kernel_sets");
   } else {
     manifest.whyNoDevice = stringAt(json, "why_no_device");
   }
@@ -105,6 +107,7 @@ std::string formatManifest(const Manifest &manifest) {
                {"files", manifest.checksums}};
   if (const auto &device = manifest.device)
     json["device"] = {{"overlay", device->overlay},
+                      {"kernel_sets", device->kernelSets},
                       {"scratch_bytes", device->scratchBytes},
                       {"input", toJson(device->input)},
                       {"output", toJson(device->output)}};

@@ -1,9 +1,14 @@
 // What the core program needs of a real core, besides the AIE API. host/ has the simulator's.
 #pragma once
 
+#include "device/core_abi.h"
+
 #include <aie_api/aie.hpp>
 
 namespace npuvae::core::platform {
+
+/// The overlay's build gives the set's number.
+constexpr KernelSets kLinkedSets = only(KernelSet{NPUVAE_KERNEL_SET});
 
 // A core sees its three neighbours' memories and locks first, then its own.
 constexpr uintptr_t kOwnMemory = 0x70000;
@@ -21,36 +26,24 @@ T &objectAt(int32_t address) {
 
 inline volatile int32_t opaqueOne = 1;
 
-/// Calls body(0) to body(count - 1), at least once, in a loop that is slow but small. Peano cannot
-/// count its rounds, so it makes no hardware loop, which it would pad to 112 bytes and pipeline.
+/// Calls body() `count` times, at least once, in a loop that is slow but small. Peano cannot count
+/// its rounds, so it makes no hardware loop, which it would pad to 112 bytes and pipeline.
 template <typename Body>
 void repeatCompactly(int32_t count, const Body &body) {
-  int32_t round = 0;
   do {
-    const int32_t next = round + opaqueOne;
-    body(round);
-    round = next;
-  } while (round < count);
+    count -= opaqueOne;
+    body();
+  } while (count != 0);
 }
 
-/// The same in a hardware loop. Peano does not pipeline it, since it knows no least count.
-template <typename Body>
-void repeatUnpipelined(int32_t count, const Body &body) {
-  int32_t round = 0;
-  do
-    body(round);
-  while (++round < count);
-}
-
-/// Calls body(0) to body(count - 1). Peano pipelines a loop only if it knows a least count, into at
-/// most so many stages, and a smaller count then gives wrong results.
+/// The same in a hardware loop. Peano pipelines one only if it knows a least count, into at most so
+/// many stages, and a smaller count then gives wrong results.
 template <int Least, typename Body>
 void repeatPipelined(int32_t count, const Body &body) {
-  int32_t round = 0;
 #pragma clang loop min_iteration_count(Least)
   do
-    body(round);
-  while (++round < count);
+    body();
+  while (--count != 0);
 }
 
 inline bool acquire(int lock, int value) {

@@ -6,6 +6,9 @@
 
 namespace npuvae::core::platform {
 
+/// One program serves every set here, and the simulator refuses what a run's set lacks.
+constexpr KernelSets kLinkedSets = kInEverySet;
+
 template <typename T>
 T *pointerTo(int32_t address) {
   return reinterpret_cast<T *>(HostCore::current().pointerTo(address));
@@ -25,25 +28,20 @@ template <int Least, typename Body>
 void repeatPipelined(int32_t count, const Body &body) {
   require(count >= Least, "a pipelined loop has too few rounds");
   for (int32_t round = 0; round < count; ++round)
-    body(round);
-}
-
-template <typename Body>
-void repeatUnpipelined(int32_t count, const Body &body) {
-  require(count > 0, "a kernel's count must be positive");
-  Work &work = HostCore::current().work;
-  const Work before = work;
-  for (int32_t round = 0; round < count; ++round)
-    body(round);
-  work.unpipelined = {before.unpipelined.rounds + count,
-                      before.unpipelined.moves + work.moves - before.moves,
-                      before.unpipelined.instructions + work.instructions - before.instructions};
+    body();
 }
 
 template <typename Body>
 void repeatCompactly(int32_t count, const Body &body) {
-  repeatUnpipelined(count, body);
-  HostCore::current().work.jumps += count;
+  require(count > 0, "a kernel's count must be positive");
+  Work &work = HostCore::current().work;
+  const Work before = work;
+  for (int32_t round = 0; round < count; ++round)
+    body();
+  work.unpipelined = {before.unpipelined.rounds + count,
+                      before.unpipelined.moves + work.moves - before.moves,
+                      before.unpipelined.instructions + work.instructions - before.instructions};
+  work.jumps += count;
 }
 
 inline bool acquire(int lock, int value) {

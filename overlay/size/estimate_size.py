@@ -1,4 +1,4 @@
-"""Estimates whether the core program fits a core, without an AIE compiler."""
+"""Estimates whether each kernel set's core program fits a core, without an AIE compiler."""
 
 import argparse
 import re
@@ -8,15 +8,15 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from build_overlay import CORE_FLAGS
+from build_overlay import CORE_FLAGS, flags_for, kernel_sets
 from function_size import Layout, function_size
 from llvm_ir import HERE, EstimateError, Function, Module, compiled, run
 from pipelining import Pipeliners
 from selection import called
 
 ENTRY = "@npuvaeCoreMain"
-# device/overlay_text.cpp divides the memory below the script between the last two.
-LIMITS = {"code": 16384, "static data": 384, "stack": 1600}
+# Code leaves 2 of its 16 KiB for error. device/overlay_text.cpp sets the other two.
+LIMITS = {"code": 14336, "static data": 384, "stack": 1600}
 # Low and high bytes of what the linker adds. Start-up and the two products are as in published
 # binaries, and the float sum as reported. A division is 32 steps of one instruction. The rest are
 # guesses, or this model's figures for LLVM's generic routines.
@@ -105,21 +105,17 @@ def readable(symbols: list[str]) -> list[str]:
     return re.sub(r"npuvae::core::(kernels::)?|\(anonymous namespace\)::", "", names).splitlines()
 
 
-def core_program(kernels: Path, apart: bool = False) -> Module:
+def core_program(kernels: Path, kernel_set: int, apart: bool = False) -> Module:
     main = kernels / "device/core_main.cpp"
     if kernels.name != "npu_kernels" or not main.exists():
         raise EstimateError(f"{kernels} is not a folder named npu_kernels with device/{main.name}")
     source = "".join(f'#include "{file}"\n' for file in [*sorted(kernels.glob("*.cpp")), main])
-    return compiled(
-        source,
-        [*CORE_FLAGS, f"-I{kernels.parent}", f"-I{main.parent}", f"-I{HERE.parents[1]}"],
-        apart,
-    )
+    includes = (f"-I{folder}" for folder in (kernels.parent, main.parent, HERE.parents[1]))
+    return compiled(source, [*flags_for(kernel_set), *includes], apart)
 
 
-def block_cycles(kernels: Path) -> str:
+def block_cycles(module: Module) -> str:
     """A path through a function's blocks is one call of a kernel, or one step of a script."""
-    module = core_program(kernels)
     symbols = sorted(reachable(module)[0] & module.functions.keys())
     lines = []
     for symbol, name in zip(symbols, readable(symbols), strict=True):
@@ -136,8 +132,7 @@ def block_cycles(kernels: Path) -> str:
     return "\n".join(lines)
 
 
-def estimate(kernels: Path, apart: bool = False) -> Estimate:
-    module = core_program(kernels, apart)
+def estimate(module: Module) -> Estimate:
     pipeliners = Pipeliners.under(CORE_FLAGS)
     kept, pointed_to = reachable(module)
     if missing := kept - module.functions.keys() - module.data.keys() - LIBRARY.keys():
@@ -152,17 +147,9 @@ def estimate(kernels: Path, apart: bool = False) -> Estimate:
         for high in (False, True)
     )
     rows = [
-        Row(
-            name,
-            low[symbol].operations,
-            low[symbol].code,
-            high[symbol].code,
-            high[symbol].pipelining,
-            high[symbol].frame,
-        )
-        for symbol, name in zip(symbols, readable(symbols), strict=True)
+        Row(name, least.operations, least.code, most.code, most.pipelining, most.frame)
+        for name, least, most in zip(readable(symbols), low.values(), high.values(), strict=True)
     ]
-    rows.sort(key=lambda row: -row.high)
     rows += [
         Row(f"library: {name}", 0, *size)
         for name, size in LIBRARY.items()
@@ -180,19 +167,23 @@ def estimate(kernels: Path, apart: bool = False) -> Estimate:
     )
 
 
-def report(result: Estimate) -> str:
+def report(results: dict[str, Estimate]) -> str:
+    rows = dict.fromkeys(row for result in results.values() for row in result.rows)
     table = "{:<44.44}{:>11}{:>8}{:>8}{:>12}{:>8}"
     lines = [
         "Estimated bytes, from a model of AIE2P. No AIE compiler has been run.",
         "Pipelining is a part of the high figure. A stack frame includes spills.",
         "",
         table.format("function", "operations", "low", "high", "pipelining", "frame"),
-        *(table.format(*(cell or "" for cell in astuple(row))) for row in result.rows),
     ]
-    lines += ["", f"{'estimated total':<55}{'low':>8}{'high':>8}{'limit':>8}"]
-    for name, (low, high) in result.totals.items():
-        verdict = "  over the limit" if name in result.excesses() else ""
-        lines.append(f"{name:<55}{low:>8}{high:>8}{LIMITS[name]:>8}{verdict}")
+    for row in sorted(rows, key=lambda row: -row.high):
+        lines.append(table.format(*(cell or "" for cell in astuple(row))))
+    lines += ["", f"{'estimated total':<16}{'kernel set':<39}{'low':>8}{'high':>8}{'limit':>8}"]
+    for name, limit in LIMITS.items():
+        for kernel_set, result in results.items():
+            low, high = result.totals[name]
+            verdict = "  over the limit" if name in result.excesses() else ""
+            lines.append(f"{name:<16}{kernel_set:<39}{low:>8}{high:>8}{limit:>8}{verdict}")
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -217,15 +208,21 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     try:
+        modules = {
+            name: core_program(arguments.kernels.resolve(), number, arguments.apart)
+            for number, name in enumerate(kernel_sets(HERE.parents[1]))
+        }
         if arguments.cycles:
-            print(block_cycles(arguments.kernels.resolve()))
+            print(
+                *(f"set {name}\n{block_cycles(each)}" for name, each in modules.items()), sep="\n"
+            )
             return 0
-        result = estimate(arguments.kernels.resolve(), arguments.apart)
+        results = {name: estimate(module) for name, module in modules.items()}
     except EstimateError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    print(report(result))
-    return 1 if result.excesses() else 0
+    print(report(results))
+    return 1 if any(result.excesses() for result in results.values()) else 0
 
 
 if __name__ == "__main__":

@@ -31,7 +31,10 @@ Activity Activity::operator*(int64_t times) const {
 
 Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &options) {
   runtime::requireRunnable(program);
-  TimedArray array({{{program.input.bufferBytes},
+  const std::vector<core::KernelSet> kernelSets = runtime::kernelSetsOf(program);
+  // The image before this one has left its last overlay loaded.
+  TimedArray array(kernelSets.back(),
+                   {{{program.input.bufferBytes},
                      {program.output.bufferBytes},
                      {program.scratchBytes},
                      {std::ssize(program.weights)}}},
@@ -45,6 +48,7 @@ Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &op
     for (size_t next = 1; next < layers.size(); ++next)
       if (layers[next].run == run && layers[next - 1].run == run)
         layerEnds.push_back(layers[next].firstByte);
+    array.load(kernelSets[run]);
     for (const Activity &soFar : array.run(program.streams[run], layerEnds))
       timing.layers.push_back(soFar - std::exchange(layerStart, soFar));
     timing.runs.push_back(layerStart - std::exchange(timing.total, layerStart));

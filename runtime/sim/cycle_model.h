@@ -34,7 +34,8 @@ struct Activity {
   Activity operator*(int64_t times) const;
 };
 
-/// For one image. A run's dispatch counts towards its first layer.
+/// For one image of many. A run's dispatch, and any switch of overlays before it, count towards its
+/// first layer.
 struct Timing {
   Activity total;
   std::vector<Activity> runs;

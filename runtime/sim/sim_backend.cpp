@@ -13,10 +13,11 @@ class SimBackend final : public Backend {
 public:
   SimBackend(device::DeviceProgram program, const Shape &inputShape, const Shape &outputShape,
              int threads)
-      : program_(std::move(program)), batch_(inputShape.front()), threads_(threads),
-        inputImage_(program_.input, inputShape), outputImage_(program_.output, outputShape),
-        input_(program_.input.bufferBytes), output_(program_.output.bufferBytes),
-        scratch_(program_.scratchBytes), simulator_(makeSimulator()) {}
+      : program_(std::move(program)), kernelSets_(kernelSetsOf(program_)),
+        batch_(inputShape.front()), threads_(threads), inputImage_(program_.input, inputShape),
+        outputImage_(program_.output, outputShape), input_(program_.input.bufferBytes),
+        output_(program_.output.bufferBytes), scratch_(program_.scratchBytes),
+        simulator_(makeSimulator(kernelSets_.front())) {}
 
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
@@ -27,7 +28,7 @@ public:
     double doneBytes = 0;
 
     // A decode that ends early leaves the array in the middle of a run, so it is not kept.
-    auto simulator = simulator_ ? std::move(simulator_) : makeSimulator();
+    auto simulator = std::move(simulator_);
     for (int64_t image = 0; image < batch_; ++image) {
       inputImage_.scatter(input, image, input_);
       // Stale results must not hide a read of something that this decode has not written.
@@ -35,6 +36,9 @@ public:
       std::ranges::fill(output_, sim::kPoison);
       for (size_t run = 0; run < streams.size(); ++run) {
         const auto bytes = static_cast<double>(streams[run].size());
+        // Another overlay starts on a fresh array. Only the host buffers last.
+        if (!simulator || simulator->kernelSet() != kernelSets_[run])
+          simulator = makeSimulator(kernelSets_[run]);
         try {
           simulator->run(streams[run], [&](double fraction) {
             if (progress)
@@ -51,12 +55,13 @@ public:
   }
 
 private:
-  std::unique_ptr<sim::Simulator> makeSimulator() {
+  std::unique_ptr<sim::Simulator> makeSimulator(core::KernelSet kernelSet) {
     return std::make_unique<sim::Simulator>(
-        sim::HostBuffers{input_, output_, scratch_, program_.weights}, threads_);
+        kernelSet, sim::HostBuffers{input_, output_, scratch_, program_.weights}, threads_);
   }
 
   device::DeviceProgram program_;
+  std::vector<core::KernelSet> kernelSets_;
   int64_t batch_;
   int threads_;
   HostImage inputImage_;

@@ -1,5 +1,6 @@
 #include "runtime/sim/simulator.h"
 
+#include "device/kernel_sets.h"
 #include "runtime/sim/deadlock.h"
 #include "support/error.h"
 
@@ -33,12 +34,15 @@ MappedBuffers mapped(const HostBuffers &host) {
 }
 
 /// Returns whether the core did anything.
-bool runUntilBlocked(Core &core) {
+bool runUntilBlocked(Core &core, core::KernelSet kernelSet) {
   const core::HostCore::Scope scope(core.hardware);
   try {
     int64_t steps = 0;
-    while (core.program.step())
+    while (core.program.step()) {
       Watchdog::checkStepsWithoutWaiting(++steps);
+      if (core.program.runsScript())
+        core::requireKernel(kernelSet, core.program.peek().header.opcode);
+    }
     return steps > 0;
   } catch (const Error &error) {
     throw Error("{} (on {})", error.what(), core.tile.name());
@@ -47,8 +51,8 @@ bool runUntilBlocked(Core &core) {
 
 } // namespace
 
-Simulator::Simulator(const HostBuffers &host, int threads)
-    : array_(mapped(host), overlay::routes()), pool_(threads),
+Simulator::Simulator(core::KernelSet kernelSet, const HostBuffers &host, int threads)
+    : kernelSet_(kernelSet), array_(mapped(host), overlay::routes()), pool_(threads),
       inFlight_(kWordsPerMove * kWordBytes) {}
 
 void Simulator::map(const HostBuffers &host) {
@@ -95,7 +99,7 @@ bool Simulator::runCores() {
   const std::span<Core> cores = array_.cores();
   std::atomic<bool> advanced = false;
   pool_.forEach(std::ssize(cores), [&](int64_t index, int) {
-    if (runUntilBlocked(cores[index]))
+    if (runUntilBlocked(cores[index], kernelSet_))
       advanced = true;
   });
   return advanced;

@@ -11,8 +11,11 @@ namespace npuvae::sim {
 /// tile and the cause. Results do not depend on the number of threads.
 class Simulator {
 public:
-  /// The buffers outlive the simulator. Zero threads means one per processor.
-  Simulator(const HostBuffers &host, int threads);
+  /// An array that has just loaded this set's overlay. The buffers outlive the simulator. Zero
+  /// threads means one per processor.
+  Simulator(core::KernelSet kernelSet, const HostBuffers &host, int threads);
+
+  core::KernelSet kernelSet() const { return kernelSet_; }
 
   /// Gives later runs other buffers.
   void map(const HostBuffers &host);
@@ -24,6 +27,7 @@ private:
   bool moveStreams();
   bool runCores();
 
+  core::KernelSet kernelSet_;
   ArrayState array_;
   ThreadPool pool_;
   std::vector<std::byte> inFlight_;

@@ -1,5 +1,6 @@
 #include "runtime/sim/timed_array.h"
 
+#include "device/kernel_sets.h"
 #include "runtime/sim/deadlock.h"
 #include "runtime/sim/registers.h"
 #include "support/overloaded.h"
@@ -52,12 +53,18 @@ bool usesLock(Opcode opcode) {
 
 } // namespace
 
-TimedArray::TimedArray(const MappedBuffers &host, const TimingOptions &options)
-    : options_(options), array_(host, options.routes), kernels_(options.matrixTeraflops),
-      firstCore_(std::ssize(array_.streams())),
+TimedArray::TimedArray(core::KernelSet loaded, const MappedBuffers &host,
+                       const TimingOptions &options)
+    : options_(options), kernelSet_(loaded), array_(host, options.routes),
+      kernels_(options.matrixTeraflops), firstCore_(std::ssize(array_.streams())),
       firmwareParty_(firstCore_ + std::ssize(array_.cores())), transfers_(firstCore_) {
   for (int party = 0; party < firmwareParty_; ++party)
     schedule(party, 0);
+}
+
+void TimedArray::load(core::KernelSet kernelSet) {
+  if (std::exchange(kernelSet_, kernelSet) != kernelSet)
+    switchCycles_ += kOverlaySwitchCycles;
 }
 
 std::vector<Activity> TimedArray::run(std::span<const std::byte> stream,
@@ -65,8 +72,9 @@ std::vector<Activity> TimedArray::run(std::span<const std::byte> stream,
   firmware_ = std::make_unique<Firmware>(stream, array_);
   const Firmware &firmware = *firmware_;
   marks_ = marks;
-  activity_.firmwareCycles += kDispatchCycles;
-  schedule(firmwareParty_, kDispatchCycles);
+  const double toStart = kDispatchCycles + std::exchange(switchCycles_, 0);
+  activity_.firmwareCycles += toStart;
+  schedule(firmwareParty_, toStart);
   while (atMarks_.size() <= marks.size()) {
     if (!due_.empty() && due_.top().time <= dram_.nextEnd()) {
       const Event event = due_.top();
@@ -152,6 +160,7 @@ double TimedArray::runUntilLock(Core &core) {
     Watchdog::checkStepsWithoutWaiting(steps);
     const core::Step &step = core.program.peek();
     const Opcode opcode = step.header.opcode;
+    core::requireKernel(kernelSet_, opcode);
     // `visible` is scalar code, and the script needs its result.
     const bool steersScript = !core::isKernel(opcode) || opcode == Opcode::Visible;
     const double onScript = core::cyclesToInterpret(opcode);

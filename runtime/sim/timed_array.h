@@ -15,7 +15,10 @@ namespace npuvae::sim {
 class TimedArray {
 public:
   /// The options outlive this.
-  TimedArray(const MappedBuffers &host, const TimingOptions &options);
+  TimedArray(core::KernelSet loaded, const MappedBuffers &host, const TimingOptions &options);
+
+  /// Later runs use this set's overlay. If another is loaded, the next run waits for the switch.
+  void load(core::KernelSet kernelSet);
 
   /// One NPU run. Gives all activity so far as the firmware reaches each of the ascending byte
   /// offsets, and once more at the end.
@@ -50,6 +53,8 @@ private:
   Activity soFar() const;
 
   const TimingOptions &options_;
+  core::KernelSet kernelSet_;
+  double switchCycles_ = 0;
   ArrayState array_;
   core::KernelCycles kernels_;
   DramPort dram_;

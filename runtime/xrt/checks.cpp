@@ -1,8 +1,11 @@
 #include "runtime/xrt/checks.h"
 
+#include "device/kernel_sets.h"
 #include "device/overlay.h"
 #include "runtime/xrt/loaded_plugin.h"
 #include "support/error.h"
+
+#include <fmt/ranges.h>
 
 #include <unistd.h>
 
@@ -103,12 +106,14 @@ std::vector<MachineCheck> checkMachine() {
         fmt::format("version {}, with the NPU as device {}", plugin->xrtVersion(), device.number)};
   }));
   checks.push_back(failingOnError("overlay", [&]() -> MachineCheck {
-    requireOverlayFile();
+    requireOverlayFiles();
+    const std::string first = overlayPath(core::kKernelSets.front());
     if (!plugin)
-      return {"overlay", Verdict::Skipped, "only XRT can read " + overlayPath().string()};
-    plugin->requireOverlay();
+      return {"overlay", Verdict::Skipped, "only XRT can read " + first};
+    plugin->requireOverlays();
     return {"overlay", Verdict::Fine,
-            fmt::format("{}, in {}", overlay::identity(), overlayPath().string())};
+            fmt::format("{}, with the kernel sets {}, in {} and beside it", overlay::identity(),
+                        fmt::join(core::kKernelSetNames, ", "), first)};
   }));
   return checks;
 }

@@ -1,5 +1,6 @@
 #include "runtime/xrt/loaded_plugin.h"
 
+#include "device/kernel_sets.h"
 #include "device/overlay_text.h"
 #include "support/error.h"
 
@@ -69,20 +70,23 @@ XrtDevice LoadedPlugin::findDevice() const {
               xrtVersion(), npus.front().describe());
 }
 
-void LoadedPlugin::requireOverlay() const {
-  requireOverlayFile();
-  const std::string path = overlayPath();
-  std::vector<std::string> kernels;
-  if (const auto failure = functions_->listKernels(path.c_str(), appendName, &kernels))
-    throw Error("XRT cannot read the overlay {} ({}); {}", path, failure, howToBuildOverlay());
-  if (std::ranges::count(kernels, overlay::kernelName()) == 0)
-    throw Error("the overlay {} holds [{}], but the streams need {}; {}", path,
-                fmt::join(kernels, ", "), overlay::kernelName(), howToBuildOverlay());
+void LoadedPlugin::requireOverlays() const {
+  requireOverlayFiles();
+  for (const core::KernelSet set : core::kKernelSets) {
+    const std::string path = overlayPath(set);
+    std::vector<std::string> kernels;
+    if (const auto failure = functions_->listKernels(path.c_str(), appendName, &kernels))
+      throw Error("XRT cannot read the overlay {} ({}); {}", path, failure, howToBuildOverlay());
+    if (std::ranges::count(kernels, overlay::kernelName(set)) == 0)
+      throw Error("the overlay {} holds [{}], but the streams need {}; {}", path,
+                  fmt::join(kernels, ", "), overlay::kernelName(set), howToBuildOverlay());
+  }
 }
 
-void requireOverlayFile() {
-  if (!is_regular_file(overlayPath()))
-    throw Error("the overlay {} is missing; {}", overlayPath().string(), howToBuildOverlay());
+void requireOverlayFiles() {
+  for (const core::KernelSet set : core::kKernelSets)
+    if (!is_regular_file(overlayPath(set)))
+      throw Error("the overlay {} is missing; {}", overlayPath(set).string(), howToBuildOverlay());
 }
 
 } // namespace npuvae::runtime

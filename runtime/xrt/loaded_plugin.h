@@ -23,14 +23,14 @@ public:
   /// The first XDNA2 NPU that XRT can open.
   XrtDevice findDevice() const;
 
-  /// Throws unless overlayPath() is the overlay that this build's streams run on.
-  void requireOverlay() const;
+  /// Throws unless each set's overlayPath() is the overlay that this build's streams run on.
+  void requireOverlays() const;
 
 private:
   const xrt_plugin::Functions *functions_;
 };
 
-/// Throws, with the remedy, unless there is a file at overlayPath().
-void requireOverlayFile();
+/// Throws, with the remedy, unless there is a file at each set's overlayPath().
+void requireOverlayFiles();
 
 } // namespace npuvae::runtime

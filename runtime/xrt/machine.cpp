@@ -1,5 +1,6 @@
 #include "runtime/xrt/machine.h"
 
+#include "device/kernel_sets.h"
 #include "runtime/installation.h"
 
 #include <fmt/format.h>
@@ -42,8 +43,13 @@ fs::path xrtPluginPath() {
                            installationPrefix() / "lib/npuvae/libnpuvae_xrt.so");
 }
 
-fs::path overlayPath() {
-  return pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
+fs::path overlayPath(core::KernelSet set) {
+  const fs::path first =
+      pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
+  if (set == core::kKernelSets.front())
+    return first;
+  return first.parent_path() /
+         fmt::format("{}-{}{}", first.stem().string(), nameOf(set), first.extension().string());
 }
 
 fs::path overlayBuildScriptPath() {

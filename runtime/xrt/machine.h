@@ -1,6 +1,8 @@
 // What can be learnt of this machine without XRT.
 #pragma once
 
+#include "device/core_abi.h"
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -10,8 +12,9 @@ namespace npuvae::runtime {
 
 /// $NPUVAE_XRT_PLUGIN, or else libnpuvae_xrt.so in lib/npuvae of this installation.
 std::filesystem::path xrtPluginPath();
-/// $NPUVAE_OVERLAY, or else overlay.xclbin in lib/npuvae of this installation.
-std::filesystem::path overlayPath();
+/// The first set's is $NPUVAE_OVERLAY, or else overlay.xclbin in lib/npuvae of this installation.
+/// The others lie beside it, as in overlay-gates.xclbin.
+std::filesystem::path overlayPath(core::KernelSet set);
 std::filesystem::path overlayBuildScriptPath();
 
 /// A path in /sys, /dev or /lib/firmware. Tests move those with $NPUVAE_SYSTEM_ROOT.

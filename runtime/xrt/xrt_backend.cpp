@@ -7,6 +7,7 @@
 #include "support/error.h"
 
 #include <algorithm>
+#include <map>
 
 namespace npuvae::runtime {
 namespace {
@@ -24,19 +25,19 @@ public:
       : plugin_(npu.plugin), batch_(inputShape.front()), inputImage_(program.input, inputShape),
         outputImage_(program.output, outputShape), session_(nullptr, plugin_->close) {
     xrt_plugin::Session *session = nullptr;
-    if (const auto failure = plugin_->open(npu.device.number, overlayPath().c_str(),
-                                           overlay::kernelName().c_str(), &session))
-      throw Error("XRT cannot load the overlay on the NPU ({}); other programs may hold all of its "
-                  "contexts",
-                  failure);
+    if (const auto failure = plugin_->open(npu.device.number, &session))
+      throw Error("XRT cannot open the NPU ({}); `npuvae doctor` checks the driver", failure);
     session_.reset(session);
+    const std::vector<unsigned> overlays = addOverlays(kernelSetsOf(program));
 
     input_ = addBuffer(Argument::Input, program.input.bufferBytes);
     output_ = addBuffer(Argument::Output, program.output.bufferBytes);
     addBuffer(Argument::Scratch, program.scratchBytes);
     addBuffer(Argument::Weights, std::ssize(program.weights), program.weights);
-    for (const auto &stream : program.streams) {
-      if (const auto failure = plugin_->addStream(session, stream.data(), stream.size()))
+    for (size_t run = 0; run < overlays.size(); ++run) {
+      const auto &stream = program.streams[run];
+      if (const auto failure =
+              plugin_->addStream(session, overlays[run], stream.data(), stream.size()))
         throw Error("XRT cannot allocate {} bytes of instructions ({}); the decoders of a process "
                     "share a heap of {} MiB, so close some",
                     stream.size(), failure, device::kInstructionHeapBytes >> 20);
@@ -66,6 +67,24 @@ public:
   }
 
 private:
+  /// Adds the overlay of each set once, and gives each run's number for it.
+  std::vector<unsigned> addOverlays(const std::vector<core::KernelSet> &sets) {
+    std::map<core::KernelSet, unsigned> added;
+    std::vector<unsigned> numbers;
+    for (const core::KernelSet set : sets) {
+      const auto [entry, isNew] = added.try_emplace(set, added.size());
+      numbers.push_back(entry->second);
+      if (!isNew)
+        continue;
+      if (const auto failure = plugin_->addOverlay(session_.get(), overlayPath(set).c_str(),
+                                                   overlay::kernelName(set).c_str()))
+        throw Error("XRT cannot load the overlay on the NPU ({}); other programs may hold all of "
+                    "its contexts",
+                    failure);
+    }
+    return numbers;
+  }
+
   /// Called in the order of Argument. What `contents` does not cover is zero.
   std::span<std::byte> addBuffer(Argument argument, int64_t bytes,
                                  std::span<const std::byte> contents = {}) {
@@ -113,7 +132,7 @@ Npu Npu::find() {
     throw Error("no NPU found");
   const LoadedPlugin plugin;
   Npu npu{plugin, plugin.findDevice()};
-  plugin.requireOverlay();
+  plugin.requireOverlays();
   return npu;
 }
 

@@ -9,7 +9,7 @@
 
 namespace npuvae::runtime {
 
-/// An XDNA2 NPU that XRT can open, and whose overlay is at hand.
+/// An XDNA2 NPU that XRT can open, and whose overlays are at hand.
 struct Npu {
   LoadedPlugin plugin;
   XrtDevice device;

@@ -102,6 +102,31 @@ func.func @attention(%x: !tokens) -> !tokens {
   return %3 : !tokens
 }
 
+// No kernel set has both a softmax and tanh, so neither the step nor the attention is joined.
+// CHECK-LABEL: @no_kernel_set
+// CHECK: tile.softmax
+// CHECK-NEXT: }
+// CHECK: tile.multiply
+// CHECK-NEXT: tile.pointwise "tanh"
+// CHECK: tile.softmax
+// CHECK-NEXT: }
+// CHECK: tile.load
+// CHECK-NEXT: tile.pointwise "tanh"
+func.func @no_kernel_set(%x: !tokens) -> !tokens {
+  %w = dd.constant "w" dense<0> : tensor<1152xi8> -> !matrix
+  %b = dd.constant "b" dense<0> : tensor<128xi8> -> !bias
+  %q = dd.convert %x : (!tokens) -> !rows
+  %v = dd.matmul %q, %w, %b : (!rows, !matrix, !bias) -> !columns
+  %0 = dd.act_matmul %q, %q : (!rows, !rows) -> !scores
+  %1 = dd.softmax %0 : (!scores) -> !scores
+  %2 = dd.convert %1 : (!scores) -> !shares
+  %3 = dd.act_matmul %2, %v : (!shares, !columns) -> !tokens
+  %4 = dd.pointwise "tanh" %3 : (!tokens) -> !tokens
+  %5 = dd.softmax %4 : (!tokens) -> !tokens
+  %6 = dd.pointwise "tanh" %5 : (!tokens) -> !tokens
+  return %6 : !tokens
+}
+
 // Four 2x2 convolutions read the small image.
 // CHECK-LABEL: @upsampling
 // CHECK: %[[FOLDED:.*]] = dd.constant "w" {{.*}} -> tensor<4x32x2x2x32x!dd.bfp16>

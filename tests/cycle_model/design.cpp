@@ -136,8 +136,10 @@ sim::Activity Design::model(sim::TimingOptions options) {
     stream_.append(
         MaskPoll{tile.lockRegister(core::kScriptLock), core::kScriptDone, kMaxLockValue});
   options.routes = routes_;
-  const device::DeviceProgram program{
-      .overlay = overlay::identity(), .streams = {stream_.finish()}, .scratchBytes = 1 << 30};
+  const device::DeviceProgram program{.overlay = overlay::identity(),
+                                      .streams = {stream_.finish()},
+                                      .scratchBytes = 1 << 30,
+                                      .kernelSets = {"attention"}};
   return sim::modelTiming(program, options).total;
 }
 

@@ -73,6 +73,7 @@ void openBundle(std::string_view bytes) {
             const runtime::HostImage image(program.input,
                                            bundle.interface().input.channelsLastShape());
             runtime::requireRunnable(program);
+            runtime::kernelSetsOf(program);
           });
 }
 
@@ -90,7 +91,7 @@ void runStream(std::string_view bytes) {
   for (size_t index = 0; index < sizes.size(); ++index)
     host[index] = buffers[index] = Bytes(sizes[index]);
   try {
-    sim::Simulator(host, 1).run(asBytes(bytes));
+    sim::Simulator(core::KernelSet::Attention, host, 1).run(asBytes(bytes));
   } catch (const Error &error) {
     const std::string_view message = error.what();
     if (isSafe && message.starts_with("out of bounds: descriptor") &&

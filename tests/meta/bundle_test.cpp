@@ -17,6 +17,8 @@ protected:
         "overlay", {}, Bytes(3, std::byte{7}), 99, {1, 2, 3, 4, 5, 6}, {7, 8, 9, 10, 11, 12}};
     for (int i = 0; i < count; ++i)
       program.streams.emplace_back(4, static_cast<std::byte>(i));
+    for (int i = 0; i < count; ++i)
+      program.kernelSets.push_back("set " + std::to_string(i));
     contents.device = program;
     return contents;
   }

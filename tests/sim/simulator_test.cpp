@@ -39,7 +39,9 @@ class Simulation : public testing::Test {
 protected:
   void run() {
     const auto bytesOf = [](auto &words) { return std::as_writable_bytes(std::span(words)); };
-    sim::Simulator({bytesOf(input), bytesOf(output), {}, bytesOf(weights)}, 2).run(stream.finish());
+    sim::Simulator(core::KernelSet::Attention,
+                   {bytesOf(input), bytesOf(output), {}, bytesOf(weights)}, 2)
+        .run(stream.finish());
   }
 
   template <typename... Parts>
@@ -321,6 +323,12 @@ TEST_F(OneCoreProgram, AnEndlessScriptMeetsTheWatchdog) {
   writeOneStep(Opcode::SkipUnlessBelow, {0, core::kFirstStepAddress, 0});
   startScript();
   expectError("watchdog: the script runs", "on core (0,2)");
+}
+
+TEST_F(OneCoreProgram, AKernelOutsideTheRunsSetIsRefused) {
+  writeOneStep(Opcode::Clip, {kPiece, 0, 0});
+  startScript();
+  expectError("missing kernel: the script calls clip", "kernel set, attention", "on core (0,2)");
 }
 
 TEST_F(OneCoreProgram, AKernelsFaultNamesItsCore) {

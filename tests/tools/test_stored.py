@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from harness import BACKENDS, NPUVAE, ROOT, compile_model, decode, files_in, npuvae, read_json, snr
+from pretend_npu import BUILD, DOUBLE_PLUGIN, write_overlays
 
-BUILD = NPUVAE.parents[1]
 STORED = ROOT / "tests/stored"
 LATENT = np.load(STORED / "latent.npy")
 # Each bundle with its format version. They differ in that, or in the overlay.
@@ -36,8 +36,8 @@ def npu(tmp_path, monkeypatch):
     (device / "vendor").write_text("0x1022")
     (device / "device").write_text("0x17f0")
     monkeypatch.setenv("NPUVAE_SYSTEM_ROOT", str(tmp_path))
-    monkeypatch.setenv("NPUVAE_OVERLAY", str(BUILD / "share/npuvae/overlay/overlay.mlir"))
-    monkeypatch.setenv("NPUVAE_XRT_PLUGIN", str(BUILD / "tests/xrt/libxrt_double_plugin.so"))
+    monkeypatch.setenv("NPUVAE_OVERLAY", str(write_overlays(tmp_path / "overlay.xclbin")))
+    monkeypatch.setenv("NPUVAE_XRT_PLUGIN", str(DOUBLE_PLUGIN))
 
 
 @pytest.fixture

@@ -22,6 +22,16 @@ protected:
     meta::writeBundle(bundle, contents);
   }
 
+  static meta::BundleContents attentionBetweenCurves() {
+    const Shape shape = {1, 4, 8, 32};
+    const ops::Pointwise tanh{ops::PointwiseKind::Tanh};
+    test::OpListBuilder builder(shape, 1);
+    const ops::TensorId mixed = builder.attentionBlock(builder.unary(tanh, builder.input()), 4);
+    ops::OpList list = builder.finish(builder.unary(tanh, mixed));
+    const meta::Port port = meta::Port::of(shape, true);
+    return {{port, port}, list, compiler::compileOpList(list).deviceProgram};
+  }
+
   static void inject(const char *fault) { setenv("XRT_DOUBLE_FAULT", fault, 1); }
 
   static std::vector<float> decode(Decoder &decoder) {
@@ -47,8 +57,7 @@ protected:
   }
 
   void useOverlay(std::string_view text) const {
-    writeFile(folder / "other.xclbin", asBytes(text));
-    setenv("NPUVAE_OVERLAY", (folder / "other.xclbin").c_str(), 1);
+    writeFile(folder / "overlay-gates.xclbin", asBytes(text));
   }
 
   meta::BundleContents contents = test::smallDecoder();
@@ -67,14 +76,46 @@ TEST_F(XrtBackend, SubmitsEveryRunInOrder) {
   const std::vector<float> expected = decodeOn(Backend::Xrt);
   auto &streams = contents.device->streams;
   streams.insert(streams.begin(), device::TransactionWriter().finish());
+  contents.device->kernelSets.emplace_back(contents.device->kernelSets.back());
   meta::writeBundle(bundle, contents);
   EXPECT_EQ(decodeOn(Backend::Xrt), expected);
 
   device::TransactionWriter waitsForEver;
   waitsForEver.append(device::MaskPoll{device::Tile{0, 1}.lockRegister(63), 1, 1});
   streams.push_back(waitsForEver.finish());
+  contents.device->kernelSets.emplace_back("curves");
   meta::writeBundle(bundle, contents);
   EXPECT_THAT([&] { decodeOn(Backend::Xrt); }, failsWith(Status::BackendFailed, "run 3 of 3"));
+}
+
+TEST_F(XrtBackend, SwitchesOverlaysBetweenRunsAndKeepsScratch) {
+  contents = attentionBetweenCurves();
+  ASSERT_THAT(contents.device->kernelSets, testing::ElementsAre("curves", "attention", "curves"));
+  meta::writeBundle(bundle, contents);
+  const std::vector<float> expected = decodeOn(Backend::Sim);
+  Decoder decoder(bundle, {Backend::Xrt});
+  EXPECT_EQ(decode(decoder), expected);
+  inject("timeout");
+  EXPECT_THAT([&] { decode(decoder); }, failsWith(Status::BackendFailed, "timed out"));
+  inject("");
+  EXPECT_EQ(decode(decoder), expected);
+}
+
+TEST_F(XrtBackend, RunsEachStreamOnTheSetThatTheBundleNames) {
+  contents = attentionBetweenCurves();
+  contents.device->kernelSets[1] = "gates";
+  meta::writeBundle(bundle, contents);
+  for (const Backend backend : {Backend::Xrt, Backend::Sim})
+    EXPECT_THAT([&] { decodeOn(backend); }, failsWith(Status::BackendFailed, "missing kernel"));
+}
+
+TEST_F(XrtBackend, NeedsAKnownSetForEachRun) {
+  contents.device->kernelSets = {"unheard-of"};
+  meta::writeBundle(bundle, contents);
+  expectUnavailable("there is no kernel set \"unheard-of\"");
+  contents.device->kernelSets.clear();
+  meta::writeBundle(bundle, contents);
+  expectUnavailable("has 1 runs and names 0 kernel sets");
 }
 
 TEST_F(XrtBackend, HandsOverNoStreamThatLeavesItsBuffers) {
@@ -107,10 +148,12 @@ TEST_F(XrtBackend, RefusesAnotherGeneration) {
 TEST_F(XrtBackend, RefusesAnOverlayThatIsNotTheBundles) {
   useOverlay("// kernel: MLIR_AIE");
   expectUnavailable("holds [MLIR_AIE], but the streams need npuvae_xdna2");
+  useOverlay("// kernel: " + overlay::kernelName(core::KernelSet::Curves));
+  expectUnavailable("_curves], but the streams need");
   useOverlay("junk");
   expectUnavailable("cannot read the overlay");
-  std::filesystem::remove(folder / "other.xclbin");
-  expectUnavailable("other.xclbin is missing; build it with");
+  std::filesystem::remove(folder / "overlay-gates.xclbin");
+  expectUnavailable("overlay-gates.xclbin is missing; build it with");
 }
 
 TEST_F(XrtBackend, NamesAMissingOrForeignPlugin) {

@@ -33,7 +33,7 @@ protected:
   uint32_t result() {
     xrt::device npu(0);
     const xrt::hw_context context(npu, npu.register_xclbin(xrt::xclbin(NPUVAE_OVERLAY_TEXT)));
-    const xrt::kernel kernel(context, overlay::kernelName());
+    const xrt::kernel kernel(context, overlay::kernelName(core::KernelSet::Attention));
     xrt::bo instructions(npu, stream.size(), streamFlags, kernel.group_id(1));
     std::memcpy(instructions.map(), stream.data(), stream.size());
     if (syncsStream)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "device/kernel_sets.h"
+#include "device/overlay_text.h"
 #include "support/files.h"
 
 #include <cstdlib>
@@ -13,7 +15,13 @@ inline void pretendNpu(const std::filesystem::path &folder, std::string_view id 
   writeFile(device / "device", asBytes(id));
   setenv("NPUVAE_SYSTEM_ROOT", folder.c_str(), 1);
   setenv("NPUVAE_XRT_PLUGIN", NPUVAE_DOUBLE_PLUGIN, 1);
-  setenv("NPUVAE_OVERLAY", NPUVAE_OVERLAY_TEXT, 1);
+  setenv("NPUVAE_OVERLAY", (folder / "overlay.xclbin").c_str(), 1);
+  for (const core::KernelSet set : core::kKernelSets) {
+    const std::string suffix =
+        set == core::kKernelSets.front() ? "" : "-" + std::string(nameOf(set));
+    writeFile(folder / ("overlay" + suffix + ".xclbin"),
+              asBytes("// kernel: " + overlay::kernelName(set)));
+  }
   unsetenv("XRT_DOUBLE_FAULT");
 }
 

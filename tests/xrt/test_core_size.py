@@ -7,11 +7,12 @@ import sys
 import pytest
 
 from bundles import code_bytes, schedule
-from estimate_size import LIMITS, estimate
+from estimate_size import LIMITS, core_program, estimate
 from function_size import Layout
 from harness import ROOT
 from llvm_ir import Module, compiled, parse
 from pipelining import Pipeliners
+from pretend_npu import kernel_names
 from selection import Operation
 
 TOOL = ROOT / "overlay/size/estimate_size.py"
@@ -38,9 +39,23 @@ def program(tmp_path):
     return write
 
 
-def test_the_core_program_fits_by_its_high_estimate():
+def test_every_kernel_set_fits_14_kib_by_its_high_estimate():
     result = run_tool()
     assert result.returncode == 0, result.stdout + result.stderr
+    highs = dict(re.findall(r"^code +(\w+) +\d+ +(\d+)", result.stdout, re.MULTILINE))
+    assert list(highs) == list(kernel_names())
+    assert all(int(high) <= 14 * 1024 for high in highs.values())
+
+
+def test_a_set_links_its_own_kernels_alone():
+    def kernels_of(name):
+        module = core_program(ROOT / "npu_kernels", list(kernel_names()).index(name))
+        return {re.sub(r"withOperands<&|\(.*", "", row.name) for row in estimate(module).rows}
+
+    attention, curves = kernels_of("attention"), kernels_of("curves")
+    assert {"multiply", "silu"} <= attention & curves
+    assert "exponentiate" in attention - curves
+    assert "saturate" in curves - attention
 
 
 LOAD = Operation("load", "a", latency=7)
@@ -127,15 +142,14 @@ def test_only_a_known_least_of_trips_is_pipelined_and_the_pragma_stops_one_pipel
 
 
 def test_a_table_keeps_its_functions_and_their_stack(program):
-    result = estimate(
-        program(
-            """[[gnu::minsize]] int deep(int n) { volatile int local[256]; return local[n]; }
+    folder = program(
+        """[[gnu::minsize]] int deep(int n) { volatile int local[256]; return local[n]; }
             [[gnu::noinline]] int share(int n) { return 1000 / n; }
             float dead(float a) { return a * a; }
             constexpr int (*kTable[])(int) = {deep, share, deep};""",
-            "*p = kTable[n](n);",
-        )
+        "*p = kTable[n](n);",
     )
+    result = estimate(core_program(folder, 0))
     assert {row.name for row in result.rows} == {
         *("npuvaeCoreMain", "deep", "share"),
         *("library: start-up", "library: signed division"),
@@ -152,7 +166,7 @@ def test_the_stand_in_has_more_than_the_kernels_use(program):
         const auto halves = words.cast_to<int16_t>();
         *p = aie::min(aie::abs(halves), aie::max(int16_t{1}, halves)).get(n);
         *f = aie::invsqrt(aie::reduce_add(aie::accum<accfloat, 64>(aie::load_v<64>(f))));"""
-    assert estimate(program("", body)).excesses() == []
+    assert estimate(core_program(program("", body), 0)).excesses() == []
 
 
 @pytest.mark.parametrize(
@@ -166,8 +180,8 @@ def test_the_stand_in_has_more_than_the_kernels_use(program):
 def test_an_oversized_program_is_refused(program, limit, declarations, body):
     result = run_tool("--kernels", program(declarations, body))
     assert result.returncode == 1, result.stdout + result.stderr
-    [line] = [line for line in result.stdout.splitlines() if line.endswith("over the limit")]
-    assert line.startswith(limit)
+    lines = [line for line in result.stdout.splitlines() if line.endswith("over the limit")]
+    assert [line.startswith(limit) for line in lines] == len(kernel_names()) * [True]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,18 @@
 """`doctor` and `auto` on made-up machines, whose XRT is the test double."""
 
 import resource
-import shutil
 import warnings
 from pathlib import Path
 
 import pytest
 
 import npuvae as package
-from harness import ROOT, compile_model, npuvae, read_json, write_tiny_model
+from harness import compile_model, npuvae, read_json, write_tiny_model
+from pretend_npu import DOUBLE_PLUGIN, kernel_names, write_overlays
 
 RUNGS = ["dma", "copy", "convert", "matmul", "convolution", "groupnorm", "attention"]
+RUNGS += ["gates", "curves", "switch"]
+COMPILED_RUNGS = len(RUNGS) - 3
 DEVICE = "sys/bus/pci/devices/0000:c5:00.1"
 
 
@@ -28,8 +30,8 @@ def machine(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(value + "\n")
     (tmp_path / DEVICE / "driver").symlink_to("../../drivers/amdxdna")
-    shutil.copy(ROOT / "build/share/npuvae/overlay/overlay.mlir", tmp_path / "overlay")
-    (tmp_path / "plugin").symlink_to(ROOT / "build/tests/xrt/libxrt_double_plugin.so")
+    write_overlays(tmp_path / "overlay")
+    (tmp_path / "plugin").symlink_to(DOUBLE_PLUGIN)
     monkeypatch.setenv("NPUVAE_SYSTEM_ROOT", str(tmp_path))
     monkeypatch.setenv("NPUVAE_OVERLAY", str(tmp_path / "overlay"))
     monkeypatch.setenv("NPUVAE_XRT_PLUGIN", str(tmp_path / "plugin"))
@@ -65,6 +67,7 @@ def test_only_what_is_wrong_fails():
     assert list(found) == ["NPU", "driver", "firmware", "XRT", "overlay"]
     assert {verdict for verdict, _ in found.values()} == {"ok"}
     assert found["firmware"][1] == "version 1.1.2.65"
+    assert ", ".join(kernel_names()) in found["overlay"][1]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +79,7 @@ def test_only_what_is_wrong_fails():
         (f"{DEVICE}/fw_version", "firmware", "amdnpu/17f0_10; install"),
         ("plugin", "XRT", "install XRT 2.19"),
         ("overlay", "overlay", "build_overlay.py"),
+        ("overlay-curves", "overlay", "overlay-curves is missing"),
     ],
 )
 def test_each_fault_has_its_remedy(machine, removed, subject, remedy):
@@ -87,7 +91,9 @@ def test_each_fault_has_its_remedy(machine, removed, subject, remedy):
 
 def test_the_ladder_holds_through_xrt():
     rungs, _ = self_test()
-    assert verdicts(rungs) == 7 * ["identical"]
+    assert verdicts(rungs) == len(RUNGS) * ["identical"]
+    assert {name for rung in rungs for name in rung["kernel_sets"]} == set(kernel_names())
+    assert len(set(rungs[-1]["kernel_sets"])) > 1
 
 
 def test_the_ladder_holds_on_the_cpu():
@@ -99,7 +105,7 @@ def test_the_ladder_holds_on_the_cpu():
 def test_the_report_shows_where_an_npu_diverges(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "wrong-product")
     rungs, text = self_test(status=1)
-    assert verdicts(rungs) == 3 * ["identical"] + 4 * ["differs"]
+    assert verdicts(rungs) == 3 * ["identical"] + COMPILED_RUNGS * ["differs"]
     assert "The first rung to go wrong is matmul" in text
     first = rungs[3]["simulator"]["first_difference"]
     assert (first["pixel"], first["channel"], first["actual_bits"]) == (0, 0, "0x0000")
@@ -108,7 +114,7 @@ def test_the_report_shows_where_an_npu_diverges(monkeypatch):
 def test_a_few_lost_values_fail_a_rung(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "lost-bytes")
     rungs, _ = self_test(status=1)
-    assert verdicts(rungs[3:]) == 4 * ["differs"]
+    assert verdicts(rungs[3:]) == COMPILED_RUNGS * ["differs"]
     assert max(rung["simulator"]["snr_db"] for rung in rungs[3:]) > 35
 
 
@@ -136,7 +142,7 @@ def test_who_may_lock_memory_needs_no_limit(machine):
 def test_a_run_that_hangs_is_in_the_report(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "timeout")
     rungs, _ = self_test(status=1)
-    assert verdicts(rungs) == 7 * ["failed"]
+    assert verdicts(rungs) == len(RUNGS) * ["failed"]
     assert "timed out" in rungs[0]["reason"]
 
 

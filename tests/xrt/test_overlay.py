@@ -9,6 +9,7 @@ from itertools import pairwise
 import pytest
 
 from harness import ROOT
+from pretend_npu import kernel_names
 
 FOLDER = ROOT / "build/share/npuvae/overlay"
 # Streams that may leave a tile's switch, by its row and their direction. From aie-rt's
@@ -102,25 +103,29 @@ def build_overlay(tools, *options):
     )
 
 
-def test_the_script_compiles_the_device_sources_and_names_the_kernel(tools, text):
+def test_the_script_compiles_the_device_sources_for_each_set_and_names_its_kernel(tools):
     result = build_overlay(tools, "--peano", tools / "peano", "--mlir-aie", tools / "mlir")
     assert result.returncode == 0, result.stderr
-    (output,) = (tools / "out").iterdir()
-    flags, source = output.read_text().split("\n", 1)
-    assert "--xclbin-kernel-name=" + re.search(r"// kernel: (\w+)", text)[1] in flags.split()
-    for part in ("AmdsHeader", "npuvaeCoreMain", "acquire_greater_equal", "product.cpp"):
-        assert part in source
-    assert "npu_kernels/host" not in source
+    files = ["o.xclbin", "o-gates.xclbin", "o-curves.xclbin"]
+    assert {path.name for path in (tools / "out").iterdir()} == set(files)
+    for number, (file, kernel) in enumerate(zip(files, kernel_names().values(), strict=True)):
+        flags, source = (tools / "out" / file).read_text().split("\n", 1)
+        assert f"--xclbin-kernel-name={kernel}" in flags.split()
+        assert f"kLinkedSets = only(KernelSet{{{number}}})" in source
+        for part in ("AmdsHeader", "npuvaeCoreMain", "acquire_greater_equal", "product.cpp"):
+            assert part in source
+        assert "npu_kernels/host" not in source
 
 
-def test_a_failed_build_keeps_the_old_overlay_and_its_own_files(tools):
+def test_a_failed_build_keeps_the_old_overlays_and_its_own_files(tools):
     write_tool(tools / "out/o.xclbin", "the old one")
-    write_tool(tools / "mlir/bin/aiecc", "exit 1")
+    write_tool(tools / "mlir/bin/aiecc", 'case "$*" in *_curves*) exit 1; esac; : > overlay.xclbin')
     result = build_overlay(tools, "--peano", tools / "peano", "--mlir-aie", tools / "mlir")
     assert result.returncode == 2
     assert "aiecc failed" in result.stderr
+    assert list(tools.glob("out/*.xclbin")) == [tools / "out/o.xclbin"]
     assert "the old one" in (tools / "out/o.xclbin").read_text()
-    assert list(tools.glob("out/*/core_program.o"))
+    assert list(tools.glob("out/*/curves/core_program.o"))
 
 
 def test_the_script_lists_all_that_is_missing(tools):

@@ -1,6 +1,7 @@
 #include "tools/doctor/ladder.h"
 
 #include "compiler/driver/compile.h"
+#include "device/kernel_sets.h"
 #include "ops/interpreter.h"
 #include "ops/op_list_builder.h"
 #include "support/error.h"
@@ -33,10 +34,27 @@ Rung compiledRung(std::string name, std::string adds, ops::TensorId (*build)(OpL
   return rung;
 }
 
+ops::TensorId normalise(OpListBuilder &builder) {
+  return builder.groupNorm(builder.input(), kRungGroups, true);
+}
+
+/// The rungs before these all run on the first set.
+Rung rungOfSet(core::KernelSet set) {
+  const std::string name(nameOf(set));
+  Rung rung = compiledRung(name, "the overlay of the kernel set " + name, normalise);
+  std::ranges::fill(rung.program.kernelSets, name);
+  return rung;
+}
+
+ops::TensorId attendThenSaturate(OpListBuilder &builder) {
+  return builder.unary(ops::Pointwise{ops::PointwiseKind::Tanh},
+                       builder.attentionBlock(builder.input(), kRungGroups));
+}
+
 } // namespace
 
 std::vector<Rung> makeLadder() {
-  return {
+  std::vector<Rung> ladder = {
       makeDmaRung(),
       makeCopyRung(),
       makeConvertRung(),
@@ -49,14 +67,17 @@ std::vector<Rung> makeLadder() {
                      return builder.conv(builder.convert(builder.input()), kRungImage.back(), 3);
                    }),
       compiledRung("groupnorm", "moments, fp32 arithmetic, SiLU, results passed between jobs",
-                   [](OpListBuilder &builder) {
-                     return builder.groupNorm(builder.input(), kRungGroups, true);
-                   }),
+                   normalise),
       compiledRung("attention", "transposes, the exponential, the running softmax",
                    [](OpListBuilder &builder) {
                      return builder.attentionBlock(builder.input(), kRungGroups);
                    }),
   };
+  for (const core::KernelSet set : std::span(core::kKernelSets).subspan(1))
+    ladder.push_back(rungOfSet(set));
+  ladder.push_back(compiledRung("switch", "two overlays in turn, with the same host buffers",
+                                attendThenSaturate));
+  return ladder;
 }
 
 } // namespace npuvae::tool

@@ -133,7 +133,8 @@ Rung plainRung(std::string name, std::string adds, const std::optional<CoreWork>
                   .streams = {streamFor(work)},
                   .scratchBytes = 0,
                   .input = denseLayout(rung.inputShape),
-                  .output = denseLayout(rung.outputShape)};
+                  .output = denseLayout(rung.outputShape),
+                  .kernelSets = {core::kKernelSetNames[0]}};
   rung.input = synthetic::randomBf16(rung.inputShape, 1);
   for (int64_t tile = 0; tile < rung.outputShape[1]; ++tile) {
     const std::span<const Bf16> piece(&rung.input[tile / tilesPerColumn * kPieceValues],

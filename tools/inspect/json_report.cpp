@@ -46,6 +46,8 @@ Json summaryOf(const LayerReport &report) {
             {"instruction_bytes", nullptr}, {"why_no_device", report.whyNoDevice}};
   Json summary = toJson(report.device->total);
   summary["modelled_run_ms"] = report.device->runMilliseconds;
+  summary["kernel_sets"] = report.device->kernelSets;
+  summary["overlay_switches"] = report.device->overlaySwitches();
   summary["scratch_bytes"] = report.device->scratchBytes;
   summary["instruction_bytes"] = report.device->instructionBytes;
   summary["weight_bytes"] = report.device->weightBytes;

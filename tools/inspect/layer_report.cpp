@@ -6,7 +6,7 @@
 #include "runtime/renewal.h"
 #include "tools/common/log.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <future>
 
@@ -43,7 +43,8 @@ DeviceFigures model(const device::DeviceProgram &program, int64_t batch) {
 
   DeviceFigures figures{.total = {timing.total * batch, (slow.total * batch).milliseconds()},
                         .scratchBytes = program.scratchBytes,
-                        .weightBytes = std::ssize(program.weights)};
+                        .weightBytes = std::ssize(program.weights),
+                        .kernelSets = program.kernelSets};
   for (size_t index = 0; index < timing.layers.size(); ++index) {
     figures.layers.push_back({timing.layers[index] * batch,
                               (slow.layers[index] * batch).milliseconds(),
@@ -65,7 +66,24 @@ double billions(int64_t count) {
   return static_cast<double>(count) / 1e9;
 }
 
+std::string describeKernelSets(const DeviceFigures &device) {
+  std::vector<std::string> inTurn;
+  std::ranges::unique_copy(device.kernelSets, std::back_inserter(inTurn));
+  if (inTurn.size() == 1)
+    return inTurn.front();
+  return fmt::format("{}: {} switches for each image, modelled at {:.0f} ms each",
+                     fmt::join(inTurn, ", then "), device.overlaySwitches(),
+                     timing::toMilliseconds(timing::kOverlaySwitchCycles));
+}
+
 } // namespace
+
+int64_t DeviceFigures::overlaySwitches() const {
+  int64_t switches = 0;
+  for (size_t run = 0; run < kernelSets.size(); ++run)
+    switches += kernelSets[run] != kernelSets[(run + 1) % kernelSets.size()] ? 1 : 0;
+  return switches;
+}
 
 double Figures::utilisation() const {
   return static_cast<double>(activity.macs) / (activity.cycles * kCores * timing::kMacsPerProduct);
@@ -134,6 +152,7 @@ std::vector<std::pair<std::string_view, std::string>> summarize(const LayerRepor
       {"Runs, modelled",
        fmt::format("{} for each image, the longest {:.1f} ms", device.runMilliseconds.size(),
                    std::ranges::max(device.runMilliseconds))},
+      {"Kernel sets", describeKernelSets(device)},
       {"DRAM, counted",
        fmt::format("{:.1f} MB: {:.1f} read, {:.1f} written", megabytes(all.dramBytes()),
                    megabytes(all.bytesRead), megabytes(all.bytesWritten))},

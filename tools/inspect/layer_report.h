@@ -26,6 +26,11 @@ struct DeviceFigures {
   int64_t scratchBytes;
   int64_t instructionBytes;
   int64_t weightBytes;
+  /// Of each run.
+  std::vector<std::string> kernelSets;
+
+  /// For each image, with the one that leads to the next image.
+  int64_t overlaySwitches() const;
 };
 
 struct LayerReport {

@@ -76,6 +76,7 @@ bool runSelfTest(const DoctorArguments &arguments, Report report) {
     Report &entry = report["rungs"].emplace_back(Report{{"name", rung.name},
                                                         {"adds", rung.adds},
                                                         {"shape", rung.outputShape},
+                                                        {"kernel_sets", rung.program.kernelSets},
                                                         {"verdict", "unfinished"}});
     save();
     const RungResult result = climb(rung, backend);

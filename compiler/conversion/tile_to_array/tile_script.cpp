@@ -1,6 +1,6 @@
 #include "compiler/conversion/tile_to_array/tile_script.h"
 #include "compiler/conversion/tile_to_array/source_lowering.h"
-#include "compiler/conversion/tile_to_array/step_script.h"
+#include "compiler/dialect/tile/step_kernels.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -41,10 +41,17 @@ void TileScript::applySteps(tile::SweepOp sweep, const Index &piece, const Index
   for (mlir::Operation &step : sweep.steps())
     llvm::TypeSwitch<mlir::Operation *>(&step)
         .Case([&](tile::AffineOp) { call(Opcode::Affine, {piece, table}); })
-        .Case([&](tile::PointwiseOp each) { applyPointwise(*this, each.function(), piece); })
+        .Case([&](tile::PointwiseOp each) {
+          for (const auto &[kernel, rest] : tile::kernelCallsOf(each.function())) {
+            llvm::SmallVector<Index> operands = {piece};
+            operands.append(rest.begin(), rest.end());
+            call(kernel, operands);
+          }
+        })
         .Case([&](tile::BinaryOp each) {
-          with(Fifo::Activations,
-               [&](Index chunk) { applyBinary(*this, each.function(), piece, ownPieceIn(chunk)); });
+          with(Fifo::Activations, [&](Index chunk) {
+            call(tile::kernelOf(each.function()), {piece, ownPieceIn(chunk)});
+          });
         })
         .Default([](mlir::Operation *) { llvm::reportFatalInternalError("a step has no kernel"); });
 }

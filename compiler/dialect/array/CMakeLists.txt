@@ -1,5 +1,6 @@
 npuvae_compiler_library(array
-  SOURCES array.cpp emit.cpp layer_map_builder.cpp place_buffers.cpp script_assembler.cpp
+  SOURCES array.cpp choose_kernel_sets.cpp
+          emit.cpp layer_map_builder.cpp place_buffers.cpp script_assembler.cpp
           script_steps.cpp verify_limits.cpp walker.cpp
   TABLEGEN array.td dialect-decls dialect-defs enum-decls enum-defs typedef-decls typedef-defs
                     attrdef-decls attrdef-defs op-interface-decls op-interface-defs

@@ -13,7 +13,8 @@ namespace npuvae::array {
 namespace {
 
 constexpr KernelInfo kKernels[] = {
-#define NPUVAE_KERNEL_INFO(Name, function, operands) {core::Opcode::Name, #function, operands},
+#define NPUVAE_KERNEL_INFO(Name, function, operands, sets)                                         \
+  {core::Opcode::Name, #function, operands},
     NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_INFO)
 #undef NPUVAE_KERNEL_INFO
 };

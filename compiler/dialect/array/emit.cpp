@@ -1,8 +1,10 @@
 #include "compiler/dialect/array/emit.h"
 
+#include "compiler/dialect/array/choose_kernel_sets.h"
 #include "compiler/dialect/array/layer_map_builder.h"
 #include "compiler/dialect/array/script_assembler.h"
 #include "compiler/support/diagnostics.h"
+#include "device/kernel_sets.h"
 #include "device/overlay.h"
 #include "device/timing.h"
 #include "device/transaction.h"
@@ -29,6 +31,10 @@ int64_t offsetOf(BufferOp buffer) {
 class Emitter {
 public:
   llvm::FailureOr<device::DeviceProgram> run(ProgramOp program) {
+    std::optional<std::vector<core::KernelSet>> chosen = chooseKernelSets(program);
+    if (!chosen)
+      return llvm::failure();
+    setOfEachJob_ = std::move(*chosen);
     result_.overlay = overlay::identity();
     result_.input = program.getInput().layout();
     result_.output = program.getOutput().layout();
@@ -56,6 +62,7 @@ private:
   void endRun() {
     finishedBytes_ += stream_.sizeInBytes();
     result_.streams.push_back(std::exchange(stream_, {}).finish());
+    result_.kernelSets.emplace_back(nameOf(runSet_));
     runCycles_ = 0;
   }
 
@@ -65,8 +72,11 @@ private:
       return job.emitError("this layer alone would take about ")
              << std::lround(timing::toMilliseconds(cycles))
              << " ms, too near the driver's watchdog of 2 s";
-    if (runCycles_ > 0 && runCycles_ + cycles > kMaxRunCycles)
+    const core::KernelSet set = setOfEachJob_[jobsSoFar_];
+    const bool switches = jobsSoFar_++ > 0 && set != runSet_;
+    if (switches || (runCycles_ > 0 && runCycles_ + cycles > kMaxRunCycles))
       endRun();
+    runSet_ = set;
     runCycles_ += cycles;
     layers_.add(job, std::ssize(result_.streams), stream_.sizeInBytes());
     if (failed(walk(*job.getBody())))
@@ -140,6 +150,9 @@ private:
   device::DeviceProgram result_{};
   device::TransactionWriter stream_;
   int64_t finishedBytes_ = 0;
+  std::vector<core::KernelSet> setOfEachJob_;
+  size_t jobsSoFar_ = 0;
+  core::KernelSet runSet_{};
   double runCycles_ = 0;
 };
 

@@ -1,3 +1,4 @@
+#include "compiler/dialect/array/choose_kernel_sets.h"
 #include "compiler/dialect/array/passes.h"
 #include "compiler/dialect/array/script_assembler.h"
 
@@ -215,7 +216,7 @@ private:
 struct VerifyLimitsPass : impl::VerifyLimitsBase<VerifyLimitsPass> {
   void runOnOperation() override {
     for (ProgramOp program : getOperation().getOps<ProgramOp>())
-      if (failed(Verifier().verify(program)))
+      if (failed(Verifier().verify(program)) || failed(chooseKernelSets(program)))
         signalPassFailure();
     markAllAnalysesPreserved();
   }

@@ -2,6 +2,7 @@
 #include "compiler/dialect/tile/describe.h"
 #include "compiler/dialect/tile/fold_upsampling.h"
 #include "compiler/dialect/tile/passes.h"
+#include "compiler/dialect/tile/sweep_sets.h"
 #include "compiler/schedule/search.h"
 #include "compiler/schedule/sources/attend.h"
 #include "compiler/schedule/sources/convolve.h"
@@ -38,6 +39,11 @@ schedule::Convolve describeConvolve(ConvolveOp convolve) {
   return describe(convolve.getParentOp()).source.get<schedule::Convolve>();
 }
 
+/// A job runs on one overlay, so sweeps join only if some kernel set runs both.
+bool shareAKernelSet(SweepOp one, SweepOp other) {
+  return (setsThatRun(one) & setsThatRun(other)) != 0;
+}
+
 /// Erases a sweep whose work another has taken over, and hands on its ONNX nodes.
 void absorb(SweepOp into, mlir::Operation *absorbed, PatternRewriter &rewriter) {
   rewriter.modifyOpInPlace(
@@ -71,7 +77,7 @@ struct JoinSteps : FusionPattern {
   static constexpr size_t kMostOps = 24;
 
   bool canContinue(SweepOp producer, SweepOp consumer) const {
-    if (!producer ||
+    if (!producer || !shareAKernelSet(producer, consumer) ||
         producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
             kMostOps)
       return false;
@@ -173,6 +179,8 @@ struct StreamAttention : FusionPattern {
     if (keys.getFormat() != Format::Bfp16 || values.getFormat() != Format::Bfp16Transposed ||
         keys.getPixels() != values.getPixels())
       return rewriter.notifyMatchFailure(sweep, "keys and values do not pair up");
+    if (!shareAKernelSet(sweep, softmax.getParentOp()))
+      return rewriter.notifyMatchFailure(sweep, "no kernel set has a softmax and these steps");
     schedule::Sweep attention = describe(sweep);
     attention.source = schedule::Attend(keys.getChannels(), keys.getPixels());
     if (!canTile(attention))
@@ -290,12 +298,17 @@ struct StageInputs : FusionPattern {
     for (unsigned set = 0; set < 1U << producers.size(); ++set) {
       schedule::Convolve staging = describeConvolve(convolve);
       double cost = 0;
+      core::KernelSets kernelSets = setsThatRun(sweep);
       for (const auto [index, producer] : llvm::enumerate(producers)) {
-        if (producer && (set >> index & 1) != 0)
+        if (producer && (set >> index & 1) != 0) {
           staging.terms[index].staged = describeSteps(producer);
-        else if (producer)
+          kernelSets &= setsThatRun(producer);
+        } else if (producer) {
           cost += costOf(describe(producer));
+        }
       }
+      if (kernelSets == 0)
+        continue;
       schedule::Sweep candidate = describe(sweep);
       candidate.source = staging;
       cost += costOf(candidate);

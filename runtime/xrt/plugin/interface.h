@@ -6,7 +6,8 @@
 
 namespace npuvae::xrt_plugin {
 
-/// An overlay on a device, with its buffers and instruction streams. One thread uses it at a time.
+/// Overlays on a device, with the buffers that they share and their instruction streams. One thread
+/// uses it at a time.
 struct Session;
 
 /// Null, or what went wrong. The text lasts until the thread's next call.
@@ -21,8 +22,12 @@ struct Functions {
   Failure (*listDevices)(OnName onName, void *context);
   Failure (*listKernels)(const char *xclbin, OnName onName, void *context);
 
-  Failure (*open)(unsigned device, const char *xclbin, const char *kernel, Session **session);
+  Failure (*open)(unsigned device, Session **session);
   void (*close)(Session *session);
+
+  /// Gives the overlay a context of its own. Overlays are numbered as they are added, and the first
+  /// comes before any buffer.
+  Failure (*addOverlay)(Session *session, const char *xclbin, const char *kernel);
 
   /// Buffers are numbered as they are added, which is the order of a run's arguments.
   Failure (*addBuffer)(Session *session, size_t bytes, void **mapped);
@@ -30,12 +35,12 @@ struct Functions {
   Failure (*syncFromDevice)(Session *session, unsigned buffer);
 
   /// Copies the stream to the device. Streams are numbered as they are added.
-  Failure (*addStream)(Session *session, const void *stream, size_t bytes);
-  /// Waits for the run to end. After a failure, the next run starts on a freshly loaded overlay.
+  Failure (*addStream)(Session *session, unsigned overlay, const void *stream, size_t bytes);
+  /// Runs the stream on its overlay, and waits for it. After a failure, all contexts are made anew.
   Failure (*run)(Session *session, unsigned stream, unsigned timeoutMs);
 };
 
 /// The plug-in's one export, a Functions. Raise its number with any change to this file.
-constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin1";
+constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin2";
 
 } // namespace npuvae::xrt_plugin

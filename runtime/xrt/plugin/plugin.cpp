@@ -77,26 +77,29 @@ Failure catching(const Work &work) {
 } // namespace
 
 struct Session {
-  Session(unsigned deviceNumber, const std::string &xclbin, std::string kernelName)
-      : device_(deviceNumber), overlay_(device_.register_xclbin(xrt::xclbin(xclbin))),
-        kernelName_(std::move(kernelName)) {
-    kernel();
+  explicit Session(unsigned deviceNumber) : device_(deviceNumber) {}
+
+  // Every context stays open, and the driver switches between them as runs come.
+  void addOverlay(const std::string &xclbin, std::string kernelName) {
+    overlays_.push_back({device_.register_xclbin(xrt::xclbin(xclbin)), std::move(kernelName)});
+    kernel(overlays_.size() - 1);
   }
 
   void *addBuffer(size_t bytes) {
     if (buffers_.size() == kMaxBuffers)
       throw std::length_error("a run takes at most five buffers");
-    const int group = kernel().group_id(kFirstBufferArgument + static_cast<int>(buffers_.size()));
+    const int group = kernel(0).group_id(kFirstBufferArgument + static_cast<int>(buffers_.size()));
     return buffers_.emplace_back(device_, bytes, xrt::bo::flags::host_only, group).map();
   }
 
   void sync(unsigned buffer, xclBOSyncDirection direction) { buffers_.at(buffer).sync(direction); }
 
-  void addStream(const void *stream, size_t bytes) {
-    xrt::bo buffer(device_, bytes, xrt::bo::flags::cacheable, kernel().group_id(kStreamArgument));
+  void addStream(unsigned overlay, const void *stream, size_t bytes) {
+    xrt::bo buffer(device_, bytes, xrt::bo::flags::cacheable,
+                   kernel(overlay).group_id(kStreamArgument));
     std::memcpy(buffer.map(), stream, bytes);
     buffer.sync(XCL_BO_SYNC_BO_TO_DEVICE);
-    streams_.push_back({buffer, static_cast<uint32_t>(bytes / sizeof(uint32_t))});
+    streams_.push_back({buffer, static_cast<uint32_t>(bytes / sizeof(uint32_t)), overlay});
   }
 
   void run(unsigned stream, unsigned timeoutMs) {
@@ -105,8 +108,10 @@ struct Session {
     } catch (const std::exception &) {
       // Cores and DMAs may be anywhere in their work. Only a new context resets them.
       // xrt::run::abort() is not used: it queues a command, and waits for it without a limit.
-      kernel_.reset();
-      context_.reset();
+      for (Overlay &overlay : overlays_) {
+        overlay.kernel.reset();
+        overlay.context.reset();
+      }
       throw;
     }
   }
@@ -115,16 +120,25 @@ private:
   struct Stream {
     xrt::bo buffer;
     uint32_t words;
+    unsigned overlay;
   };
 
-  const xrt::kernel &kernel() {
-    if (!kernel_)
-      kernel_.emplace(context_.emplace(device_, overlay_), kernelName_);
-    return *kernel_;
+  struct Overlay {
+    xrt::uuid id;
+    std::string kernelName;
+    std::optional<xrt::hw_context> context = {};
+    std::optional<xrt::kernel> kernel = {};
+  };
+
+  const xrt::kernel &kernel(size_t number) {
+    Overlay &overlay = overlays_.at(number);
+    if (!overlay.kernel)
+      overlay.kernel.emplace(overlay.context.emplace(device_, overlay.id), overlay.kernelName);
+    return *overlay.kernel;
   }
 
   void submitAndWait(const Stream &stream, unsigned timeoutMs) {
-    xrt::run run(kernel());
+    xrt::run run(kernel(stream.overlay));
     run.set_arg(kOpcodeArgument, kTransactionOpcode);
     run.set_arg(kStreamArgument, stream.buffer);
     run.set_arg(kWordCountArgument, stream.words);
@@ -138,13 +152,10 @@ private:
   }
 
   xrt::device device_;
-  xrt::uuid overlay_;
-  std::string kernelName_;
   std::vector<xrt::bo> buffers_;
   std::vector<Stream> streams_;
   // Last, so that the array stops before its buffers are freed.
-  std::optional<xrt::hw_context> context_;
-  std::optional<xrt::kernel> kernel_;
+  std::vector<Overlay> overlays_;
 };
 
 namespace {
@@ -170,12 +181,16 @@ Failure listKernels(const char *xclbin, OnName onName, void *context) {
   });
 }
 
-Failure openSession(unsigned device, const char *xclbin, const char *kernel, Session **session) {
-  return catching([&] { *session = new Session(device, xclbin, kernel); });
+Failure openSession(unsigned device, Session **session) {
+  return catching([&] { *session = new Session(device); });
 }
 
 void closeSession(Session *session) {
   delete session;
+}
+
+Failure addOverlay(Session *session, const char *xclbin, const char *kernel) {
+  return catching([&] { session->addOverlay(xclbin, kernel); });
 }
 
 Failure addBuffer(Session *session, size_t bytes, void **mapped) {
@@ -187,8 +202,8 @@ Failure syncBuffer(Session *session, unsigned buffer) {
   return catching([&] { session->sync(buffer, Direction); });
 }
 
-Failure addStream(Session *session, const void *stream, size_t bytes) {
-  return catching([&] { session->addStream(stream, bytes); });
+Failure addStream(Session *session, unsigned overlay, const void *stream, size_t bytes) {
+  return catching([&] { session->addStream(overlay, stream, bytes); });
 }
 
 Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
@@ -197,12 +212,13 @@ Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
 
 } // namespace
 
-extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin1 = {
+extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin2 = {
     .version = version,
     .listDevices = listDevices,
     .listKernels = listKernels,
     .open = openSession,
     .close = closeSession,
+    .addOverlay = addOverlay,
     .addBuffer = addBuffer,
     .syncToDevice = syncBuffer<XCL_BO_SYNC_BO_TO_DEVICE>,
     .syncFromDevice = syncBuffer<XCL_BO_SYNC_BO_FROM_DEVICE>,

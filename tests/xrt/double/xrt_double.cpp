@@ -1,11 +1,13 @@
 #include "tests/xrt/double/xrt_double.h"
 
+#include "device/kernel_sets.h"
 #include "runtime/sim/simulator.h"
 #include "support/error.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 namespace xrt {
 namespace {
@@ -42,28 +44,36 @@ xclbin::xclbin(const std::string &path) {
     throw Error("Invalid xclbin");
 }
 
-device::device(unsigned number) {
+struct device::State {
+  std::set<std::string> registered;
+  int contexts = 0;
+  /// The context that ran last. Its successor finds nothing of its own left on the array.
+  int holder = 0;
+  std::unique_ptr<npuvae::sim::Simulator> array;
+};
+
+device::device(unsigned number) : state_(std::make_shared<State>()) {
   if (number >= system::enumerate_devices())
     throw Error("No such device with index '{}'", number);
 }
 
 uuid device::register_xclbin(const xclbin &file) {
-  return *registered_ = {file.get_kernels().front().name};
+  return {*state_->registered.insert(file.get_kernels().front().name).first};
 }
 
 struct hw_context::State {
   std::string kernelName;
-  npuvae::sim::Simulator array{{}, 1};
+  device on;
+  int number;
   /// A run has failed, which leaves the array in the middle of its work.
   bool stuck = false;
   int runs = 0;
 };
 
 hw_context::hw_context(const device &on, const uuid &overlay) {
-  if (fault("context") || on.registered_->kernelName != overlay.kernelName)
+  if (fault("context") || !on.state_->registered.contains(overlay.kernelName))
     throw Error("DRM_IOCTL_AMDXDNA_CREATE_HWCTX IOCTL failed");
-  state_ = std::make_shared<State>();
-  state_->kernelName = overlay.kernelName;
+  state_ = std::make_shared<State>(State{overlay.kernelName, on, ++on.state_->contexts});
 }
 
 kernel::kernel(hw_context context, const std::string &name) : context_(std::move(context)) {
@@ -142,9 +152,15 @@ ert_cmd_state run::wait(std::chrono::milliseconds timeout) {
   npuvae::sim::HostBuffers buffers;
   for (int index = 0; index < std::ssize(buffers); ++index)
     buffers[index] = buffer(kFirstBuffer + index, bo::flags::host_only).onDevice;
-  context.array.map(buffers);
+  device::State &npu = *context.on.state_;
+  if (std::exchange(npu.holder, context.number) != context.number) {
+    const std::string set = context.kernelName.substr(context.kernelName.rfind('_') + 1);
+    npu.array =
+        std::make_unique<npuvae::sim::Simulator>(npuvae::core::kernelSetNamed(set), buffers, 1);
+  }
+  npu.array->map(buffers);
   if (context.runs++ == 0 || !fault("stale"))
-    context.array.run(buffer(kStream, bo::flags::cacheable).onDevice);
+    npu.array->run(buffer(kStream, bo::flags::cacheable).onDevice);
   context.stuck = false;
 
   const auto &[input, output, scratch, weights] = buffers;

@@ -1,7 +1,8 @@
 // A test double of the XRT calls that the plug-in makes, with the simulator for an NPU. It keeps
 // host and device memory apart, and refuses arguments that the real kernel does not take.
 //
-// An "xclbin" is the overlay's text. $XRT_DOUBLE_FAULT names something to go wrong: see fault().
+// An "xclbin" is a text that names a kernel as the overlay's text does. $XRT_DOUBLE_FAULT names
+// something to go wrong: see fault().
 #pragma once
 
 #include <chrono>
@@ -70,7 +71,9 @@ public:
 
 private:
   friend class hw_context;
-  std::shared_ptr<uuid> registered_ = std::make_shared<uuid>();
+  friend class run;
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 class hw_context {
