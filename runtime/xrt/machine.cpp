@@ -44,7 +44,7 @@ fs::path xrtPluginPath() {
 }
 
 fs::path overlayPath(core::KernelSet set) {
-  const fs::path first =
+  fs::path first =
       pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
   if (set == core::kKernelSets.front())
     return first;
