@@ -20,6 +20,10 @@ struct HostLayout {
   int64_t rowBytes;
   int64_t channelsPerPlane;
   int64_t planeBytes;
+  /// From an element's high part to its low part, or 0 if it is not split.
+  int64_t lowPartBytes = 0;
+
+  int64_t parts() const { return lowPartBytes == 0 ? 1 : 2; }
 
   int64_t byteOffset(int64_t pixel, int64_t channel) const {
     const int64_t inPlane = pixel % pixelsPerRow * channelsPerPlane + channel % channelsPerPlane;

@@ -14,7 +14,8 @@ bool HostLayout::holds(int64_t pixels, int64_t channels) const {
          fits(pixelsPerRow, 2 * channelsPerPlane, planeBytes) &&
          fits(ceilDiv(channels, channelsPerPlane), planeBytes, rowBytes) &&
          fits(ceilDiv(pixels, pixelsPerRow), rowBytes, bufferBytes) && firstByte < bufferBytes &&
-         byteOffset(pixels - 1, channels - 1) + 2 <= bufferBytes;
+         lowPartBytes >= 0 && lowPartBytes < planeBytes &&
+         byteOffset(pixels - 1, channels - 1) + lowPartBytes + 2 <= bufferBytes;
 }
 
 } // namespace npuvae::device

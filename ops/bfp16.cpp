@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <limits>
 
 namespace npuvae {
@@ -71,6 +72,15 @@ std::vector<Bfp16Block> encodeBfp16Rows(std::span<const float> values, int64_t r
       blocks.push_back(Bfp16Block::encode(block));
     }
   }
+  return blocks;
+}
+
+std::vector<Bfp16Block> encodeSplitBfp16Rows(std::span<const float> values, int64_t rowLength) {
+  std::vector<Bfp16Block> blocks = encodeBfp16Rows(values, rowLength);
+  std::vector<float> left = decodeBfp16Rows(blocks, rowLength);
+  std::ranges::transform(values, left, left.begin(), std::minus());
+  const std::vector<Bfp16Block> low = encodeBfp16Rows(left, rowLength);
+  blocks.insert(blocks.end(), low.begin(), low.end());
   return blocks;
 }
 

@@ -34,6 +34,9 @@ static_assert(sizeof(Bfp16Block) == 9);
 /// Encodes consecutive rows of `rowLength` values; zeros fill the last block of each row.
 std::vector<Bfp16Block> encodeBfp16Rows(std::span<const float> values, int64_t rowLength);
 
+/// The blocks of the high parts, then those of what they leave of the values.
+std::vector<Bfp16Block> encodeSplitBfp16Rows(std::span<const float> values, int64_t rowLength);
+
 /// The inverse of encodeBfp16Rows: drops the fill.
 std::vector<float> decodeBfp16Rows(std::span<const Bfp16Block> blocks, int64_t rowLength);
 

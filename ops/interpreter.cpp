@@ -16,6 +16,34 @@ FloatTensor roundRowsToBfp16(const FloatTensor &input) {
           decodeBfp16Rows(encodeBfp16Rows(input.values, input.channels()), input.channels())};
 }
 
+FloatTensor sum(FloatTensor left, const FloatTensor &right) {
+  return binary({ops::BinaryKind::Add}, std::move(left), right);
+}
+
+FloatTensor decodeConstant(const ops::Tensor &constant, int64_t parts) {
+  const ops::TensorType &type = constant.type;
+  if (type.dtype == DType::F32)
+    return {type.shape, {constant.elements<float>().begin(), constant.elements<float>().end()}};
+  if (type.dtype == DType::Bf16)
+    return widen(type.shape, constant.elements<Bf16>());
+  const bool isTransposed = type.dtype == DType::Bfp16Transposed;
+  const Shape rows = isTransposed ? Shape{type.shape[1], type.shape[0]} : type.shape;
+  FloatTensor values = FloatTensor::zeros(rows);
+  for (int64_t part = 0; part < parts; ++part)
+    values = sum(std::move(values), {rows, decodeBfp16Rows(constant.blocks(part), rows.back())});
+  return isTransposed ? transpose(values) : values;
+}
+
+/// One part of a value of this type.
+FloatTensor roundOnce(FloatTensor values, DType dtype) {
+  std::ranges::transform(values.values, values.values.begin(), roundToBf16);
+  if (dtype == DType::Bfp16)
+    return roundRowsToBfp16(values);
+  if (dtype == DType::Bfp16Transposed)
+    return transpose(roundRowsToBfp16(transpose(values)));
+  return values;
+}
+
 FloatTensor addBias(FloatTensor sums, const FloatTensor &bias) {
   return affine(std::move(sums), {bias.shape, std::vector(bias.values.size(), 1.0F)}, bias);
 }
@@ -24,20 +52,19 @@ FloatTensor addBias(FloatTensor sums, const FloatTensor &bias) {
 
 FloatTensor widen(Shape shape, std::span<const Bf16> values) {
   FloatTensor result = FloatTensor::zeros(std::move(shape));
-  std::ranges::transform(values, result.values.begin(), &Bf16::toFloat);
+  const size_t count = result.values.size();
+  std::ranges::transform(values.first(count), result.values.begin(), &Bf16::toFloat);
+  for (size_t index = count; index < values.size(); ++index)
+    result.values[index - count] += values[index].toFloat();
   return result;
 }
 
-FloatTensor decodeConstant(const ops::Tensor &constant) {
-  const auto &[dtype, shape] = constant.type;
-  if (dtype == DType::F32)
-    return {shape, {constant.elements<float>().begin(), constant.elements<float>().end()}};
-  if (dtype == DType::Bf16)
-    return widen(shape, constant.elements<Bf16>());
-  if (dtype == DType::Bfp16)
-    return {shape, decodeBfp16Rows(constant.elements<Bfp16Block>(), shape.back())};
-  return transpose(
-      {{shape[1], shape[0]}, decodeBfp16Rows(constant.elements<Bfp16Block>(), shape[0])});
+std::vector<FloatTensor> decodeConstants(const ops::OpList &list, const ops::Op &op) {
+  std::vector<FloatTensor> constants;
+  constants.reserve(op.constants.size());
+  for (const ops::TensorId id : op.constants)
+    constants.push_back(decodeConstant(list.tensors[id], ops::weightPartsUsed(list, op)));
+  return constants;
 }
 
 FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<FloatTensor> operands,
@@ -85,13 +112,19 @@ FloatTensor padToShape(const FloatTensor &computed, const Shape &shape) {
 }
 
 FloatTensor roundToType(const FloatTensor &computed, const ops::TensorType &type) {
-  FloatTensor result = padToShape(computed, type.shape);
-  std::ranges::transform(result.values, result.values.begin(), roundToBf16);
-  if (type.dtype == DType::Bfp16)
-    return roundRowsToBfp16(result);
-  if (type.dtype == DType::Bfp16Transposed)
-    return transpose(roundRowsToBfp16(transpose(result)));
-  return result;
+  FloatTensor values = padToShape(computed, type.shape);
+  if (!type.isSplit)
+    return roundOnce(std::move(values), type.dtype);
+  FloatTensor high = roundOnce(values, type.dtype);
+  std::ranges::transform(values.values, high.values, values.values.begin(), std::minus());
+  return sum(std::move(high), roundOnce(std::move(values), type.dtype));
+}
+
+FloatTensor roundResult(const ops::OpList &list, const ops::Op &op, FloatTensor computed) {
+  const ops::TensorType &type = list.tensors[op.output].type;
+  if (type.isSplit && type.dtype != DType::Bf16 && !std::holds_alternative<ops::Convert>(op.params))
+    computed = roundOnce(std::move(computed), DType::Bf16);
+  return roundToType(computed, type);
 }
 
 FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, ThreadPool &pool) {
@@ -107,13 +140,11 @@ FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, Thre
     operands.reserve(op.inputs.size() + op.constants.size());
     for (const ops::TensorId id : op.inputs)
       operands.push_back(values[id]);
-    for (const ops::TensorId id : op.constants)
-      operands.push_back(decodeConstant(list.tensors[id]));
+    std::ranges::move(decodeConstants(list, op), std::back_inserter(operands));
     for (const ops::TensorId id : op.inputs)
       if (lastReader[id] == &op && id != list.output)
         values[id] = {};
-    values[op.output] =
-        roundToType(computeOp(list, op, std::move(operands), pool), list.tensors[op.output].type);
+    values[op.output] = roundResult(list, op, computeOp(list, op, std::move(operands), pool));
   }
   return std::move(values[list.output]);
 }

@@ -6,10 +6,11 @@
 
 namespace npuvae::reference {
 
+/// Takes values as toBf16Parts gives them, so twice as many as the shape has if they are split.
 FloatTensor widen(Shape shape, std::span<const Bf16> values);
 
-/// A constant's values, in the order of its shape.
-FloatTensor decodeConstant(const ops::Tensor &constant);
+/// The values that an op takes from each of its constants, in the order of the constant's shape.
+std::vector<FloatTensor> decodeConstants(const ops::OpList &list, const ops::Op &op);
 
 /// One op in fp32, before rounding. `operands` are the op's inputs, then its constants.
 FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<FloatTensor> operands,
@@ -18,8 +19,11 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
 /// Regroups the pixels as `shape` does, and fills the extra channels with zeros.
 FloatTensor padToShape(const FloatTensor &computed, const Shape &shape);
 
-/// The values that a tensor of `type` holds after an op has computed `computed` for it.
+/// The values that a tensor of `type` holds in place of `computed`.
 FloatTensor roundToType(const FloatTensor &computed, const ops::TensorType &type);
+
+/// The same for an op's result. Any op but Convert rounds to BF16 before it splits into blocks.
+FloatTensor roundResult(const ops::OpList &list, const ops::Op &op, FloatTensor computed);
 
 /// Runs a valid op list.
 FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, ThreadPool &pool);

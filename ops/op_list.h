@@ -1,6 +1,7 @@
 // The typed form of the dd_meta op list: what the compiler writes and the cpu back end runs.
 #pragma once
 
+#include "ops/bfp16.h"
 #include "ops/pointwise.h"
 #include "support/shape.h"
 
@@ -29,6 +30,11 @@ enum class DType : uint8_t {
 struct TensorType {
   DType dtype;
   Shape shape;
+  /// A split value is the sum of a high part, which is the plain rounding, and a low part, which is
+  /// what that leaves, rounded likewise. So it has about twice the significant bits.
+  bool isSplit = false;
+
+  int64_t parts() const { return isSplit ? 2 : 1; }
 
   friend bool operator==(const TensorType &, const TensorType &) = default;
 };
@@ -37,6 +43,11 @@ struct TensorType {
 // then encoded from those BF16 values, and may list extra channels, which are zero. A result may
 // regroup the pixels of an image as tokens or the reverse (Conv, Upsample and DepthToSpace
 // excepted).
+//
+// A product of a split input needs a split second operand too. A product of a plain input uses only
+// the high part of split weights; their low part lets a back end fold them and still round once.
+// Split BF16 is written by a product or given as the input, and read by Convert or Softmax. None of
+// those ops then regroups the pixels.
 
 /// BF16_to_BFP16.
 struct Convert {};
@@ -95,12 +106,19 @@ struct Tensor {
   std::string name;
   TensorType type;
   /// A constant's bytes, empty for an activation. BFP16 constants hold whole blocks along the
-  /// blocked axis, which changes fastest: [out][ky][kx][in / 8] and [out][in / 8].
+  /// blocked axis, which changes fastest: [out][ky][kx][in / 8] and [out][in / 8]. All the high
+  /// parts of a split one come before all the low parts.
   std::vector<std::byte> data;
 
   template <typename T>
   std::span<const T> elements() const {
     return {reinterpret_cast<const T *>(data.data()), data.size() / sizeof(T)};
+  }
+
+  /// Of a BFP16 constant: 0 is the high part and 1 the low one.
+  std::span<const Bfp16Block> blocks(int64_t part) const {
+    const size_t count = elements<Bfp16Block>().size() / type.parts();
+    return elements<Bfp16Block>().subspan(part * count, count);
   }
 };
 
@@ -112,7 +130,7 @@ struct Op {
   TensorId output;
 };
 
-/// Ops in run order, from one BF16 input to one BF16 output.
+/// Ops in run order, from one BF16 input, which may be split, to one BF16 output.
 struct OpList {
   std::vector<Tensor> tensors;
   std::vector<Op> ops;

@@ -21,12 +21,6 @@ std::vector<float> randomFloats(const Shape &shape, uint32_t seed, float mean, f
   return values;
 }
 
-std::vector<Bf16> narrow(const std::vector<float> &values) {
-  std::vector<Bf16> result(values.size());
-  std::ranges::transform(values, result.begin(), Bf16::from);
-  return result;
-}
-
 template <typename T>
 std::vector<std::byte> bytesOf(const std::vector<T> &values) {
   const auto bytes = std::as_bytes(std::span(values));
@@ -40,12 +34,13 @@ float inverseRoot(int64_t count) {
 } // namespace
 
 std::vector<Bf16> randomBf16(const Shape &shape, uint32_t seed, float mean, float deviation) {
-  return narrow(randomFloats(shape, seed, mean, deviation));
+  return toBf16Parts(randomFloats(shape, seed, mean, deviation));
 }
 
-OpListBuilder::OpListBuilder(Shape inputShape, uint32_t seed) : list_{}, random_(seed) {
+OpListBuilder::OpListBuilder(Shape inputShape, uint32_t seed, bool splitsInput)
+    : list_{}, random_(seed) {
   computedChannels_[list_.input] = inputShape.back();
-  list_.tensors.push_back({"input", {DType::Bf16, std::move(inputShape)}});
+  list_.tensors.push_back({"input", {DType::Bf16, std::move(inputShape), splitsInput}});
 }
 
 TensorId OpListBuilder::unary(ops::OpParams params, TensorId input, const Result &result) {
@@ -66,7 +61,7 @@ TensorId OpListBuilder::conv(TensorId input, int64_t channels, int64_t kernel,
 TensorId OpListBuilder::conv(TensorId input, const ops::ConvGeometry &geometry,
                              const Result &result) {
   return append(geometry.params(), {input},
-                {randomConstant({DType::Bfp16, geometry.weightShape()}, 0,
+                {randomConstant({DType::Bfp16, geometry.weightShape(), typeOf(input).isSplit}, 0,
                                 inverseRoot(geometry.taps() * geometry.groupDepth)),
                  randomConstant({DType::F32, {geometry.outputs()}}, 0, 0.5F)},
                 geometry.resultShape(typeOf(input).shape), result);
@@ -98,11 +93,11 @@ TensorId OpListBuilder::affine(TensorId input, const Result &result) {
 
 TensorId OpListBuilder::matMul(TensorId input, int64_t channels, const Result &result, float gain) {
   const int64_t depth = computedChannels_.at(input);
-  return append(
-      ops::MatMul{}, {input},
-      {randomConstant({DType::Bfp16Transposed, {depth, channels}}, 0, gain * inverseRoot(depth)),
-       randomConstant({DType::F32, {channels}}, 0, gain / 2)},
-      withChannels(input, channels), result);
+  return append(ops::MatMul{}, {input},
+                {randomConstant({DType::Bfp16Transposed, {depth, channels}, typeOf(input).isSplit},
+                                0, gain * inverseRoot(depth)),
+                 randomConstant({DType::F32, {channels}}, 0, gain / 2)},
+                withChannels(input, channels), result);
 }
 
 TensorId OpListBuilder::actMatmul(TensorId left, TensorId right, const Result &result) {
@@ -176,7 +171,7 @@ TensorId OpListBuilder::append(ops::OpParams params, std::vector<TensorId> input
     computed.insert(computed.erase(computed.begin() + 1, computed.end() - 1), result.pixels.begin(),
                     result.pixels.end());
   const std::string name = "op" + std::to_string(list_.ops.size());
-  list_.tensors.push_back({name + ".out", {result.dtype, std::move(computed)}});
+  list_.tensors.push_back({name + ".out", {result.dtype, std::move(computed), result.isSplit}});
   list_.ops.push_back({name, params, std::move(inputs), std::move(constants), output});
   return output;
 }
@@ -186,10 +181,10 @@ TensorId OpListBuilder::constant(ops::TensorType type, const std::vector<float> 
   if (type.dtype == DType::F32)
     data = bytesOf(values);
   else if (type.dtype == DType::Bf16)
-    data = bytesOf(narrow(values));
+    data = bytesOf(toBf16Parts(values));
   else
-    data = bytesOf(
-        encodeBfp16Rows(values, type.dtype == DType::Bfp16 ? type.shape.back() : type.shape[0]));
+    data = bytesOf((type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows)(
+        values, type.dtype == DType::Bfp16 ? type.shape.back() : type.shape[0]));
   const TensorId id = list_.tensors.size();
   list_.tensors.push_back({"const" + std::to_string(id), std::move(type), std::move(data)});
   return id;

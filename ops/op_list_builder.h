@@ -16,18 +16,22 @@ struct Result {
   int64_t extraChannels = 0;
   /// The extents between batch and channels, if the result regroups its pixels.
   Shape pixels = {};
+  bool isSplit = false;
 };
 
 inline const Result kToBfp16{ops::DType::Bfp16};
+inline const Result kToSplitBf16{.isSplit = true};
+inline const Result kToSplitBfp16{.dtype = ops::DType::Bfp16, .isSplit = true};
 
 /// Normally distributed values for a tensor of this shape.
 std::vector<Bf16> randomBf16(const Shape &shape, uint32_t seed, float mean = 0,
                              float deviation = 1);
 
-/// Builds an op list with seeded random constants that keep values near unit size.
+/// Builds an op list with seeded random constants that keep values near unit size. A product of
+/// a split input gets split weights.
 class OpListBuilder {
 public:
-  OpListBuilder(Shape inputShape, uint32_t seed);
+  OpListBuilder(Shape inputShape, uint32_t seed, bool splitsInput = false);
 
   ops::TensorId input() const { return list_.input; }
   ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }

@@ -24,7 +24,7 @@ std::string_view nameOf(DType dtype) {
 }
 
 std::string describe(const TensorType &type) {
-  return fmt::format("{} {}", nameOf(type.dtype), type.shape);
+  return fmt::format("{}{} {}", type.isSplit ? "split " : "", nameOf(type.dtype), type.shape);
 }
 
 template <typename... Args>
@@ -67,8 +67,8 @@ public:
                const Shape &result)
       : inputs_(inputs), constants_(constants), result_(result) {}
 
-  Shape operator()(const Convert &) const { return operands(DType::Bf16, 1, 0); }
-  Shape operator()(const Softmax &) const { return operands(DType::Bf16, 1, 0); }
+  Shape operator()(const Convert &) const { return operands(DType::Bf16, 1, 0, /*maySplit=*/true); }
+  Shape operator()(const Softmax &) const { return operands(DType::Bf16, 1, 0, /*maySplit=*/true); }
 
   Shape operator()(const Pointwise &pointwise) const {
     if (const auto violation = pointwise.findViolation())
@@ -121,7 +121,7 @@ public:
   }
 
   Shape operator()(const Conv &conv) const {
-    const Shape image = operands(DType::Bfp16, 1, 2);
+    const Shape image = operands(DType::Bfp16, 1, 2, /*maySplit=*/true);
     requireRank("the input", inputs_[0], 4);
     const Shape &weights = weightShape(DType::Bfp16, 4);
     const auto geometry = ConvGeometry::of(conv, weights);
@@ -131,19 +131,22 @@ public:
   }
 
   Shape operator()(const MatMul &) const {
-    operands(DType::Bfp16, 1, 2);
+    operands(DType::Bfp16, 1, 2, /*maySplit=*/true);
     const Shape &weights = weightShape(DType::Bfp16Transposed, 2);
     requireType("the bias", constants_[1], {DType::F32, {weights[1]}});
     return product(weights[0], weights[1]);
   }
 
   Shape operator()(const ActMatmul &) const {
-    const Shape left = operands(DType::Bfp16, 2, 0);
+    const Shape left = operands(DType::Bfp16, 2, 0, /*maySplit=*/true);
     const TensorType &right = inputs_[1];
     requireRank("the input", inputs_[0], 3);
     requireRank("the second input", right, 3);
     require(right.dtype == DType::Bfp16 || right.dtype == DType::Bfp16Transposed,
             "the second input must be BFP16 or transposed BFP16, but is {}", describe(right));
+    require(inputs_[0].isSplit == right.isSplit,
+            "both inputs must be split or neither, but they are {} and {}", describe(inputs_[0]),
+            describe(right));
     require(left[0] == right.shape[0], "the inputs must have one batch size, but have {} and {}",
             left[0], right.shape[0]);
     return right.dtype == DType::Bfp16 ? product(right.shape[2], right.shape[1])
@@ -152,13 +155,14 @@ public:
 
 private:
   /// Gives the first input's shape.
-  Shape operands(DType firstInput, size_t inputs, size_t constants) const {
+  Shape operands(DType firstInput, size_t inputs, size_t constants, bool maySplit = false) const {
     require(inputs_.size() == inputs && constants_.size() == constants,
             "the op takes {} input(s) and {} constant(s), but has {} and {}", inputs, constants,
             inputs_.size(), constants_.size());
     for (const TensorType &input : inputs_)
       requireActivation("an input", input);
     requireDType("the input", inputs_[0], firstInput);
+    require(maySplit || !inputs_[0].isSplit, "the op cannot read {}", describe(inputs_[0]));
     return inputs_[0].shape;
   }
 
@@ -166,6 +170,8 @@ private:
     requireDType("the weight tensor", constants_[0], dtype);
     requireRank("the weight tensor", constants_[0], rank);
     requireExtents("the weight tensor", constants_[0].shape);
+    require(constants_[0].isSplit || !inputs_[0].isSplit,
+            "a split input needs split weights, but they are {}", describe(constants_[0]));
     return constants_[0].shape;
   }
 
@@ -211,9 +217,21 @@ void checkResult(const OpParams &params, const Shape &computed, const TensorType
           describe(result));
 }
 
+void checkSplitBf16(const OpParams &params, const TensorType &input, const TensorType &result) {
+  const bool writes = result.dtype == DType::Bf16 && result.isSplit;
+  const bool reads = input.dtype == DType::Bf16 && input.isSplit;
+  require(!writes || input.dtype == DType::Bfp16, "only a product can write {}", describe(result));
+  require(!reads || result.isSplit || !std::holds_alternative<Convert>(params),
+          "a conversion of split BF16 must be split too, but is {}", describe(result));
+  require((!writes && !reads) || input.shape.size() == result.shape.size(),
+          "an op on split BF16 cannot regroup its pixels, but turns {} into {}", describe(input),
+          describe(result));
+}
+
 void checkOp(const OpParams &params, std::span<const TensorType> inputs,
              std::span<const TensorType> constants, const TensorType &output) {
   checkResult(params, std::visit(OperandRules(inputs, constants, output.shape), params), output);
+  checkSplitBf16(params, inputs[0], output);
   for (const TensorType &constant : constants)
     require(rowCount(constant.shape) * constant.shape.back() <= limits::kConstantElements,
             "a constant must have at most 2^27 elements, but has shape {}", constant.shape);
@@ -291,7 +309,7 @@ int64_t sizeInBytes(const TensorType &type) {
       blocked = ceilDiv(blocked, Bfp16Block::kValues);
     }
   }
-  return std::accumulate(units.begin(), units.end(), unitBytes, std::multiplies());
+  return std::accumulate(units.begin(), units.end(), unitBytes * type.parts(), std::multiplies());
 }
 
 std::optional<std::string> findViolation(const OpParams &params, std::span<const TensorType> inputs,
@@ -311,6 +329,7 @@ void validate(const OpList &list) {
   requireActivation("the decoder's input", tensorAt(list, list.input).type);
   requireDType("the decoder's input", tensorAt(list, list.input).type, DType::Bf16);
   requireDType("the decoder's output", tensorAt(list, list.output).type, DType::Bf16);
+  require(!list.tensors[list.output].type.isSplit, "the decoder's output must not be split");
 
   std::vector<bool> written(list.tensors.size());
   written[list.input] = true;
@@ -324,6 +343,10 @@ void validate(const OpList &list) {
   }
   require(written[list.output] && list.output != list.input,
           "no op writes the decoder's output '{}'", list.tensors[list.output].name);
+}
+
+int64_t weightPartsUsed(const OpList &list, const Op &op) {
+  return list.tensors[op.inputs[0]].type.parts();
 }
 
 bool isSiluAlreadyApplied(const OpList &list, const Op &op) {

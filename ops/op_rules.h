@@ -22,6 +22,9 @@ std::optional<std::string> findViolation(const OpParams &params, std::span<const
 /// Throws an Error that names the first ill-formed op, or a tensor read before it is written.
 void validate(const OpList &list);
 
+/// How many parts of its weights a Conv or MatMul multiplies by.
+int64_t weightPartsUsed(const OpList &list, const Op &op);
+
 /// Whether `op` is a Silu that only converts, because the GroupNorm that feeds it applied SiLU.
 bool isSiluAlreadyApplied(const OpList &list, const Op &op);
 

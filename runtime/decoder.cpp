@@ -90,7 +90,7 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
       use(BackendKind::Cpu);
     }
   }
-  state_->input.resize(elementCount(input().shape));
+  state_->input.resize(elementCount(input().shape) * state_->backend->inputParts());
   state_->output.resize(elementCount(output().shape));
 }
 
@@ -120,6 +120,8 @@ void Decoder::decode(std::span<const float> latent, std::span<float> picture,
   requireSize("picture", picture.size(), output());
   input().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
     const Bf16 value = state_->input[channelsLastIndex] = Bf16::from(latent[index]);
+    if (state_->input.size() > latent.size())
+      state_->input[latent.size() + channelsLastIndex] = lowPartOf(latent[index]);
     if (!std::isfinite(value.toFloat()))
       throw StatusError(NPUVAE_INVALID_ARGUMENT,
                         "value {} of the latent is {}; a latent must be finite in bfloat16", index,

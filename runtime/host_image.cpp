@@ -47,7 +47,9 @@ void HostImage::forEachRun(int64_t image, const Copy &copy) const {
 void HostImage::scatter(std::span<const Bf16> batch, int64_t image,
                         std::span<std::byte> buffer) const {
   forEachRun(image, [&](int64_t element, int64_t offset, int64_t bytes) {
-    std::memcpy(&buffer[offset], &batch[element], bytes);
+    for (int64_t part = 0; part < parts(); ++part)
+      std::memcpy(&buffer[offset + part * layout_.lowPartBytes],
+                  &batch[element + part * (std::ssize(batch) / parts())], bytes);
   });
 }
 

@@ -22,6 +22,8 @@ public:
   /// The shape is [batch, pixels..., channels]. Throws if the layout cannot hold an image.
   HostImage(const device::HostLayout &layout, const Shape &shape);
 
+  int64_t parts() const { return layout_.parts(); }
+
   /// Leaves the buffer's other bytes alone.
   void scatter(std::span<const Bf16> batch, int64_t image, std::span<std::byte> buffer) const;
   void gather(std::span<const std::byte> buffer, std::span<Bf16> batch, int64_t image) const;

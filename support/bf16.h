@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 namespace npuvae {
 
@@ -24,6 +27,20 @@ struct Bf16 {
 
 constexpr float roundToBf16(float value) {
   return Bf16::from(value).toFloat();
+}
+
+/// What rounding to BF16 leaves of a value, itself rounded.
+constexpr Bf16 lowPartOf(float value) {
+  return Bf16::from(value - roundToBf16(value));
+}
+
+/// Each value rounded and then, for two parts, each value's low part.
+inline std::vector<Bf16> toBf16Parts(std::span<const float> values, int64_t parts = 1) {
+  std::vector<Bf16> result(values.size() * parts);
+  const auto lows = std::ranges::transform(values, result.begin(), Bf16::from).out;
+  if (parts == 2)
+    std::ranges::transform(values, lows, lowPartOf);
+  return result;
 }
 
 } // namespace npuvae

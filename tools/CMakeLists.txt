@@ -9,9 +9,10 @@ npuvae_library(bench
   PRIVATE npuvae_compiler npuvae_cpu npuvae_sim)
 
 npuvae_library(check
-  SOURCES check/check_page.cpp check/check_report.cpp check/layer_errors.cpp check/piece.cpp
+  SOURCES check/check_page.cpp check/check_report.cpp check/error_sample.cpp check/excerpt.cpp
+          check/layer_errors.cpp check/precision_search.cpp
   PUBLIC npuvae_compiler npuvae_tool_common
-  PRIVATE npuvae_cpu npuvae_reference)
+  PRIVATE npuvae_cpu npuvae_reference npuvae_sim)
 
 npuvae_library(doctor
   SOURCES doctor/ladder.cpp doctor/plain_programs.cpp doctor/self_test.cpp

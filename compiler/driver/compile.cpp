@@ -62,13 +62,6 @@ mlir::func::FuncOp decoderOf(mlir::ModuleOp module) {
   return *module.getOps<mlir::func::FuncOp>().begin();
 }
 
-ModelTensor modelTensor(const ops::Tensor &tensor, bool channelsFirst) {
-  Shape shape = tensor.type.shape;
-  if (channelsFirst)
-    std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  return {shape, channelsFirst ? Layout::ChannelsFirst : Layout::ChannelsLast};
-}
-
 void checkOptions(const CompileOptions &options) {
   if (options.pictureSize && options.inputShape)
     throw Error("give either a picture size or an input shape, not both");
@@ -97,9 +90,10 @@ void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
 CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptions &options) {
   const mlir::func::FuncOp decoder = decoderOf(module);
   CompiledModel compiled;
-  compiled.input = modelTensor(list.tensors[list.input], decoder->hasAttr(nn::kChannelsFirstInput));
-  compiled.output =
-      modelTensor(list.tensors[list.output], decoder->hasAttr(nn::kChannelsFirstOutput));
+  compiled.input = meta::Port::of(list.tensors[list.input].type.shape,
+                                  !decoder->hasAttr(nn::kChannelsFirstInput));
+  compiled.output = meta::Port::of(list.tensors[list.output].type.shape,
+                                   !decoder->hasAttr(nn::kChannelsFirstOutput));
 
   if (options.inputShape && options.inputShape != compiled.input.shape)
     throw Error("the model's input has shape {}, not {}",
@@ -133,7 +127,9 @@ CompiledModel compileModel(const fs::path &model, ReadModel read, const CompileO
   checkOptions(options);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const mlir::OwningOpRef<mlir::ModuleOp> module = importOnnx(read(), options, context);
-  const auto refusals = runPipeline(*module, buildFrontEndPipeline, options, "front-end");
+  const auto refusals = runPipeline(
+      *module, [&](mlir::OpPassManager &passes) { buildFrontEndPipeline(passes, options); },
+      options, "front-end");
   if (!refusals.empty())
     throwRefusals("compile", model, refusals);
   ops::OpList list = dd::exportOpList(*module);

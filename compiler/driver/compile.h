@@ -3,7 +3,9 @@
 #pragma once
 
 #include "compiler/support/picture_size.h"
+#include "compiler/support/precision.h"
 #include "device/device_program.h"
+#include "meta/bundle/model_interface.h"
 #include "meta/tuning/conv_cases.h"
 #include "meta/tuning/tuning_db.h"
 #include "ops/op_list.h"
@@ -27,16 +29,12 @@ struct CompileOptions {
   /// A folder, made if need be, that receives the IR after each pass, with constants left out.
   std::optional<std::filesystem::path> dumpIrFolder;
   Fusion fusion = Fusion::Full;
+  /// These two are for a model. An op list has its formats already.
+  Precision precision = Precision::Standard;
+  /// ONNX nodes whose layers get split operands, whatever the precision.
+  std::vector<std::string> preciseNodes;
   /// Tilings on record take the place of the cost model's.
   const meta::TuningDb *tuning = nullptr;
-};
-
-enum class Layout : uint8_t { ChannelsFirst, ChannelsLast };
-
-/// The input or output as the model itself has it. The op list's is always channels last.
-struct ModelTensor {
-  Shape shape;
-  Layout layout;
 };
 
 struct CompiledModel {
@@ -44,8 +42,9 @@ struct CompiledModel {
   /// Empty where the array cannot take the model; `whyNoDeviceProgram` then says why.
   std::optional<device::DeviceProgram> deviceProgram;
   std::string whyNoDeviceProgram;
-  ModelTensor input;
-  ModelTensor output;
+  /// As the model itself has them. The op list's are always channels last.
+  meta::Port input;
+  meta::Port output;
 };
 
 CompiledModel compileOnnx(const std::filesystem::path &model, const CompileOptions &options = {});

@@ -3,7 +3,7 @@
 #include "compiler/conversion/nn_to_dd/passes.h"
 #include "compiler/dialect/dd/dd.h"
 #include "compiler/dialect/dd/op_list_conversion.h"
-#include "compiler/dialect/nn/evaluate.h"
+#include "compiler/dialect/nn/gradient.h"
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/import/onnx/import.h"
@@ -59,9 +59,18 @@ struct ExactLayers::Ir {
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module;
   llvm::DenseMap<mlir::Operation *, size_t> layerOf;
+  nn::Tape tape;
+
+  void show(mlir::Operation *op, const Floats &values, const Visitor &visit) const {
+    if (!layerOf.contains(op))
+      return;
+    const Floats ordered = values.rowMajor();
+    visit(layerOf.at(op), {ordered.data(), ordered.data() + ordered.size()});
+  }
 };
 
-ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputShape)
+ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputShape,
+                         const ops::OpList &list)
     : ir_(std::make_unique<Ir>()) {
   ir_->module = importer::importModel(importer::readOnnxModel(model), inputShape, ir_->context);
   runPasses(*ir_->module, nn::buildLayerPipeline);
@@ -72,27 +81,42 @@ ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputS
     ir_->layerOf[&op] = layers_.size();
     layers_.push_back(
         {nodeNames(op.getLoc()), kindOf(&op).str(), lastOps.at(&op), nn::shapeOf(op.getResult(0))});
+    const auto compiled = std::ranges::find(list.ops, lastOps.at(&op), &ops::Op::name);
+    if (compiled != list.ops.end() && list.tensors[compiled->output].type.isSplit &&
+        list.tensors[compiled->output].type.dtype == ops::DType::Bf16)
+      op.setAttr(nn::kSplitResult, mlir::UnitAttr::get(&ir_->context));
   }
+  runPasses(*ir_->module, [](mlir::OpPassManager &passes) {
+    passes.addNestedPass<FuncOp>(nn::createCenterKeysPass());
+  });
 }
 
 ExactLayers::~ExactLayers() = default;
 
-std::vector<float>
-ExactLayers::evaluate(std::vector<float> input, int threads,
-                      const std::function<void(size_t layer, std::span<const float> result)> &visit,
-                      const Progress &progress) const {
+std::vector<float> ExactLayers::evaluate(std::vector<float> input, int threads,
+                                         const Visitor &visit, const Progress &progress) {
   FuncOp function = functionOf(*ir_->module);
   const Shape shape = nn::shapeOf(function.getArgument(0));
   if (std::ssize(input) != elementCount(shape))
     throw Error("an input of shape {} cannot hold {} values", shape, input.size());
   ThreadPool pool(threads);
+  const Floats values(shape, std::move(input));
+  ir_->tape.record(function.getArgument(0), values);
   const auto observe = [&](mlir::Operation *op, const Floats &result) {
-    if (!ir_->layerOf.contains(op))
-      return;
-    const Floats ordered = result.rowMajor();
-    visit(ir_->layerOf.at(op), {ordered.data(), ordered.data() + ordered.size()});
+    ir_->tape.record(op->getResult(0), result);
+    ir_->show(op, result, visit);
   };
-  return nn::evaluate(function, {shape, std::move(input)}, pool, progress, observe).toVector();
+  return nn::evaluate(function, values, pool, progress, observe).toVector();
+}
+
+void ExactLayers::propagateBack(std::vector<float> weights, int threads, const Visitor &visit,
+                                const Progress &progress) const {
+  FuncOp function = functionOf(*ir_->module);
+  ThreadPool pool(threads);
+  ir_->tape.propagateBack(
+      function, {nn::shapeOf(function.front().getTerminator()->getOperand(0)), std::move(weights)},
+      pool, progress,
+      [&](mlir::Operation *op, const Floats &gradient) { ir_->show(op, gradient, visit); });
 }
 
 } // namespace npuvae::compiler

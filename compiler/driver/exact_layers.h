@@ -26,19 +26,26 @@ struct Layer {
 /// A model as the front end sees it just before it chooses number formats: in fp32, weights too.
 class ExactLayers {
 public:
-  /// `inputShape` is in the model's own layout.
-  ExactLayers(const std::filesystem::path &model, const Shape &inputShape);
+  /// `inputShape` is in the model's own layout. `list` was compiled from the model, and shows in
+  /// which attentions the keys are centred.
+  ExactLayers(const std::filesystem::path &model, const Shape &inputShape, const ops::OpList &list);
   ~ExactLayers();
 
   /// In run order.
   const std::vector<Layer> &layers() const { return layers_; }
 
-  /// Shows each layer's result to `visit`, in order, and gives the model's. All values have the
-  /// channels last. Zero threads means one per processor.
-  std::vector<float>
-  evaluate(std::vector<float> input, int threads,
-           const std::function<void(size_t layer, std::span<const float> result)> &visit,
-           const Progress &progress) const;
+  /// All values have the channels last.
+  using Visitor = std::function<void(size_t layer, std::span<const float> values)>;
+
+  /// Shows each layer's result to `visit`, in order, and gives the model's. Zero threads means one
+  /// per processor.
+  std::vector<float> evaluate(std::vector<float> input, int threads, const Visitor &visit,
+                              const Progress &progress);
+
+  /// Goes back over the last evaluation. Shows `visit` the gradient of the sum of `output *
+  /// weights` with respect to each layer's result, last layer first.
+  void propagateBack(std::vector<float> weights, int threads, const Visitor &visit,
+                     const Progress &progress) const;
 
 private:
   struct Ir;

@@ -7,16 +7,21 @@
 
 namespace npuvae::compiler {
 
-void buildFrontEndPipeline(mlir::OpPassManager &passes) {
+void buildFrontEndPipeline(mlir::OpPassManager &passes, const CompileOptions &options) {
   nn::buildLayerPipeline(passes);
-  passes.addNestedPass<mlir::func::FuncOp>(nn::createLowerToDdPass());
+  mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
+  function.addPass(nn::createQuantizePass(
+      {options.precision, {options.preciseNodes.begin(), options.preciseNodes.end()}}));
+  function.addPass(nn::createCenterKeysPass());
+  function.addPass(nn::createLowerToDdPass());
 }
 
 void registerFrontEndPasses() {
   nn::registerNnPasses();
   nn::registerNnToDdPasses();
-  mlir::PassPipelineRegistration<>("nn-to-dd", "The whole front end after import",
-                                   buildFrontEndPipeline);
+  mlir::PassPipelineRegistration<>(
+      "nn-to-dd", "The whole front end after import",
+      [](mlir::OpPassManager &passes) { buildFrontEndPipeline(passes); });
 }
 
 } // namespace npuvae::compiler

@@ -52,6 +52,7 @@ std::string spellFusion(const schedule::Sweep &sweep) {
   add(convolve.doubles, "doubling");
   add(convolve.bandPlanes != 0, fmt::format("bands{}", convolve.bandPlanes));
   add(sweep.steps != schedule::Steps{}, "steps" + spellSteps(sweep.steps));
+  add(sweep.parts != schedule::Parts::Whole, "split");
   add(sweep.gathersMoments, "moments");
   add(sweep.store == schedule::Format::Bfp16, "encoded");
   add(sweep.store == schedule::Format::Bfp16Transposed, "transposed");

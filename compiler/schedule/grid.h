@@ -35,6 +35,24 @@ enum class Format : uint8_t {
   Bfp16Transposed,
 };
 
+/// How a grid holds split values. Each plane is followed by its other parts, [plane][part]. Summing
+/// the products of a left operand's three with a right operand's gives all but low times low.
+enum class Parts : uint8_t { Whole, HighLow, HighLowHigh, HighHighLow };
+
+constexpr int64_t countOf(Parts parts) {
+  return parts == Parts::Whole ? 1 : parts == Parts::HighLow ? 2 : 3;
+}
+
+/// Which of several parts is the low one.
+constexpr int64_t lowIndexOf(Parts parts) {
+  return parts == Parts::HighHighLow ? 2 : 1;
+}
+
+/// The channels that a product of such operands sums over, if the tensors have `depth`.
+constexpr int64_t summedDepth(int64_t depth, Parts parts) {
+  return parts == Parts::Whole ? depth : roundUp(depth, core::kPlaneChannels) * countOf(parts);
+}
+
 constexpr int64_t pixelBytes(Format format) {
   return format == Format::Bf16 ? core::kPixelBytes : core::kPlaneBlocks * core::kBlockBytes;
 }
@@ -75,8 +93,9 @@ struct Window {
 /// Grows to hold whatever is read or written, so that no tile needs descriptors of its own.
 class GridLayout {
 public:
-  GridLayout(const Extent &extent, Format format)
-      : format_(format), rows_(extent.rows()), columns_(extent.width), planes_(extent.planes()) {}
+  GridLayout(const Extent &extent, Format format, Parts parts = Parts::Whole)
+      : format_(format), rows_(extent.rows()), columns_(extent.width),
+        planes_(extent.planes() * countOf(parts)) {}
 
   void cover(const Window &window, int64_t tilesDown, int64_t tilesAcross, int64_t slices);
   void cover(int64_t rows, int64_t planes);

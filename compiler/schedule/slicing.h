@@ -64,9 +64,12 @@ struct SliceShift {
   Slicing inImage;
   /// It moves on by this many channels, and starts at the plane that holds the first of them.
   int64_t channels = 0;
+  /// It stays for this many of the plan's slices before it moves.
+  int64_t stays = 1;
 
   template <typename Integer>
-  Shift<Integer> of(const Integer &slice) const {
+  Shift<Integer> of(const Integer &planSlice) const {
+    const Integer slice = planSlice / stays;
     const auto along = [&](const SliceAxis &axis, const Integer &index) {
       return index * axis.step + (inImage.margin() - axis.pad);
     };

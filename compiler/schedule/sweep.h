@@ -29,6 +29,8 @@ struct Sweep {
   /// This many zeros are stored around the result.
   int64_t border = 0;
   bool gathersMoments = false;
+  /// The sweep runs once for each part that it stores.
+  Parts parts = Parts::Whole;
 
   bool encodes() const { return store && store != Format::Bf16; }
 

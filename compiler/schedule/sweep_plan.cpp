@@ -33,6 +33,16 @@ bool chainFetches(SweepPlan &plan) {
          !any([](const Fetch &f) { return f.window.rereads && f.window.turns > 1; });
 }
 
+void repeatForParts(SweepPlan &plan) {
+  const int64_t parts = countOf(plan.sweep.parts);
+  if (parts == 1 || !plan.store)
+    return;
+  plan.slices *= parts;
+  plan.store->interleave(plan.slices);
+  for (Fetch &fetch : plan.fetches)
+    fetch.window.shift.stays = parts;
+}
+
 bool placeInCore(SweepPlan &plan, const CoreNeeds &needs) {
   CoreMemory memory;
   if (plan.sweep.gathersMoments)
@@ -115,6 +125,7 @@ std::optional<SweepPlan> planSweep(const Sweep &sweep, const Tiling &tiling) {
     plan.store = ownPixels;
   const std::optional<CoreNeeds> needs = sweep.source->plan(plan);
   plan.fetches.insert(plan.fetches.end(), sweep.steps.addends, {ownPixels});
+  repeatForParts(plan);
   if (!needs || !chainFetches(plan) || !placeInCore(plan, *needs))
     return std::nullopt;
   return plan;

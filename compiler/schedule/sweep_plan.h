@@ -16,6 +16,8 @@ struct Gather {
   /// The pixels of a row in the memtile.
   int64_t pitch;
   Window window;
+  /// With 2, the window holds a low plane after each high one, and a core gets a chunk of each.
+  int64_t parts = 1;
 
   int64_t coresPerPlane() const { return device::kCoreRows / planesPerPass; }
   int64_t unitBytes() const { return unitPieces * pieceBytes; }
@@ -77,6 +79,7 @@ struct SweepPlan {
   int64_t tilesAcross;
   int64_t passes;
   /// All tiles are computed once for each slice. The windows shift, and the script knows the slice.
+  /// Each of the source's own slices counts once for each part that is stored.
   int64_t slices = 1;
   /// A tile's fetches and weights come as this many shim tasks, where one cannot reach them all.
   int64_t segments = 1;

@@ -36,10 +36,11 @@ void Router::routeGather(const Gather &gather, int64_t fetches) {
   memtile_.write(
       overlay::kActivations.memtileIn, gatherRing_,
       {contiguous(window.columns * kPixelBytes), every(gather.pitch * kPixelBytes, window.rows),
+       every(kCoreRows * gather.unitBytes(), gather.parts),
        every(gather.coresPerPlane() * gather.unitBytes(), fetches * gather.planesPerPass)});
   memtile_.read(overlay::kActivations.memtileOut, gatherRing_,
                 {contiguous(chunkBytes() / kCoreRows),
-                 every(gather.unitBytes(), fetches * kCoreRows),
+                 every(gather.unitBytes(), fetches * gather.parts * kCoreRows),
                  every(gather.pieceBytes, gather.unitPieces)});
 }
 

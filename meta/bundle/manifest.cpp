@@ -22,10 +22,14 @@ constexpr std::pair<const char *, int64_t device::HostLayout::*> kLayoutFields[]
     {"plane_bytes", &device::HostLayout::planeBytes},
 };
 
+constexpr const char *kLowPartKey = "low_part_bytes";
+
 Json toJson(const device::HostLayout &layout) {
   Json json;
   for (const auto &[key, field] : kLayoutFields)
     json[key] = layout.*field;
+  if (layout.parts() > 1)
+    json[kLowPartKey] = layout.lowPartBytes;
   return json;
 }
 
@@ -33,6 +37,8 @@ device::HostLayout readHostLayout(const Json &json) {
   device::HostLayout layout{};
   for (const auto &[key, field] : kLayoutFields)
     layout.*field = countAt(json, key);
+  if (json.contains(kLowPartKey))
+    layout.lowPartBytes = countAt(json, kLowPartKey);
   return layout;
 }
 

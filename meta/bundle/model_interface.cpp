@@ -18,4 +18,11 @@ Shape Port::channelsLastShape() const {
   return moved;
 }
 
+std::vector<float> Port::withChannelsLast(std::span<const float> values) const {
+  std::vector<float> result(values.size());
+  forEachElement(
+      [&](int64_t index, int64_t channelsLastIndex) { result[channelsLastIndex] = values[index]; });
+  return result;
+}
+
 } // namespace npuvae::meta

@@ -18,6 +18,8 @@ struct Port {
 
   Shape channelsLastShape() const;
 
+  std::vector<float> withChannelsLast(std::span<const float> values) const;
+
   /// Calls `visit(index in the port's layout, index with the channels last)` for each element.
   template <typename Visit>
   void forEachElement(const Visit &visit) const {

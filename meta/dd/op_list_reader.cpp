@@ -16,9 +16,11 @@ using ConstantSource =
     std::function<Bytes(const ops::TensorType &type, const TensorEntry &entry, bool isFactor)>;
 
 ops::TensorType parseType(const TensorEntry &entry, bool transposed) {
-  const ops::DType dtype = parseDType(entry.dtype);
-  return {transposed && dtype == ops::DType::Bfp16 ? ops::DType::Bfp16Transposed : dtype,
-          entry.shape};
+  ops::TensorType type = parseDType(entry.dtype);
+  if (transposed && type.dtype == ops::DType::Bfp16)
+    type.dtype = ops::DType::Bfp16Transposed;
+  type.shape = entry.shape;
+  return type;
 }
 
 std::string onlyTensorIn(const Subgraph &graph, const std::string &buffer) {

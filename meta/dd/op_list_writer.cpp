@@ -80,7 +80,7 @@ private:
     const ops::TensorType &type = list_.tensors[id].type;
     Buffer &buffer = graph.buffers[label];
     TensorEntry &tensor = graph.tensors[nameOf(id)];
-    tensor = {label, spellDType(type.dtype), type.shape, ops::sizeInBytes(type), buffer.size};
+    tensor = {label, spellDType(type), type.shape, ops::sizeInBytes(type), buffer.size};
     buffer.tensors.push_back(nameOf(id));
     buffer.size += tensor.sizeInBytes;
     return tensor;

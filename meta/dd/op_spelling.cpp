@@ -110,17 +110,22 @@ bool sameNumbers(const Attribute &left, const Attribute &right) {
 
 } // namespace
 
-std::string spellDType(ops::DType dtype) {
-  if (dtype == ops::DType::F32)
-    return "float";
-  return dtype == ops::DType::Bf16 ? "bfloat16" : "bfp16ebs8";
+std::string spellDType(const ops::TensorType &type) {
+  const std::string name = type.dtype == ops::DType::F32    ? "float"
+                           : type.dtype == ops::DType::Bf16 ? "bfloat16"
+                                                            : "bfp16ebs8";
+  return type.isSplit ? name + "x2" : name;
 }
 
-ops::DType parseDType(const std::string &spelling) {
-  for (const auto dtype : {ops::DType::F32, ops::DType::Bf16, ops::DType::Bfp16})
-    if (spelling == spellDType(dtype))
-      return dtype;
-  throw Error("the dtype \"{}\" is not supported; use float, bfloat16 or bfp16ebs8", spelling);
+ops::TensorType parseDType(const std::string &spelling) {
+  using enum ops::DType;
+  for (const ops::TensorType &type : std::initializer_list<ops::TensorType>{
+           {F32}, {Bf16}, {Bfp16}, {Bf16, {}, true}, {Bfp16, {}, true}})
+    if (spelling == spellDType(type))
+      return type;
+  throw Error("the dtype \"{}\" is not supported; use float, bfloat16, bfloat16x2, bfp16ebs8 or "
+              "bfp16ebs8x2",
+              spelling);
 }
 
 std::string spellType(const ops::OpList &list, const ops::Op &op) {

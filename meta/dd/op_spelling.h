@@ -6,10 +6,10 @@
 
 namespace npuvae::meta {
 
-std::string spellDType(ops::DType dtype);
+std::string spellDType(const ops::TensorType &type);
 
-/// Gives Bfp16 for either BFP16 type; see blocksAreTransposed.
-ops::DType parseDType(const std::string &spelling);
+/// Gives no shape, and Bfp16 for either BFP16 type; see blocksAreTransposed.
+ops::TensorType parseDType(const std::string &spelling);
 
 std::string spellType(const ops::OpList &list, const ops::Op &op);
 

@@ -34,15 +34,13 @@ Bytes randomConstant(const ops::TensorType &type, bool isFactor, uint32_t seed) 
     const bool transposed = type.dtype == ops::DType::Bfp16Transposed;
     const int64_t fanIn = transposed ? shape.front() : count / shape.front();
     const float radius = std::sqrt(3.0F / static_cast<float>(fanIn));
-    return bytesOf(encodeBfp16Rows(uniform(count, 0, radius, seed),
-                                   transposed ? shape.front() : shape.back()));
+    return bytesOf((type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows)(
+        uniform(count, 0, radius, seed), transposed ? shape.front() : shape.back()));
   }
   const std::vector<float> values = uniform(count, isFactor ? 1 : 0, 0.1F, seed);
   if (type.dtype == ops::DType::F32)
     return bytesOf(values);
-  std::vector<Bf16> rounded(count);
-  std::ranges::transform(values, rounded.begin(), Bf16::from);
-  return bytesOf(rounded);
+  return bytesOf(toBf16Parts(values));
 }
 
 } // namespace npuvae::meta

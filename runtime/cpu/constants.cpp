@@ -13,23 +13,26 @@ Buffer zeros(int64_t count) {
 }
 
 /// Puts each weight at `indexOf(out, tap, in)`, as a T. Input channels past the shape's depth
-/// would only meet zeros, and are dropped.
+/// would only meet zeros, and are dropped. A float takes in a low part, and a BF16 has its own
+/// `toLowPart` further on.
 template <typename T, typename IndexOf>
-Buffer scatterWeights(const ops::Tensor &weights, const PackedShape &shape, int64_t taps,
-                      int64_t size, IndexOf indexOf) {
+Buffer scatterWeights(const Weights &weights, const PackedShape &shape, int64_t taps, int64_t size,
+                      IndexOf indexOf, int64_t toLowPart = 0) {
   Buffer buffer = zeros<T>(size);
-  auto *to = reinterpret_cast<T *>(buffer.constant.data());
-  const std::span blocks = weights.elements<Bfp16Block>();
-  const int64_t blocksPerRow = std::ssize(blocks) / (shape.columns * taps);
-  for (int64_t row = 0; row < shape.columns * taps; ++row) {
-    const std::vector<float> values = decodeBfp16Rows(
-        blocks.subspan(row * blocksPerRow, blocksPerRow), blocksPerRow * Bfp16Block::kValues);
-    for (int64_t in = 0; in < shape.depth; ++in) {
-      T &place = to[indexOf(row / taps, row % taps, in)];
-      if constexpr (std::is_same_v<T, Bf16>)
-        place = Bf16::from(values[in]);
-      else
-        place = values[in];
+  for (int64_t part = 0; part < weights.parts; ++part) {
+    auto *to = reinterpret_cast<T *>(buffer.constant.data()) + part * toLowPart;
+    const std::span blocks = weights.tensor->blocks(part);
+    const int64_t blocksPerRow = std::ssize(blocks) / (shape.columns * taps);
+    for (int64_t row = 0; row < shape.columns * taps; ++row) {
+      const std::vector<float> values = decodeBfp16Rows(
+          blocks.subspan(row * blocksPerRow, blocksPerRow), blocksPerRow * Bfp16Block::kValues);
+      for (int64_t in = 0; in < shape.depth; ++in) {
+        T &place = to[indexOf(row / taps, row % taps, in)];
+        if constexpr (std::is_same_v<T, Bf16>)
+          place = Bf16::from(values[in]);
+        else
+          place += values[in];
+      }
     }
   }
   return buffer;
@@ -52,21 +55,24 @@ Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> c
   return buffer;
 }
 
-Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape) {
-  const int64_t width = padded(shape.depth);
-  return scatterWeights<Bf16>(weights, shape, 1, shape.columns * width,
-                              [=](int64_t out, int64_t, int64_t in) { return out * width + in; });
+Buffer makeWeightMatrix(const Weights &weights, const PackedShape &shape) {
+  const int64_t width = weights.parts * padded(shape.depth);
+  return scatterWeights<Bf16>(
+      weights, shape, 1, shape.columns * width,
+      [=](int64_t out, int64_t, int64_t in) { return out * width + in; }, padded(shape.depth));
 }
 
-Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape) {
+Buffer makeFilterTaps(const Weights &weights, const PackedShape &shape) {
   using winograd::kTaps;
   return scatterWeights<Bf16>(
-      weights, shape, kTaps, shape.size() * kTaps, [=](int64_t out, int64_t tap, int64_t in) {
+      weights, shape, kTaps, weights.parts * shape.size() * kTaps,
+      [=](int64_t out, int64_t tap, int64_t in) {
         return ((out / kLine * shape.depth + in) * kTaps + tap) * kLine + out % kLine;
-      });
+      },
+      shape.size() * kTaps);
 }
 
-Buffer makeGroupMatrices(const ops::Tensor &weights, const ops::ConvGeometry &geometry) {
+Buffer makeGroupMatrices(const Weights &weights, const ops::ConvGeometry &geometry) {
   const int64_t depth = geometry.groupDepth, panel = panelWidth();
   const PackedShape group{geometry.taps() * depth, geometry.groupOutputs};
   return scatterWeights<float>(weights, {depth, geometry.outputs()}, geometry.taps(),
@@ -77,7 +83,7 @@ Buffer makeGroupMatrices(const ops::Tensor &weights, const ops::ConvGeometry &ge
                                });
 }
 
-Buffer makeDepthwiseTaps(const ops::Tensor &weights, const ops::ConvGeometry &geometry) {
+Buffer makeDepthwiseTaps(const Weights &weights, const ops::ConvGeometry &geometry) {
   const PackedShape shape{geometry.groupDepth, geometry.outputs()};
   const int64_t taps = geometry.taps();
   return scatterWeights<float>(
@@ -96,7 +102,7 @@ Buffer makeGroupBiases(const ops::Tensor &bias, const ops::ConvGeometry &geometr
 }
 
 Buffer makeZeroRow(const Matrix &matrix) {
-  return zeros<Bf16>(padded(matrix.channels) + kLine);
+  return zeros<Bf16>(matrix.stride() + kLine);
 }
 
 } // namespace npuvae::cpu

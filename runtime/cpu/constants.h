@@ -5,20 +5,26 @@
 
 namespace npuvae::cpu {
 
+/// BFP16 weights, and how many of their parts an op multiplies by.
+struct Weights {
+  const ops::Tensor *tensor;
+  int64_t parts;
+};
+
 /// F32 or BF16 tensors of one value per channel, as one padded fp32 row each.
 Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> constants);
 
 /// The weights of a MatMul or a 1x1 convolution, as a Matrix of [columns, depth].
-Buffer makeWeightMatrix(const ops::Tensor &weights, const PackedShape &shape);
+Buffer makeWeightMatrix(const Weights &weights, const PackedShape &shape);
 
 /// The weights of a 3x3 convolution, for winograd::transformFilters.
-Buffer makeFilterTaps(const ops::Tensor &weights, const PackedShape &shape);
+Buffer makeFilterTaps(const Weights &weights, const PackedShape &shape);
 
 /// The weights of any convolution, as one packed right operand [taps * depth, outputs] per group.
-Buffer makeGroupMatrices(const ops::Tensor &weights, const ops::ConvGeometry &geometry);
+Buffer makeGroupMatrices(const Weights &weights, const ops::ConvGeometry &geometry);
 
 /// The same weights for sumTaps.
-Buffer makeDepthwiseTaps(const ops::Tensor &weights, const ops::ConvGeometry &geometry);
+Buffer makeDepthwiseTaps(const Weights &weights, const ops::ConvGeometry &geometry);
 
 /// A bias, as one padded row per group.
 Buffer makeGroupBiases(const ops::Tensor &bias, const ops::ConvGeometry &geometry);

@@ -1,6 +1,6 @@
 #include "runtime/cpu/conv_choice.h"
 
-#include "runtime/cpu/kernels/matmul.h"
+#include "ops/simd/matmul.h"
 
 namespace npuvae::cpu {
 namespace {

@@ -111,8 +111,8 @@ private:
   void writeStrip(int64_t top, int64_t left, const Strip &strip) const {
     for (int64_t y = top; y < std::min(top + kTile, height_); ++y) {
       const int64_t first = y * stage_.width + left;
-      storeRows(applySteps(stage_.steps, addresses_, first, strip.row(y - top)),
-                addresses_.row(stage_.result, first));
+      writeMatrix(applySteps(stage_.steps, addresses_, first, strip.row(y - top)), addresses_,
+                  stage_.result, first);
     }
   }
 

@@ -23,6 +23,8 @@ public:
     scratch_ = allocateBlock(pool_.size() * scratchFloats_ * sizeof(float));
   }
 
+  int64_t inputParts() const override { return plan_.input.isSplit ? 2 : 1; }
+
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
     const Matrix &in = plan_.input, &out = plan_.output;
@@ -30,10 +32,12 @@ public:
     requireSize("output", output.size(), out);
     double finishedCost = 0;
     for (int64_t image = 0; image < batch_; ++image) {
-      for (int64_t row = 0; row < in.rows; ++row) {
-        Bf16 *to = addresses_.row(in, row);
-        std::fill(std::copy_n(&input[(image * in.rows + row) * in.channels], in.channels, to),
-                  to + padded(in.channels), Bf16{});
+      for (int64_t part = 0; part < inputParts(); ++part) {
+        const Bf16 *from = &input[(part * batch_ + image) * in.rows * in.channels];
+        for (int64_t row = 0; row < in.rows; ++row, from += in.channels) {
+          Bf16 *to = addresses_.row(in, row) + part * padded(in.channels);
+          std::fill(std::copy_n(from, in.channels, to), to + padded(in.channels), Bf16{});
+        }
       }
       for (const Job &job : jobs_) {
         run(job, finishedCost, progress);
@@ -59,7 +63,7 @@ private:
   }
 
   void requireSize(std::string_view role, size_t size, const Matrix &matrix) const {
-    const int64_t expected = batch_ * matrix.rows * matrix.channels;
+    const int64_t expected = batch_ * matrix.rows * matrix.channels * (matrix.isSplit ? 2 : 1);
     if (static_cast<int64_t>(size) != expected)
       throw Error("the decoder's {} has {} values, but the buffer holds {}", role, expected, size);
   }

@@ -54,14 +54,14 @@ private:
     else
       sumTaps(table, geometry_.groupDepth, addresses_.of<float>(stage_.weights),
               addresses_.of<float>(stage_.bias), sums);
-    storeRows(applySteps(stage_.steps, addresses_, first, sums),
-              addresses_.row(stage_.result, first));
+    writeMatrix(applySteps(stage_.steps, addresses_, first, sums), addresses_, stage_.result,
+                first);
   }
 
   TapTable findTaps(int64_t first, int64_t count, const Bf16 **rows) const {
     const ops::ConvAxis &down = geometry_.down, &across = geometry_.across;
     const int64_t width = stage_.inputWidth, height = stage_.input.rows / width;
-    const int64_t resultWidth = across.outputs(width), stride = padded(stage_.input.channels);
+    const int64_t resultWidth = across.outputs(width), stride = stage_.input.stride();
     const Bf16 *image = addresses_.row(stage_.input, 0);
     const Bf16 *zeros = addresses_.of<Bf16>(stage_.zeros);
     const Bf16 **entry = rows;
@@ -76,7 +76,7 @@ private:
       }
     }
     std::fill(entry, rows + roundUp(count, kRowGroup) * geometry_.taps(), zeros);
-    return {rows, geometry_.taps()};
+    return {rows, geometry_.taps(), stride - padded(stage_.input.channels)};
   }
 
   void multiplyGroups(const TapTable &table, const Rows &sums, float *scratch) const {

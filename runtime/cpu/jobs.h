@@ -33,7 +33,7 @@ struct Addresses {
   }
 
   Bf16 *row(const Matrix &matrix, int64_t index) const {
-    return of<Bf16>(matrix.buffer) + index * padded(matrix.channels);
+    return of<Bf16>(matrix.buffer) + index * matrix.stride();
   }
 };
 

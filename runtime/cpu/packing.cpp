@@ -11,21 +11,24 @@ void packBlock(const PackStage &stage, const Addresses &addresses, int64_t first
                int64_t firstColumn, float *scratch) {
   const Matrix &matrix = stage.matrix;
   const PackedShape &shape = stage.result.shape;
-  const int64_t storedDepth = stage.isTransposed ? matrix.rows : matrix.channels;
-  const int64_t storedColumns = stage.isTransposed ? matrix.channels : matrix.rows;
-  const int64_t depthStride = stage.isTransposed ? padded(matrix.channels) : 1;
-  const int64_t columnStride = stage.isTransposed ? 1 : padded(matrix.channels);
+  const bool isTransposed = stage.transposedRounding.has_value();
+  const int64_t storedDepth = isTransposed ? matrix.rows : matrix.channels;
+  const int64_t storedColumns = isTransposed ? matrix.channels : matrix.rows;
+  const int64_t depthStride = isTransposed ? matrix.stride() : 1;
+  const int64_t columnStride = isTransposed ? 1 : matrix.stride();
 
   const Bf16 *from = addresses.row(matrix, 0) + firstRow * depthStride;
+  const auto valueAt = [&](int64_t at) {
+    return from[at].toFloat() + (matrix.isSplit ? from[at + padded(matrix.channels)].toFloat() : 0);
+  };
   const Rows columns{scratch, kLine, std::min(PackedShape::kSlab, storedDepth - firstRow)};
   for (int64_t i = 0; i < kLine; ++i) {
     const int64_t column = firstColumn + i;
     for (int64_t k = 0; k < columns.channels; ++k)
-      columns[i][k] =
-          column < storedColumns ? from[k * depthStride + column * columnStride].toFloat() : 0;
+      columns[i][k] = column < storedColumns ? valueAt(k * depthStride + column * columnStride) : 0;
   }
-  if (stage.isTransposed)
-    roundRowsToBfp16(columns);
+  if (stage.transposedRounding)
+    roundRowsToBfp16(columns, stage.transposedRounding->isSplit);
 
   const int64_t panel = panelWidth();
   for (int64_t k = 0; k < std::min(PackedShape::kSlab, shape.depth - firstRow); ++k) {
@@ -57,7 +60,7 @@ Job makeJob(const FilterStage &stage, const Addresses &addresses, int /*threads*
           .cost = kCostPerValue * winograd::kPoints * shape.size(),
           .run = [&stage, &addresses, &shape](int64_t task, float *) {
             const int64_t first = task * kChannelsPerTask;
-            winograd::transformFilters(addresses.of<Bf16>(stage.weights), shape, first,
+            winograd::transformFilters(addresses.of<Bf16>(stage.weights), stage.parts, shape, first,
                                        std::min(kChannelsPerTask, shape.depth - first),
                                        addresses.of<float>(stage.result.buffer));
           }};

@@ -1,8 +1,8 @@
 // An op list, regrouped into the passes over memory that decode one image of its batch.
 #pragma once
 
+#include "ops/simd/matmul.h"
 #include "runtime/cpu/conv_choice.h"
-#include "runtime/cpu/kernels/matmul.h"
 
 #include <optional>
 
@@ -23,6 +23,10 @@ struct Matrix {
   BufferId buffer;
   int64_t rows;
   int64_t channels;
+  /// If so, each row of high parts is followed by one of low parts.
+  bool isSplit = false;
+
+  int64_t stride() const { return (isSplit ? 2 : 1) * padded(channels); }
 };
 
 /// The right operand of a product, as fp32.
@@ -50,8 +54,12 @@ struct Product {
 struct Widen {
   int64_t channels;
 };
-struct RoundToBf16 {};
-struct RoundToBfp16 {};
+struct RoundToBf16 {
+  bool isSplit = false;
+};
+struct RoundToBfp16 {
+  bool isSplit = false;
+};
 
 } // namespace step
 
@@ -130,14 +138,16 @@ struct SpreadStage {
 /// Transforms a convolution's weights. The result is 14 times their size, so it is not kept.
 struct FilterStage {
   BufferId weights;
+  /// Of each weight.
+  int64_t parts;
   Packed result;
 };
 
 struct PackStage {
   Matrix matrix;
-  /// Whether the matrix is [depth, columns], still to be rounded to blocks along the depth.
+  /// If set, the matrix is [depth, columns], still to be rounded to blocks along the depth.
   /// Otherwise it is [columns, depth].
-  bool isTransposed;
+  std::optional<step::RoundToBfp16> transposedRounding;
   Packed result;
 };
 

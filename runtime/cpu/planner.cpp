@@ -44,13 +44,19 @@ public:
 
   Plan run() && {
     const Shape &shape = typeOf(list_.input).shape;
-    plan_.input = allocateMatrix(ops::rowCount(shape) / shape[0], shape.back());
+    plan_.input =
+        allocateMatrix(ops::rowCount(shape) / shape[0], shape.back(), typeOf(list_.input).isSplit);
     stored_[list_.input] = plan_.input;
     for (const Op &op : list_.ops) {
       Pending result = std::visit([&](const auto &params) { return lower(params, op); }, op.params);
+      const ops::TensorType &type = typeOf(op.output);
       // A transposed result is rounded to blocks when it is packed.
-      if (typeOf(op.output).dtype == ops::DType::Bfp16)
-        result = std::move(result).then(step::RoundToBfp16{});
+      if (type.dtype == ops::DType::Bfp16)
+        result = std::move(result).then(step::RoundToBfp16{type.isSplit});
+      // Blocks of BF16 values are BF16 values again, split or not.
+      const bool isConversion = std::holds_alternative<ops::Convert>(op.params);
+      result.result().isSplit = isConversion ? typeOf(op.inputs[0]).isSplit
+                                             : type.isSplit && type.dtype == ops::DType::Bf16;
       pending_.emplace(op.output, std::move(result));
       if (readers_[op.output] > 1 || op.output == list_.output)
         store(op.output);
@@ -115,14 +121,16 @@ private:
   }
 
   Pending lower(ops::ActMatmul, const Op &op) {
-    const auto &[dtype, shape] = typeOf(op.inputs[1]);
+    const auto &[dtype, shape, isSplit] = typeOf(op.inputs[1]);
     const bool isTransposed = dtype == ops::DType::Bfp16Transposed;
     const Matrix right = store(op.inputs[1]);
     RowStage left = takeRows(op.inputs[0]);
     const int64_t depth =
         std::min(left.result.channels, isTransposed ? right.rows : right.channels);
-    const Packed packed = pack(right, isTransposed, {depth, shape[isTransposed ? 2 : 1]});
-    return product(std::move(left), {packed});
+    const Packed packed =
+        pack(right, {depth, shape[isTransposed ? 2 : 1]},
+             isTransposed ? std::optional(step::RoundToBfp16{isSplit}) : std::nullopt);
+    return product(op, std::move(left), {packed});
   }
 
   Pending lower(const ops::Conv &, const Op &op) {
@@ -137,8 +145,11 @@ private:
                                                        : directConv(op, geometry, choice);
   }
 
-  Pending directConv(const Op &op, const ops::ConvGeometry &geometry, const ConvChoice &choice) {
+  Pending directConv(const Op &op, const ops::ConvGeometry &geometry, ConvChoice choice) {
     Matrix input = widened(store(op.inputs[0]), geometry.depth());
+    // Depthwise reads no low parts.
+    if (input.isSplit)
+      choice.algorithm = ConvAlgorithm::Gather;
     const bool gathers = choice.algorithm == ConvAlgorithm::Gather;
     if (!gathers && geometry.groupDepth * geometry.groupOutputs > 1) {
       const Matrix spread =
@@ -146,46 +157,49 @@ private:
       plan_.stages.emplace_back(SpreadStage{input, geometry, spread});
       input = spread;
     }
-    const ops::Tensor &weights = list_.tensors[op.constants[0]];
+    const Weights weights = weightsOf(op);
     const Shape &result = typeOf(op.output).shape;
-    return rounded({DirectStage{
-        .input = input,
-        .inputWidth = typeOf(op.inputs[0]).shape[2],
-        .geometry = geometry,
-        .choice = choice,
-        .weights = add(gathers ? makeGroupMatrices(weights, geometry)
-                               : makeDepthwiseTaps(weights, geometry)),
-        .bias =
-            gathers ? add(makeGroupBiases(list_.tensors[op.constants[1]], geometry)) : addBias(op),
-        .zeros = add(makeZeroRow(input)),
-        .result = {.rows = result[1] * result[2], .channels = geometry.outputs()}}});
+    return roundedProduct(
+        op, {DirectStage{
+                .input = input,
+                .inputWidth = typeOf(op.inputs[0]).shape[2],
+                .geometry = geometry,
+                .choice = choice,
+                .weights = add(gathers ? makeGroupMatrices(weights, geometry)
+                                       : makeDepthwiseTaps(weights, geometry)),
+                .bias = gathers ? add(makeGroupBiases(list_.tensors[op.constants[1]], geometry))
+                                : addBias(op),
+                .zeros = add(makeZeroRow(input)),
+                .result = {.rows = result[1] * result[2], .channels = geometry.outputs()}}});
   }
 
   /// Stores a BFP16 tensor's extra channels after all, if a convolution reaches into them.
   Matrix widened(const Matrix &matrix, int64_t channels) {
     if (channels <= matrix.channels)
       return matrix;
-    const Matrix wide = allocateMatrix(matrix.rows, channels);
+    const Matrix wide = allocateMatrix(matrix.rows, channels, matrix.isSplit);
     plan_.stages.emplace_back(RowStage{{matrix, {}, {step::Widen{channels}}}, wide});
     return wide;
   }
 
   Pending winogradConv(const Op &op, int64_t tilesPerTask) {
-    const ops::Tensor &weights = list_.tensors[op.constants[0]];
-    const Shape &extents = weights.type.shape;
+    const Weights weights = weightsOf(op);
+    const Shape &extents = weights.tensor->type.shape;
     // Neighbouring tiles read some pixels twice, which is too much work to repeat for a product.
     if (const RowStage *rows = pendingRows(op.inputs[0]); rows && rows->source.has<step::Product>())
       store(op.inputs[0]);
     const RowStage input = takeRows(op.inputs[0]);
     const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
     const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
-    plan_.stages.emplace_back(FilterStage{add(makeFilterTaps(weights, shape)), filters});
-    return rounded({ConvStage{.source = input.source,
-                              .width = typeOf(op.output).shape[2],
-                              .tilesPerTask = tilesPerTask,
-                              .filters = filters,
-                              .bias = addBias(op),
-                              .result = {.rows = input.result.rows, .channels = shape.columns}}});
+    plan_.stages.emplace_back(
+        FilterStage{add(makeFilterTaps(weights, shape)), weights.parts, filters});
+    return roundedProduct(
+        op, {ConvStage{.source = input.source,
+                       .width = typeOf(op.output).shape[2],
+                       .tilesPerTask = tilesPerTask,
+                       .filters = filters,
+                       .bias = addBias(op),
+                       .result = {.rows = input.result.rows, .channels = shape.columns}}});
   }
 
   /// A BFP16 tensor's extra channels are zero. They are never stored, and products stop short.
@@ -193,21 +207,32 @@ private:
     RowStage left = takeRows(op.inputs[0]);
     const PackedShape shape{std::min(left.result.channels, depth),
                             typeOf(op.constants[1]).shape[0]};
-    const Matrix weights{add(makeWeightMatrix(list_.tensors[op.constants[0]], shape)),
-                         shape.columns, shape.depth};
-    return product(std::move(left), {pack(weights, false, shape), addBias(op)});
+    const Weights weights = weightsOf(op);
+    const Matrix matrix{add(makeWeightMatrix(weights, shape)), shape.columns, shape.depth,
+                        weights.parts > 1};
+    return product(op, std::move(left), {pack(matrix, shape), addBias(op)});
   }
 
-  static Pending product(RowStage left, const step::Product &product) {
+  Weights weightsOf(const Op &op) const {
+    return {&list_.tensors[op.constants[0]], ops::weightPartsUsed(list_, op)};
+  }
+
+  Pending product(const Op &op, RowStage left, const step::Product &product) const {
     left.result.channels = product.right.shape.columns;
-    return rounded(Pending{std::move(left)}.then(product));
+    return roundedProduct(op, Pending{std::move(left)}.then(product));
+  }
+
+  Pending roundedProduct(const Op &op, Pending sums) const {
+    const ops::TensorType &type = typeOf(op.output);
+    return std::move(sums).then(step::RoundToBf16{type.isSplit && type.dtype == ops::DType::Bf16});
   }
 
   static Pending rounded(Pending pending) { return std::move(pending).then(step::RoundToBf16{}); }
 
-  Packed pack(const Matrix &matrix, bool isTransposed, const PackedShape &shape) {
+  Packed pack(const Matrix &matrix, const PackedShape &shape,
+              std::optional<step::RoundToBfp16> alongRows = {}) {
     const Packed packed{allocate<float>(shape.size()), shape};
-    plan_.stages.emplace_back(PackStage{matrix, isTransposed, packed});
+    plan_.stages.emplace_back(PackStage{matrix, alongRows, packed});
     return packed;
   }
 
@@ -235,7 +260,7 @@ private:
     if (pending_.contains(tensor)) {
       Pending pending = take(tensor);
       Matrix &result = pending.result();
-      stored_[tensor] = result = allocateMatrix(result.rows, result.channels);
+      stored_[tensor] = result = allocateMatrix(result.rows, result.channels, result.isSplit);
       std::visit([&](auto &stage) { plan_.stages.emplace_back(std::move(stage)); }, pending.stage);
     }
     return stored_.at(tensor);
@@ -253,8 +278,10 @@ private:
     return add({count * int64_t{sizeof(T)}});
   }
 
-  Matrix allocateMatrix(int64_t rows, int64_t channels) {
-    return {allocate<Bf16>(rows * padded(channels) + kLine), rows, channels};
+  Matrix allocateMatrix(int64_t rows, int64_t channels, bool isSplit = false) {
+    Matrix matrix{.rows = rows, .channels = channels, .isSplit = isSplit};
+    matrix.buffer = allocate<Bf16>(rows * matrix.stride() + kLine);
+    return matrix;
   }
 
   const ops::TensorType &typeOf(TensorId tensor) const { return list_.tensors[tensor].type; }

@@ -23,8 +23,8 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
       [&](const step::Binary &binary) {
         binaryRows(binary.function, addresses.row(binary.other, first), rows);
       },
-      [&](step::RoundToBf16) { roundRowsToBf16(rows); },
-      [&](step::RoundToBfp16) { roundRowsToBfp16(rows); },
+      [&](step::RoundToBf16 round) { roundRowsToBf16(rows, round.isSplit); },
+      [&](step::RoundToBfp16 round) { roundRowsToBfp16(rows, round.isSplit); },
       [&](step::Widen widen) {
         const Rows wide{std::exchange(spare, rows.data), rows.count, widen.channels};
         for (int64_t row = 0; row < rows.count; ++row)
@@ -63,10 +63,28 @@ Rows readSource(const Source &source, const Addresses &addresses, int64_t first,
         }
       }
     }
+  } else if (source.matrix.isSplit) {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const Bf16 *high = addresses.row(source.matrix, first + row);
+      loadRows(high, rows.slice(row, 1));
+      binaryRows({ops::BinaryKind::Add}, high + padded(rows.channels), rows.slice(row, 1));
+    }
   } else {
     loadRows(addresses.row(source.matrix, first), rows);
   }
   return applySteps(source.steps, addresses, first, rows, spare);
+}
+
+void writeMatrix(const Rows &rows, const Addresses &addresses, const Matrix &matrix,
+                 int64_t first) {
+  if (!matrix.isSplit)
+    return storeRows(rows, addresses.row(matrix, first));
+  const int64_t width = padded(rows.channels);
+  for (int64_t row = 0; row < rows.count; ++row) {
+    Bf16 *high = addresses.row(matrix, first + row);
+    std::transform(rows[row], rows[row] + width, high, Bf16::from);
+    std::transform(rows[row], rows[row] + width, high + width, lowPartOf);
+  }
 }
 
 Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) {
@@ -85,8 +103,8 @@ Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) 
             const int64_t first = task * kRowsPerTask;
             const Rows rows{scratch, std::min(kRowsPerTask, stage.result.rows - first),
                             stage.source.channels()};
-            storeRows(readSource(stage.source, addresses, first, rows, scratch + half),
-                      addresses.row(stage.result, first));
+            writeMatrix(readSource(stage.source, addresses, first, rows, scratch + half), addresses,
+                        stage.result, first);
           }};
 }
 

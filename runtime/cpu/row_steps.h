@@ -13,4 +13,7 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
 Rows readSource(const Source &source, const Addresses &addresses, int64_t first, const Rows &rows,
                 float *spare = nullptr);
 
+/// Stores rows that hold values of the matrix's format, from its row `first` on.
+void writeMatrix(const Rows &rows, const Addresses &addresses, const Matrix &matrix, int64_t first);
+
 } // namespace npuvae::cpu

@@ -19,6 +19,8 @@ public:
         output_(program_.output.bufferBytes), scratch_(program_.scratchBytes),
         simulator_(makeSimulator(kernelSets_.front())) {}
 
+  int64_t inputParts() const override { return inputImage_.parts(); }
+
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
     const auto &streams = program_.streams;

@@ -46,6 +46,8 @@ public:
     }
   }
 
+  int64_t inputParts() const override { return inputImage_.parts(); }
+
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
     for (int64_t image = 0; image < batch_; ++image) {

@@ -11,8 +11,23 @@ using testing::ElementsAre;
 
 constexpr int64_t kLanes = Bfp16Block::kValues;
 
-std::vector<float> fold(const std::vector<float> &weights, int64_t depth) {
-  return decodeBfp16Rows(foldUpsampling(encodeBfp16Rows(weights, depth), depth / kLanes), depth);
+std::vector<float> fold(const std::vector<float> &weights, int64_t depth, bool isSplit = false) {
+  const auto blocks = (isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows)(weights, depth);
+  const auto bytes = std::as_bytes(std::span(blocks));
+  const ops::TensorType type{
+      ops::DType::Bfp16, {std::ssize(weights) / 9 / depth, 3, 3, depth}, isSplit};
+  return decodeBfp16Rows(foldUpsampling({"", type, {bytes.begin(), bytes.end()}}, false), depth);
+}
+
+// Each tap's 64.375 steps are rounded to 64, which would lose more than 3 in the sum of nine.
+TEST(FoldUpsampling, RoundsSplitWeightsOnlyOnce) {
+  const std::vector<float> weights(9 * kLanes, 64.375F);
+  const auto totalOf = [&](bool isSplit) {
+    const std::vector<float> folded = fold(weights, kLanes, isSplit);
+    return folded[0] + folded[kLanes] + folded[2 * kLanes] + folded[3 * kLanes];
+  };
+  EXPECT_EQ(totalOf(false), 9 * 64);
+  EXPECT_NEAR(totalOf(true), 9 * 64.375, 0.5);
 }
 
 // Small whole weights have exact sums, so each folded tap must equal what the plain convolution of

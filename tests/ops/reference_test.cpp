@@ -1,4 +1,5 @@
 // The references and the interpreter, against values worked out by hand.
+#include "ops/fast_products.h"
 #include "ops/interpreter.h"
 #include "tests/support/op_list_builder.h"
 
@@ -90,6 +91,33 @@ TEST(Interpreter, AppliesSiluOnceAfterAGroupNormThatHasIt) {
   };
   EXPECT_EQ(valuesOf(once), valuesOf(normal));
   EXPECT_NE(valuesOf(twice), valuesOf(normal));
+}
+
+TEST(FastProducts, AgreeWithThePlainOnes) {
+  ThreadPool pool(2);
+  std::mt19937 random(1);
+  const auto upTo = [&](int64_t most) {
+    return std::uniform_int_distribution<int64_t>(1, most)(random);
+  };
+  const auto noise = [&](const Shape &shape) {
+    return widen(shape, test::randomBf16(shape, random()));
+  };
+  const auto isNear = [](const FloatTensor &plain) {
+    return testing::Pointwise(testing::FloatNear(1e-3F), plain.values);
+  };
+  for (int round = 0; round < 12; ++round) {
+    const ops::Conv params{
+        {upTo(2), upTo(3)}, {upTo(2), upTo(2)}, {{upTo(3) - 1, upTo(3), upTo(2), 0}}, upTo(3)};
+    const FloatTensor weights = noise({params.groups * upTo(40), upTo(3), upTo(3), upTo(50)});
+    const FloatTensor image =
+        noise({upTo(2), 5 + upTo(9), 5 + upTo(9), params.groups * weights.channels()});
+    const FloatTensor bias = noise({weights.shape[0]});
+    EXPECT_THAT(fastConv(image, weights, bias, pool, params).values,
+                isNear(conv(image, weights, bias, pool, params)));
+    const FloatTensor left = noise({2, upTo(120), upTo(300)}),
+                      right = noise({2, left.channels(), upTo(70)});
+    EXPECT_THAT(fastMatMul(left, right, pool).values, isNear(matMul(left, right, pool)));
+  }
 }
 
 } // namespace

@@ -43,8 +43,7 @@ FloatTensor interpretUnrounded(const OpCase &opCase, ThreadPool &pool) {
     operands.reserve(op.inputs.size() + op.constants.size());
     for (const ops::TensorId id : op.inputs)
       operands.push_back(values[id]);
-    for (const ops::TensorId id : op.constants)
-      operands.push_back(reference::decodeConstant(list.tensors[id]));
+    std::ranges::move(reference::decodeConstants(list, op), std::back_inserter(operands));
     values[op.output] =
         reference::padToShape(reference::computeOp(list, op, std::move(operands), pool),
                               list.tensors[op.output].type.shape);

@@ -237,10 +237,8 @@ Bounds boundOutput(const ops::OpList &list, std::span<const Bf16> input, const T
     operands.reserve(op.inputs.size() + op.constants.size());
     for (const ops::TensorId id : op.inputs)
       operands.push_back(bounds[id]);
-    for (const ops::TensorId id : op.constants) {
-      const FloatTensor constant = reference::decodeConstant(list.tensors[id]);
+    for (const FloatTensor &constant : reference::decodeConstants(list, op))
       operands.push_back({constant, constant});
-    }
     bounds[op.output] = roundToType(OpBounder{list, op, operands, tolerance, pool}.bound(),
                                     list.tensors[op.output].type);
   }

@@ -148,6 +148,42 @@ public:
     return finish(builder, builder.conv(large, outputs, 3, stored()));
   }
 
+  OpCase splitConv() {
+    const int64_t side = 2 * extent(2) - 1;
+    return splitConvThenProjection(
+        ops::ConvGeometry::of({}, {extent(140), side, side, 4 + extent(100)}));
+  }
+
+  OpCase splitGeneralConv() {
+    const int64_t groups = coin() ? 1 : 1 + extent(coin() ? 5 : 40);
+    return splitConvThenProjection({anyAxis(4), anyAxis(4), groups, extent(groups > 6 ? 2 : 20),
+                                    1 + extent(groups > 6 ? 3 : 40)});
+  }
+
+  OpCase splitUpsampleThenConv() {
+    OpListBuilder builder = start(image(8 + extent(70), kMaxPixels / 4));
+    const TensorId large =
+        builder.unary(ops::Convert{}, builder.upsample(builder.input()), kToSplitBfp16);
+    return finishChain(builder, builder.conv(large, 8 + extent(70), 3));
+  }
+
+  /// The scores reach into the hundreds, where BF16 would lose them.
+  OpCase splitAttention() {
+    OpListBuilder builder = start({batch(), 20 + extent(kMaxTokens), 16 + extent(140)});
+    const Result forScores{.dtype = DType::Bfp16, .isSplit = coin()};
+    const Result forValues{.dtype = DType::Bfp16, .isSplit = coin()};
+    // A large part that all tokens share makes every score large.
+    for (Bf16 &value : input_)
+      value = Bf16::from(2 + value.toFloat() / 8);
+    const TensorId tokens = builder.unary(ops::Convert{}, builder.input(), forScores);
+    const TensorId scores = builder.actMatmul(tokens, tokens, kToSplitBf16);
+    const TensorId weights =
+        builder.unary(ops::Convert{}, builder.unary(ops::Softmax{}, scores), forValues);
+    const TensorId values = builder.matMul(
+        tokens, 8 + extent(200), {.dtype = DType::Bfp16Transposed, .isSplit = forValues.isSplit});
+    return finishChain(builder, builder.actMatmul(weights, values));
+  }
+
   OpCase matMul() {
     OpListBuilder builder = start(activation(channels()));
     const TensorId left = builder.convert(builder.input(), extraChannels());
@@ -245,6 +281,23 @@ private:
     OpListBuilder builder = start(std::move(shape));
     const TensorId source = builder.convert(builder.input(), extraChannels());
     return finish(builder, builder.conv(source, geometry, stored()));
+  }
+
+  /// From an input that may be split itself, through a split result.
+  OpCase splitConvThenProjection(const ops::ConvGeometry &geometry) {
+    shape_ = image(geometry.depth(), kMaxPixels);
+    for (const auto &[index, axis] : {std::pair(1, geometry.down), std::pair(2, geometry.across)})
+      shape_[index] = std::max(shape_[index], axis.span() + 3);
+    const bool splitsInput = coin();
+    std::vector<float> values(elementCount(shape_));
+    std::ranges::generate(values, [&] { return std::normal_distribution<float>()(random_); });
+    input_ = toBf16Parts(values, splitsInput ? 2 : 1);
+    OpListBuilder builder(shape_, random_(), splitsInput);
+    const auto split = [&](TensorId x) {
+      return builder.unary(ops::Convert{}, x, {DType::Bfp16, extraChannels(), {}, true});
+    };
+    const TensorId sums = builder.conv(split(builder.input()), geometry, kToSplitBf16);
+    return finishChain(builder, builder.conv(split(sums), 8 + extent(40), 1));
   }
 
   ops::ConvGeometry dense(const ops::ConvAxis &down, const ops::ConvAxis &across) {
@@ -382,6 +435,9 @@ Kinds decoderKinds() {
       {"Attention", {&CaseMaker::attention, DType::Bf16}},
       {"ResidualBlock", {&CaseMaker::residualBlock, DType::Bf16}},
       {"ReluBlock", {&CaseMaker::reluBlock, DType::Bf16}},
+      {"SplitAttention", {&CaseMaker::splitAttention, DType::Bf16}},
+      {"SplitConv", {&CaseMaker::splitConv, DType::Bf16}},
+      {"SplitUpsampleThenConv", {&CaseMaker::splitUpsampleThenConv, DType::Bf16}},
       {"Decoder", {&CaseMaker::decoder, DType::Bf16}},
   };
   const Makers withEitherResult = {
@@ -420,6 +476,7 @@ Kinds generalKinds() {
       {"RaggedGroupedConv", {&CaseMaker::raggedGroupedConv, DType::Bf16}},
       {"SeparableBlock", {&CaseMaker::separableBlock, DType::Bf16}},
       {"SignalConv", {&CaseMaker::signalConv, DType::Bf16}},
+      {"SplitGeneralConv", {&CaseMaker::splitGeneralConv, DType::Bf16}},
       {"TransposedConvBlock", {&CaseMaker::transposedConvBlock, DType::Bf16}},
   };
   const Makers withEitherResult = {

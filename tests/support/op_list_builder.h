@@ -5,6 +5,8 @@
 namespace npuvae::test {
 
 using synthetic::kToBfp16;
+using synthetic::kToSplitBf16;
+using synthetic::kToSplitBfp16;
 using synthetic::OpListBuilder;
 using synthetic::randomBf16;
 using synthetic::Result;

@@ -56,7 +56,8 @@ private:
 
 void fillIn(CaseResult &result, const meta::ConvCase &conv, const CaseOptions &options,
             const meta::TuningDb &tuning) {
-  const compiler::CompiledModel compiled = compiler::compileConvCase(conv, {.tuning = &tuning});
+  const compiler::CompiledModel compiled =
+      compiler::compileConvCase(conv, {.precision = compiler::Precision::Plain, .tuning = &tuning});
   if (compiled.output.shape != conv.outputShape)
     throw Error("its output has the shape {}, not {}", compiled.output.shape, conv.outputShape);
   const std::optional<device::DeviceProgram> &program = compiled.deviceProgram;

@@ -137,7 +137,8 @@ std::string chart(const std::vector<LayerError> &layers) {
   return fmt::format(R"(<figure><svg viewBox="0 0 {0} {1}" role="img" aria-label="SNR by layer">
 {2}<path class="alert" stroke="currentColor" stroke-dasharray="4" d="M{3} {4:.1f}H{0}"/>
 <polyline class="second" fill="none" stroke="currentColor" stroke-width="2" points="{5}"/>
-</svg><figcaption>SNR by layer; the higher, the larger the error. <b class="first">Bars</b> are each
+</svg><figcaption>SNR in dB by layer. The axis runs downwards, so a taller bar is a larger error.
+<b class="first">Bars</b> are each
 layer's own, <b class="second">the line</b> is accumulated, and a bar past
 <b class="alert">the dashes</b> stands out.</figcaption></figure>
 )",
@@ -156,17 +157,20 @@ std::string nodeList(const std::vector<std::string> &nodes) {
 std::string table(const std::vector<LayerError> &layers) {
   std::string markup = R"(<table><thead><tr><th class="number">Layer</th>
 <th class="number">Own, dB</th><th class="number">Accumulated, dB</th>
+<th class="number">Share of the picture's error, %</th>
 <th>Kind</th><th>Result</th><th>ONNX nodes</th></tr></thead><tbody>
 )";
+  const std::vector<double> shares = sharesOf(layers);
   for (size_t index = 0; index < layers.size(); ++index) {
     const LayerError &error = layers[index];
     markup += fmt::format(
         R"(<tr id="layer{0}"{1}><td class="number">{0}</td><td class="number">{2}</td>)"
-        R"(<td class="number">{3}</td><td>{4}</td><td>{5}</td><td class="name">{6}</td></tr>)"
+        R"(<td class="number">{3}</td><td class="number">{7:.1f}</td>)"
+        R"(<td>{4}</td><td>{5}</td><td class="name">{6}</td></tr>)"
         "\n",
         index + 1, error.standsOut() ? R"( class="marked")" : "", formatSnr(error.ownDb),
         formatSnr(error.accumulatedDb), error.layer.kind, fmt::join(error.layer.shape, "x"),
-        nodeList(error.layer.nodes));
+        nodeList(error.layer.nodes), 100 * shares[index]);
   }
   return markup + "</tbody></table>\n";
 }

@@ -31,7 +31,12 @@ std::vector<std::pair<std::string, std::string>> figuresOf(const CheckReport &re
 /// Plain sentences that say what ran the layers, and what the layers' figures are held against.
 std::vector<std::string> methodOf(const CheckReport &report);
 
-/// A plain sentence that names the first layer that stands out, or says that none does.
+/// Each layer's share of the picture's squared error. A layer whose error is not finite has all of
+/// it.
+std::vector<double> sharesOf(const std::vector<LayerError> &layers);
+
+/// Plain sentences that name the first layer that stands out, or say that none does, and end with
+/// the option that would gain most.
 std::string verdictOf(const CheckReport &report);
 
 /// With one decimal, or "exact", or "not finite".

@@ -2,11 +2,12 @@
 
 #include "ops/op_rules.h"
 #include "support/error.h"
+#include "tools/check/error_sample.h"
 #include "tools/common/deviation.h"
 #include "tools/common/picture.h"
 
 #include <algorithm>
-#include <set>
+#include <random>
 
 namespace npuvae::tool {
 namespace {
@@ -21,80 +22,131 @@ template <typename... Args>
               fmt::format(fault, std::forward<Args>(values)...));
 }
 
-TensorId resultOf(const compiler::Layer &layer, const ops::OpList &list) {
+const ops::Op &lastOpOf(const compiler::Layer &layer, const ops::OpList &list) {
   const auto op = std::ranges::find(list.ops, layer.op, &ops::Op::name);
   if (op == list.ops.end())
     refuse("the bundle has no op '{}'", layer.op);
-  const auto &[dtype, shape] = list.tensors[op->output].type;
+  const auto &[dtype, shape, isSplit] = list.tensors[op->output].type;
   const bool hasChannels = dtype == ops::DType::Bf16 ? shape.back() == layer.shape.back()
                                                      : shape.back() >= layer.shape.back();
   if (!hasChannels || ops::rowCount(shape) != ops::rowCount(layer.shape))
     refuse("the bundle's op '{}' has another shape than the model's", layer.op);
-  return op->output;
+  return *op;
 }
 
-Piece::Values rounded(std::span<const float> values) {
-  Piece::Values result(values.size());
-  std::ranges::transform(values, result.begin(), Bf16::from);
-  return result;
+bool canBeRaised(const ops::Op &op, const ops::OpList &list) {
+  const ops::TensorType &input = list.tensors[op.inputs[0]].type;
+  const auto writesScores = [&](const ops::Op &other) {
+    return other.output == op.inputs[0] && std::holds_alternative<ops::ActMatmul>(other.params);
+  };
+  return !input.isSplit &&
+         (input.dtype == ops::DType::Bfp16 || (std::holds_alternative<ops::Softmax>(op.params) &&
+                                               std::ranges::any_of(list.ops, writesScores)));
 }
 
-double snrDb(std::span<const float> expected, const Piece::Values &actual) {
+double snrDb(std::span<const float> expected, std::span<const float> actual) {
   Deviation deviation;
   for (size_t i = 0; i < expected.size(); ++i)
-    deviation.add(expected[i], actual[i].toFloat());
+    deviation.add(expected[i], actual[i]);
   return deviation.snrDb();
+}
+
+/// A seeded sign for each value that the range does not clip.
+std::vector<float> randomSigns(std::span<const float> picture, PixelRange range) {
+  std::mt19937 engine(0);
+  std::vector<float> signs(picture.size());
+  std::ranges::transform(picture, signs.begin(), [&](float value) {
+    const float sign = engine() % 2 == 0 ? 1 : -1;
+    return value >= range.black && value <= range.white ? sign : 0;
+  });
+  return signs;
+}
+
+Progress partOf(const Progress &whole, double start, double length) {
+  return [=](double fraction) {
+    if (whole)
+      whole(start + length * fraction);
+  };
 }
 
 } // namespace
 
-LayerComparison::LayerComparison(const std::filesystem::path &model, const Shape &inputShape,
-                                 ops::OpList list)
-    : exact_(model, inputShape), list_(std::move(list)) {
-  const std::vector<compiler::Layer> &layers = exact_.layers();
-  Cuts cuts = {{list_.input, list_.tensors[list_.input].type.shape.back()}};
+LayerComparison::CutList::CutList(const ops::OpList &list,
+                                  const std::vector<compiler::Layer> &layers) {
+  Cuts cuts = {{list.input, list.tensors[list.input].type.shape.back()}};
   for (const compiler::Layer &layer : layers)
-    cuts[results_.emplace_back(resultOf(layer, list_))] = layer.shape.back();
+    cuts[lastOps.emplace_back(&lastOpOf(layer, list))->output] = layer.shape.back();
 
-  std::set<TensorId> computed = {list_.input};
+  std::map<TensorId, size_t> writers = {{list.input, layers.size()}};
+  sources.resize(layers.size());
   for (size_t index = 0; index < layers.size(); ++index) {
-    for (const TensorId input : pieces_.emplace_back(list_, cuts, results_[index]).inputs()) {
-      if (!computed.contains(input))
+    for (const TensorId input :
+         excerpts.emplace_back(list, cuts, lastOps[index]->output).inputs()) {
+      if (!writers.contains(input))
         refuse("the bundle's op '{}' reads what the model computes after it", layers[index].op);
-      lastReader_[input] = index;
+      sources[index].push_back(writers.at(input));
     }
-    computed.insert(results_[index]);
+    writers[lastOps[index]->output] = index;
   }
 }
 
-LayerErrors LayerComparison::measure(std::vector<float> latent, int threads,
-                                     const Progress &progress) const {
-  // Both chains advance with the fp32 evaluation, so only live tensors take memory.
-  std::map<TensorId, Piece::Values> exact = {{list_.input, rounded(latent)}};
-  std::map<TensorId, Piece::Values> accumulated = exact;
-  LayerErrors errors;
-  const auto visit = [&](size_t index, std::span<const float> expected) {
-    const Piece &piece = pieces_[index];
-    const Piece::Runner run = piece.load(threads);
-    const auto runOn = [&](const std::map<TensorId, Piece::Values> &tensors) {
-      std::vector<const Piece::Values *> inputs;
-      for (const TensorId input : piece.inputs())
-        inputs.push_back(&tensors.at(input));
-      return run(inputs);
-    };
-    const double ownDb = snrDb(expected, runOn(exact));
-    const double accumulatedDb = snrDb(expected, accumulated[results_[index]] = runOn(accumulated));
-    errors.layers.push_back({exact_.layers()[index], ownDb, accumulatedDb});
+LayerComparison::LayerComparison(const std::filesystem::path &model, const Shape &inputShape,
+                                 std::vector<ops::OpList> lists)
+    : lists_(std::move(lists)), exact_(model, inputShape, lists_.front()) {
+  for (const ops::OpList &list : lists_)
+    cutLists_.emplace_back(list, exact_.layers());
+}
 
-    for (const TensorId input : piece.inputs()) {
-      if (lastReader_.at(input) == index) {
-        exact.erase(input);
-        accumulated.erase(input);
-      }
+LayerErrors LayerComparison::measure(const std::vector<float> &latent,
+                                     const ComparisonOptions &options, const Progress &progress) {
+  using Results = std::map<size_t, Excerpt::Values>;
+  const std::vector<compiler::Layer> &layers = exact_.layers();
+  std::map<size_t, size_t> lastReaders;
+  for (size_t index = 0; index < layers.size(); ++index)
+    for (const CutList &cut : cutLists_)
+      for (const size_t source : cut.sources[index])
+        lastReaders[source] = index;
+
+  // All chains advance with the fp32 evaluation, so only live tensors take memory.
+  Results exact = {{layers.size(), latent}};
+  std::vector<Results> accumulated(lists_.size(), exact);
+  std::vector<std::vector<ErrorSample>> samples(lists_.size());
+  LayerErrors errors{.layers = std::vector<std::vector<LayerError>>(lists_.size())};
+  const auto compare = [&](size_t index, std::span<const float> expected) {
+    const auto isDead = [&](const auto &result) { return lastReaders[result.first] <= index; };
+    for (size_t list = 0; list < lists_.size(); ++list) {
+      const CutList &cut = cutLists_[list];
+      const Excerpt::Runner run = cut.excerpts[index].load(options.threads);
+      const auto runOn = [&](const Results &results) {
+        std::vector<const Excerpt::Values *> inputs;
+        for (const size_t source : cut.sources[index])
+          inputs.push_back(&results.at(source));
+        return run(inputs);
+      };
+      const Excerpt::Values own = runOn(exact);
+      samples[list].emplace_back(layers[index].shape, expected, own);
+      errors.layers[list].push_back(
+          {.layer = layers[index],
+           .ownDb = snrDb(expected, own),
+           .accumulatedDb = options.accumulates ? snrDb(expected, accumulated[list][index] =
+                                                                      runOn(accumulated[list]))
+                                                : NAN,
+           .canBeRaised = canBeRaised(*cut.lastOps[index], lists_[list])});
+      std::erase_if(accumulated[list], isDead);
     }
-    exact[results_[index]] = rounded(expected);
+    std::erase_if(exact, isDead);
+    exact[index].assign(expected.begin(), expected.end());
   };
-  errors.exactOutput = exact_.evaluate(std::move(latent), threads, visit, progress);
+  constexpr double kForwardShare = 0.65;
+  errors.exactOutput =
+      exact_.evaluate(latent, options.threads, compare, partOf(progress, 0, kForwardShare));
+
+  const auto weigh = [&](size_t index, std::span<const float> gradient) {
+    for (size_t list = 0; list < lists_.size(); ++list)
+      errors.layers[list][index].effect = samples[list][index].effectOnPicture(gradient);
+  };
+  exact_.propagateBack(randomSigns(errors.exactOutput, options.range), options.threads, weigh,
+                       partOf(progress, kForwardShare, 1 - kForwardShare));
   return errors;
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "compiler/driver/exact_layers.h"
-#include "tools/check/piece.h"
+#include "tools/check/excerpt.h"
+#include "tools/common/picture.h"
 
 namespace npuvae::tool {
 
@@ -15,31 +16,55 @@ struct LayerError {
   double ownDb;
   /// The SNR of its result when it is fed the bundle's.
   double accumulatedDb;
+  /// An estimate of the sum of the squared errors that its own error causes in the picture.
+  double effect;
+  /// Whether `--precise` with its first node would change it.
+  bool canBeRaised;
 
   bool standsOut() const { return !(ownDb >= kStandsOutBelowDb); }
 };
 
 struct LayerErrors {
-  std::vector<LayerError> layers;
+  /// For each op list, and each layer.
+  std::vector<std::vector<LayerError>> layers;
   /// What the layers give together in fp32, with the channels last.
   std::vector<float> exactOutput;
 };
 
+struct ComparisonOptions {
+  /// What is clipped away costs the picture nothing.
+  PixelRange range;
+  int threads = 0;
+  /// Without this, no layer is run a second time for its accumulated SNR.
+  bool accumulates = true;
+};
+
 class LayerComparison {
 public:
-  /// Throws unless the list has an op for each of the model's layers.
-  LayerComparison(const std::filesystem::path &model, const Shape &inputShape, ops::OpList list);
+  /// Throws unless each list has an op for each of the model's layers. The lists must agree on
+  /// which attentions have split scores.
+  LayerComparison(const std::filesystem::path &model, const Shape &inputShape,
+                  std::vector<ops::OpList> lists);
 
   /// The latent has the channels last.
-  LayerErrors measure(std::vector<float> latent, int threads, const Progress &progress) const;
+  LayerErrors measure(const std::vector<float> &latent, const ComparisonOptions &options,
+                      const Progress &progress);
 
 private:
+  /// An op list, cut where the layers end.
+  struct CutList {
+    CutList(const ops::OpList &list, const std::vector<compiler::Layer> &layers);
+
+    /// For each layer: the op that writes its result, and all the ops that compute it.
+    std::vector<const ops::Op *> lastOps;
+    std::vector<Excerpt> excerpts;
+    /// For each layer, the layers whose results it reads. The input counts as one past the last.
+    std::vector<std::vector<size_t>> sources;
+  };
+
+  std::vector<ops::OpList> lists_;
   compiler::ExactLayers exact_;
-  ops::OpList list_;
-  /// For each layer: its result in the list, and the ops that compute it.
-  std::vector<ops::TensorId> results_;
-  std::vector<Piece> pieces_;
-  std::map<ops::TensorId, size_t> lastReader_;
+  std::vector<CutList> cutLists_;
 };
 
 } // namespace npuvae::tool

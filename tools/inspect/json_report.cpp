@@ -64,6 +64,7 @@ std::string formatAsJson(const LayerReport &report) {
                   {"LayerType", layer.type},
                   {"Inputs", tensorsOf(report, layer.inputs)},
                   {"Outputs", tensorsOf(report, layer.outputs)},
+                  {"precision", precisionOf(report, layer)},
                   {"TacticName", layer.tactic},
                   {"StreamId", layer.run},
                   {"Metadata", metadataOf(layer)}});

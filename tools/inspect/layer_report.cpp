@@ -18,10 +18,12 @@ constexpr double kCores = device::kColumns * device::kCoreRows;
 device::LayerMap mapOf(const ops::OpList &list) {
   device::LayerMap map;
   for (const ops::Tensor &tensor : list.tensors)
-    map.tensors.push_back({.name = tensor.name,
-                           .shape = {tensor.type.shape.begin() + 1, tensor.type.shape.end()},
-                           .format = tensor.type.dtype == ops::DType::Bf16 ? "bf16" : "bfp16",
-                           .bytes = ops::sizeInBytes(tensor.type)});
+    map.tensors.push_back(
+        {.name = tensor.name,
+         .shape = {tensor.type.shape.begin() + 1, tensor.type.shape.end()},
+         .format = fmt::format("{}{}", tensor.type.dtype == ops::DType::Bf16 ? "bf16" : "bfp16",
+                               tensor.type.isSplit ? "x2" : ""),
+         .bytes = ops::sizeInBytes(tensor.type)});
   map.tensors[list.input].name = "input";
   map.tensors[list.output].name = "output";
   for (const ops::Op &op : list.ops)
@@ -114,6 +116,17 @@ LayerReport reportLayers(const std::string &bundle) {
   return report;
 }
 
+std::string_view precisionOf(const LayerReport &report, const device::Layer &layer) {
+  bool hasPlainBlocks = false, hasSplitBlocks = false;
+  for (const int64_t input : layer.inputs)
+    if (const std::string &format = report.map.tensors[input].format; format.starts_with("bfp16"))
+      (format.ends_with("x2") ? hasSplitBlocks : hasPlainBlocks) = true;
+  if (hasSplitBlocks)
+    return hasPlainBlocks ? "mixed" : "bfp16x2";
+  // A product may encode its BF16 input itself.
+  return hasPlainBlocks || layer.macs > 0 ? "bfp16" : "bf16";
+}
+
 std::vector<Column> tabulate(const LayerReport &report) {
   std::vector<Column> columns;
   const auto add = [&](std::string_view heading, bool isNumber, const auto &rows, auto cellOf) {
@@ -123,6 +136,8 @@ std::vector<Column> tabulate(const LayerReport &report) {
   };
   add("Layer", false, report.map.layers, &device::Layer::name);
   add("Does", false, report.map.layers, &device::Layer::type);
+  add("Precision", false, report.map.layers,
+      [&](const device::Layer &layer) { return precisionOf(report, layer); });
   if (report.device) {
     const auto number = [&](std::string_view heading, int decimals, auto valueOf) {
       add(heading, true, report.device->layers,

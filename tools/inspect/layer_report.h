@@ -44,6 +44,10 @@ struct LayerReport {
 
 LayerReport reportLayers(const std::string &bundle);
 
+/// The format of a layer's operands: "bfp16", "bfp16x2" if they are split, "mixed" if only some
+/// are, or "bf16" if it is no product.
+std::string_view precisionOf(const LayerReport &report, const device::Layer &layer);
+
 /// A heading and a cell for each layer, for the text and the page alike.
 struct Column {
   std::string_view heading;

@@ -24,13 +24,6 @@ std::vector<float> randomLatent(const meta::Port &port) {
   return latent;
 }
 
-std::vector<float> withChannelsLast(std::span<const float> values, const meta::Port &port) {
-  std::vector<float> result(values.size());
-  port.forEachElement(
-      [&](int64_t index, int64_t channelsLastIndex) { result[channelsLastIndex] = values[index]; });
-  return result;
-}
-
 ExitStatus judge(const Fidelity &fidelity, std::optional<double> minPsnr) {
   if (!std::isfinite(fidelity.largestError))
     logError("a picture holds NaN or infinite values");
@@ -60,7 +53,8 @@ ExitStatus check(const CheckArguments &arguments) {
   // Made before the slow work, since it refuses a bundle with other layers.
   std::optional<LayerComparison> layers;
   if (arguments.perLayer || arguments.html)
-    layers.emplace(arguments.model, input.shape, meta::Bundle(report.bundle).loadOpList());
+    layers.emplace(arguments.model, input.shape,
+                   std::vector{meta::Bundle(report.bundle).loadOpList()});
 
   const int threads = arguments.decode.threads;
   const compiler::FloatTensor expected =
@@ -72,16 +66,17 @@ ExitStatus check(const CheckArguments &arguments) {
   decoder->decode(latent.values, actual, logProgress("decoding"));
   decoder.reset();
 
-  report.expected = withChannelsLast(expected.values, output);
-  report.actual = withChannelsLast(actual, output);
+  report.expected = output.withChannelsLast(expected.values);
+  report.actual = output.withChannelsLast(actual);
   report.fidelity = compare(report.expected, report.actual, report.range);
   for (const auto &[name, value] : figuresOf(report))
     fmt::print("{}: {}\n", name, value);
 
   if (layers) {
-    LayerErrors errors = layers->measure(withChannelsLast(latent.values, input), threads,
-                                         logProgress("comparing the layers"));
-    report.layers = std::move(errors.layers);
+    LayerErrors errors =
+        layers->measure(input.withChannelsLast(latent.values), {report.range, threads},
+                        logProgress("comparing the layers"));
+    report.layers = std::move(errors.layers[0]);
     report.rewritesDb = compare(report.expected, errors.exactOutput, report.range).snrDb;
     fmt::print("\n{}", formatLayersAsText(report));
   }

@@ -16,6 +16,16 @@ struct LoweringArguments {
   std::optional<std::string> size;
   std::optional<std::string> inputShape;
   std::string fusion = "full";
+  std::optional<std::string> precision;
+  std::vector<std::string> preciseNodes;
+};
+
+/// How to read a latent, decode it and judge the picture.
+struct PictureArguments {
+  int threads = 0;
+  std::string range = "-1..1";
+  std::optional<float> latentScale;
+  float latentShift = 0;
 };
 
 struct CompileModelArguments {
@@ -25,17 +35,17 @@ struct CompileModelArguments {
   std::optional<std::string> dumpIrFolder;
   std::optional<std::string> tuningDb;
   bool randomWeights = false;
+  /// The last two go with the first.
+  std::optional<double> minPsnr;
+  std::string input;
+  PictureArguments picture;
 };
 ExitStatus compileModel(const CompileModelArguments &arguments);
 
 /// What `run` and `check` share.
-struct DecodeArguments {
+struct DecodeArguments : PictureArguments {
   std::string bundle;
   std::string backend = "auto";
-  int threads = 0;
-  std::string range = "-1..1";
-  std::optional<float> latentScale;
-  float latentShift = 0;
   std::optional<std::string> tuningDb;
 };
 

@@ -3,11 +3,15 @@
 #include "meta/dd/op_list_meta.h"
 #include "support/error_context.h"
 #include "support/files.h"
+#include "support/printable.h"
+#include "tools/check/precision_search.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
+#include "tools/common/precise_options.h"
 #include "tools/common/tuning.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/compile_options.h"
+#include "tools/npuvae/decoding.h"
 
 #include <fmt/ranges.h>
 
@@ -35,13 +39,15 @@ ops::OpList readOpList(const CompileModelArguments &arguments) {
 }
 
 meta::BundleContents contentsOf(compiler::CompiledModel model) {
-  const auto port = [](const compiler::ModelTensor &tensor) {
-    return meta::Port{tensor.shape, tensor.layout == compiler::Layout::ChannelsLast};
-  };
-  return {{port(model.input), port(model.output)},
+  return {{model.input, model.output},
           std::move(model.opList),
           std::move(model.deviceProgram),
           std::move(model.whyNoDeviceProgram)};
+}
+
+bool isPlain(const ops::OpList &list) {
+  return std::ranges::none_of(list.tensors,
+                              [](const ops::Tensor &tensor) { return tensor.type.isSplit; });
 }
 
 /// The op list is NHWC whatever the model was. Only a bundle's manifest remembers the model's
@@ -51,6 +57,12 @@ meta::BundleContents compileMeta(const CompileModelArguments &arguments,
   const fs::path folder = fs::absolute(arguments.model).parent_path();
   const auto lock = meta::FolderLock::forReading(folder);
   ops::OpList list = readOpList(arguments);
+  const std::optional<std::string> &precision = arguments.lowering.precision;
+  if ((precision && !(precision == "plain" && isPlain(list))) || !options.preciseNodes.empty() ||
+      arguments.minPsnr)
+    throw Error("{} has its weights rounded already, so its precision cannot change; compile the "
+                "ONNX model",
+                arguments.model);
   meta::ModelInterface previous{};
   if (meta::isBundle(folder))
     previous = meta::readManifest(folder).interface;
@@ -70,6 +82,46 @@ meta::BundleContents compileMeta(const CompileModelArguments &arguments,
   return contents;
 }
 
+struct Compilation {
+  meta::BundleContents contents;
+  /// What `--min-psnr` found, as lines for stdout.
+  std::string findings;
+  bool fallsShort = false;
+};
+
+Compilation compileToTarget(const CompileModelArguments &arguments,
+                            compiler::CompileOptions options, double minPsnr) {
+  if (options.precision == compiler::Precision::Plain)
+    throw Error(
+        "--min-psnr starts from what is nearly free, so it cannot go with --precision plain");
+  if (!std::isfinite(minPsnr))
+    throw Error("--min-psnr must be finite, but is {}", minPsnr);
+  const PixelRange range = PixelRange::parse(arguments.picture.range);
+  const compiler::CompiledModel start = compiler::compileOnnx(arguments.model, options);
+  RaisedModel raised =
+      raiseToTarget(arguments.model, options, start,
+                    {minPsnr, readLatent(arguments.input, start.input, arguments.picture), range,
+                     arguments.picture.threads});
+  if (options.dumpIrFolder) {
+    options.preciseNodes.insert(options.preciseNodes.end(), raised.nodes.begin(),
+                                raised.nodes.end());
+    raised.compiled = compiler::compileOnnx(arguments.model, options);
+  }
+
+  std::string findings = fmt::format("PSNR: {:.2f} dB on cpu", raised.cpuDb);
+  if (raised.simDb)
+    findings += fmt::format(", {:.2f} dB on sim", *raised.simDb);
+  findings += fmt::format(", with {} layer(s) raised\n", raised.nodes.size());
+  if (!raised.nodes.empty())
+    findings += fmt::format("To raise the same without a search: {}\n",
+                            printable(preciseOptions(raised.nodes)));
+  const double shortfall = minPsnr - raised.psnrDb();
+  if (shortfall > 0)
+    logError(fmt::format("with every layer raised, the PSNR stays {:.2f} dB below {} dB", shortfall,
+                         minPsnr));
+  return {contentsOf(std::move(raised.compiled)), findings, shortfall > 0};
+}
+
 } // namespace
 
 ExitStatus compileModel(const CompileModelArguments &arguments) {
@@ -83,9 +135,11 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   meta::requireReplaceable(arguments.bundle);
 
   logInfo("compiling " + arguments.model);
-  const meta::BundleContents contents =
-      isMeta ? compileMeta(arguments, options)
-             : contentsOf(compiler::compileOnnx(arguments.model, options));
+  const auto [contents, findings, fallsShort] =
+      isMeta ? Compilation{compileMeta(arguments, options)}
+      : arguments.minPsnr
+          ? compileToTarget(arguments, options, *arguments.minPsnr)
+          : Compilation{contentsOf(compiler::compileOnnx(arguments.model, options))};
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
@@ -94,7 +148,8 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
              fmt::join(contents.interface.input.shape, "x"),
              fmt::join(contents.interface.output.shape, "x"), contents.opList.ops.size(),
              contents.device ? contents.device->streams.size() : 0);
-  return ExitStatus::Fine;
+  fmt::print("{}", findings);
+  return fallsShort ? ExitStatus::Differs : ExitStatus::Fine;
 }
 
 } // namespace npuvae::tool

@@ -41,6 +41,11 @@ compiler::CompileOptions optionsFrom(const LoweringArguments &arguments) {
     options.inputShape =
         parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64", /*optional=*/1);
   options.fusion = arguments.fusion == "none" ? compiler::Fusion::None : compiler::Fusion::Full;
+  if (arguments.precision == "plain")
+    options.precision = compiler::Precision::Plain;
+  else if (arguments.precision == "full")
+    options.precision = compiler::Precision::Full;
+  options.preciseNodes = arguments.preciseNodes;
   return options;
 }
 

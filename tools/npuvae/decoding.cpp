@@ -49,7 +49,7 @@ runtime::Decoder openDecoder(const DecodeArguments &arguments) {
 }
 
 std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port,
-                              const DecodeArguments &arguments) {
+                              const PictureArguments &arguments) {
   const float scale = arguments.latentScale.value_or(1);
   if (!std::isnormal(scale) || !std::isfinite(arguments.latentShift))
     throw Error("--latent-scale and --latent-shift must be finite, and the scale not 0");

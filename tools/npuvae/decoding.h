@@ -15,6 +15,6 @@ runtime::Decoder openDecoder(const DecodeArguments &arguments);
 /// The file must have the port's shape, but may leave out a batch axis of 1. Applies the
 /// latent's scale and shift.
 std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port,
-                              const DecodeArguments &arguments);
+                              const PictureArguments &arguments);
 
 } // namespace npuvae::tool

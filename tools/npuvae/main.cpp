@@ -17,6 +17,18 @@ void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
       ->excludes(size);
   command.add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
       ->check(CLI::IsMember({"full", "none"}));
+  command
+      .add_option("--precision", arguments.precision,
+                  "standard, the default, raises what is nearly free; plain raises nothing, and "
+                  "full everything")
+      ->check(CLI::IsMember({"plain", "standard", "full"}));
+  command
+      .add_option("--precise", arguments.preciseNodes,
+                  "An ONNX node whose layer is raised; may repeat")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->take_all()
+      ->default_str("");
 }
 
 void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
@@ -28,6 +40,16 @@ void addThreads(CLI::App &command, int &threads) {
       ->check(CLI::Range(0, kMaxThreads));
 }
 
+void addPictureOptions(CLI::App &command, PictureArguments &arguments) {
+  addThreads(command, arguments.threads);
+  command.add_option("--latent-scale", arguments.latentScale,
+                     "The VAE's scaling_factor, by which the input is divided");
+  command.add_option("--latent-shift", arguments.latentShift,
+                     "The VAE's shift_factor, which is then added");
+  command.add_option("--range", arguments.range,
+                     "Black and white in the model's output: -1..1 or 0..1");
+}
+
 CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   CLI::App *command = app.add_subcommand("compile-model", "Compile a decoder into a bundle");
   command->add_option("model", arguments.model, "MODEL.onnx or META.json")->required();
@@ -37,20 +59,20 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   command->add_flag("--random-weights", arguments.randomWeights,
                     "Give a meta JSON seeded random weights");
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
+  CLI::Option *minPsnr = command->add_option("--min-psnr", arguments.minPsnr,
+                                             "Raise layers until --input decodes to this many dB");
+  minPsnr->needs(command->add_option("--input", arguments.input, "The latent for --min-psnr"));
+  addPictureOptions(*command, arguments.picture);
+  for (const char *name : {"--input", "--threads", "--latent-scale", "--latent-shift", "--range"})
+    command->get_option(name)->needs(minPsnr);
   return command;
 }
 
 void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
   command.add_option("bundle", arguments.bundle, "The bundle's folder")->required();
   command.add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
-  addThreads(command, arguments.threads);
+  addPictureOptions(command, arguments);
   addTuningDb(command, arguments.tuningDb);
-  command.add_option("--latent-scale", arguments.latentScale,
-                     "The VAE's scaling_factor, by which the input is divided");
-  command.add_option("--latent-shift", arguments.latentShift,
-                     "The VAE's shift_factor, which is then added");
-  command.add_option("--range", arguments.range,
-                     "Black and white in the model's output: -1..1 or 0..1");
 }
 
 CLI::App *addRun(CLI::App &app, RunArguments &arguments) {

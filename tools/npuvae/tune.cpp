@@ -35,6 +35,8 @@ public:
       tuneList(source, compiler::compileOnnx(source, options_).opList);
     } else if (options_.pictureSize || options_.inputShape) {
       throw Error("--size and --input-shape are for an ONNX model");
+    } else if (arguments_.lowering.precision || !options_.preciseNodes.empty()) {
+      throw Error("--precision and --precise are for an ONNX model");
     } else if (std::filesystem::is_directory(source)) {
       tuneList(source, meta::Bundle(source).loadOpList());
     } else if (hasExtension(source, ".json")) {

@@ -21,18 +21,24 @@ bool unfolds(mlir::Operation *op) {
   return conv && Unfolding(dd::geometryOf(conv)).slicesInput();
 }
 
-GridType gridFor(Value tensor) {
-  const auto [dtype, shape] = dd::toTensorType(tensor.getType());
+/// Split blocks get their parts in the order that their place in a product needs.
+GridType gridFor(Value tensor, bool isRightOperand = false) {
+  const auto [dtype, shape, isSplit] = dd::toTensorType(tensor.getType());
   const bool isImage = shape.size() == 4;
   const Format format = dtype == ops::DType::Bf16    ? Format::Bf16
                         : dtype == ops::DType::Bfp16 ? Format::Bfp16
                                                      : Format::Bfp16Transposed;
+  const Parts blockParts = isRightOperand ? Parts::HighHighLow : Parts::HighLowHigh;
+  const Parts parts = !isSplit                 ? Parts::Whole
+                      : format == Format::Bf16 ? Parts::HighLow
+                                               : blockParts;
   int64_t border = 0;
   for (mlir::Operation *user : tensor.getUsers())
     if (auto conv = llvm::dyn_cast<dd::ConvOp>(user); conv && !unfolds(conv))
       border = std::max(border, WeightShape::of(conv.getWeights()).tapRows / 2);
   return GridType::get(tensor.getContext(), isImage ? shape[1] * shape[2] : shape[1],
-                       isImage ? shape[2] : core::kPiecePixels, shape.back(), format, border);
+                       isImage ? shape[2] : core::kPiecePixels, shape.back(), format, border,
+                       parts);
 }
 
 /// The channels that an op computes; its result may list more.
@@ -118,9 +124,10 @@ private:
     const Shape weights = unfolding.weightShape();
     const schedule::Extent result = gridFor(conv.getResult()).extent();
     const int64_t width = result.width + weights[2] - 1;
-    const auto slices = builder_.getType<GridType>(
-        (result.rows() + weights[1] - 1) * width, width,
-        unfolding.inputPlanes() * slicing.count() * core::kPlaneChannels, Format::Bfp16, 0);
+    const auto slices =
+        builder_.getType<GridType>((result.rows() + weights[1] - 1) * width, width,
+                                   unfolding.inputPlanes() * slicing.count() * core::kPlaneChannels,
+                                   Format::Bfp16, 0, gridFor(conv.getInput()).getParts());
     const auto fields = [&](const schedule::SliceAxis &axis) {
       return builder_.getDenseI64ArrayAttr({axis.count, axis.stride, axis.step, axis.pad});
     };
@@ -142,9 +149,10 @@ private:
       return;
     const Unfolding unfolding(geometry);
     auto constant = convolve.getWeights()[0].getDefiningOp<dd::ConstantOp>();
-    const std::vector<std::byte> bytes = constant.bytes();
-    const std::vector<Bfp16Block> blocks = unfolding.arrange(
-        {reinterpret_cast<const Bfp16Block *>(bytes.data()), bytes.size() / sizeof(Bfp16Block)});
+    const ops::Tensor weights{"", dd::toTensorType(constant.getType()), constant.bytes()};
+    std::vector<Bfp16Block> blocks;
+    for (int64_t part = 0; part < weights.type.parts(); ++part)
+      llvm::append_range(blocks, unfolding.arrange(weights.blocks(part)));
     mlir::OpBuilder beside(constant);
     convolve.getWeightsMutable().assign(dd::createConstant(
         beside, constant.getLoc(), constant.getName(),
@@ -154,7 +162,7 @@ private:
       convolve.setBandPlanes(unfolding.bandPlanes());
   }
 
-  void buildBody(mlir::Operation *op, Value input, Value table) {
+  void buildBody(mlir::Operation *op, Value input, Value other, Value table) {
     const auto load = [&] { return add<LoadOp>(input); };
     llvm::TypeSwitch<mlir::Operation *>(op)
         .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), dd::geometryOf(conv)); })
@@ -162,13 +170,11 @@ private:
         .Case([&](dd::DepthToSpaceOp shuffle) {
           add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
         })
-        .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, gridOf(matmul.getRhs())); })
+        .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, other); })
         .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
         .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
         .Case([&](dd::ConvertOp) { load(); })
-        .Case([&](dd::BinaryOp each) {
-          add<BinaryOp>(load(), gridOf(each.getRhs()), each.getKindAttr());
-        })
+        .Case([&](dd::BinaryOp each) { add<BinaryOp>(load(), other, each.getKindAttr()); })
         .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })
         .Case([&](dd::GroupNormOp norm) {
           const Value normalised = add<AffineOp>(load(), table);
@@ -184,37 +190,54 @@ private:
         .Default([](mlir::Operation *) { llvm::reportFatalInternalError("an op has no sweep"); });
   }
 
-  Value gridOf(Value tensor) const { return grids_.lookup(tensor); }
+  /// Split blocks are encoded when the first product reads them.
+  Value gridOf(Value tensor, bool isRightOperand = false) {
+    const GridType type = gridFor(tensor, isRightOperand);
+    if (!type.isSplit() || type.getFormat() == Format::Bf16)
+      return grids_.lookup(tensor);
+    Value &blocks = splitBlocks_[{tensor, type}];
+    if (const Value values = unencoded_.lookup(tensor); !blocks)
+      blocks = sweep(type, gridTypeOf(values).getChannels(), [&] { add<LoadOp>(values); });
+    return blocks;
+  }
 
   /// Gives the op's result as a grid, or null if only its unencoded values are read.
   Value convert(mlir::Operation *op) {
     const Value input =
         unfolds(op) ? unfold(llvm::cast<dd::ConvOp>(op)) : gridOf(op->getOperand(0));
+    const mlir::OperandRange activations = dd::activationsOf(op);
+    const Value other =
+        activations.size() > 1 ? gridOf(activations[1], /*isRightOperand=*/true) : nullptr;
     const Value table = tableFor(op, input);
     const GridType result = gridFor(op->getResult(0));
     const int64_t channels = computedChannels(op);
     const bool resizes = llvm::isa<dd::ConvOp, dd::UpsampleOp, dd::DepthToSpaceOp>(op);
     const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
     const auto compute = [&](GridType type) {
-      return sweep(type, channels, [&] { buildBody(op, input, table); });
+      return sweep(type, channels, [&] { buildBody(op, input, other, table); });
     };
     const bool loads = !resizes && !llvm::isa<dd::MatMulOp, dd::ActMatmulOp, dd::SoftmaxOp>(op);
-    const bool isUnfolded = llvm::any_of(op->getUsers(), unfolds);
+    const bool splitsBlocks = result.isSplit() && result.getFormat() != Format::Bf16;
+    const auto encodesItself = [&](mlir::Operation *user) { return splitsBlocks || unfolds(user); };
+    const bool isReadUnencoded = llvm::any_of(op->getUsers(), encodesItself);
     const bool storesItself = llvm::isa<dd::DepthToSpaceOp>(op) ? result.getFormat() == Format::Bf16
                                                                 : loads || result.getBorder() == 0;
-    if (width == result.getWidth() && storesItself && !isUnfolded)
+    if (splitsBlocks && op->use_empty())
+      return nullptr;
+    if (width == result.getWidth() && storesItself && !isReadUnencoded)
       return compute(result);
 
     const auto bf16In = [&](int64_t rowWidth) {
-      return builder_.getType<GridType>(result.getPixels(), rowWidth, channels, Format::Bf16, 0);
+      return builder_.getType<GridType>(result.getPixels(), rowWidth, channels, Format::Bf16, 0,
+                                        Parts::Whole);
     };
-    Value grid = isUnfolded && llvm::isa<dd::ConvertOp>(op) ? input : compute(bf16In(width));
+    Value grid = isReadUnencoded && llvm::isa<dd::ConvertOp>(op) ? input : compute(bf16In(width));
     if (width != result.getWidth())
       grid = RegridOp::create(builder_, bf16In(result.getWidth()), grid);
     if (result.getFormat() == Format::Bf16)
       return grid;
     unencoded_.map(op->getResult(0), grid);
-    if (isUnfolded && llvm::all_of(op->getUsers(), unfolds))
+    if (isReadUnencoded && llvm::all_of(op->getUsers(), encodesItself))
       return nullptr;
     return sweep(result, channels, [&] { add<LoadOp>(grid); });
   }
@@ -224,6 +247,7 @@ private:
   mlir::IRMapping grids_;
   /// The BF16 grids behind BFP16 tensors.
   mlir::IRMapping unencoded_;
+  llvm::DenseMap<std::pair<Value, GridType>, Value> splitBlocks_;
 };
 
 struct ConvertDdToTilePass : impl::ConvertDdToTileBase<ConvertDdToTilePass> {

@@ -1,6 +1,7 @@
 #include "compiler/conversion/nn_to_dd/passes.h"
 #include "compiler/dialect/dd/dd.h"
 #include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/rebuild.h"
 #include "compiler/support/diagnostics.h"
 #include "ops/bfp16.h"
@@ -28,7 +29,10 @@ TensorType formatReadBy(mlir::OpOperand &use) {
   auto product = llvm::dyn_cast<MatMulOp>(use.getOwner());
   if (product && use.getOperandNumber() == 1 && !product.getTransposeRhs())
     dtype = DType::Bfp16Transposed;
-  return {dtype, shapeOf(use.get())};
+  mlir::Operation *producer = use.get().getDefiningOp();
+  const bool isSplit = dtype == DType::Bf16 ? producer && producer->hasAttr(kSplitResult)
+                                            : use.getOwner()->hasAttr(kSplitOperands);
+  return {dtype, shapeOf(use.get()), isSplit};
 }
 
 void collectFormatsRead(mlir::Value value, std::vector<TensorType> &formats) {
@@ -42,7 +46,7 @@ void collectFormatsRead(mlir::Value value, std::vector<TensorType> &formats) {
 
 /// The format in which an op writes its result: as near as it can to what all its readers want.
 TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
-  TensorType format{DType::Bf16, shapeOf(op->getResult(0))};
+  TensorType format{DType::Bf16, shapeOf(op->getResult(0)), op->hasAttr(kSplitResult)};
   std::vector<TensorType> wanted;
   collectFormatsRead(op->getResult(0), wanted);
   const auto allAgreeOn = [&](auto member) {
@@ -52,8 +56,8 @@ TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
   };
   if (!llvm::isa<ConvOp, UpsampleOp, DepthToSpaceOp>(op) && allAgreeOn(&TensorType::shape)) {
     format.shape = wanted.front().shape;
-    if (canWriteBlocks && allAgreeOn(&TensorType::dtype))
-      format.dtype = wanted.front().dtype;
+    if (canWriteBlocks && allAgreeOn(&TensorType::dtype) && allAgreeOn(&TensorType::isSplit))
+      format = wanted.front();
   }
   return format;
 }
@@ -125,6 +129,13 @@ private:
 
   mlir::Type bf16Result() { return activationType(formatWrittenBy(op_, false)); }
   mlir::Type anyResult() { return activationType(formatWrittenBy(op_, true)); }
+  /// The op's own, without what nn-quantize has marked it with.
+  llvm::SmallVector<mlir::NamedAttribute> attributes() const {
+    return llvm::filter_to_vector(op_->getAttrs(), [](mlir::NamedAttribute attribute) {
+      return !attribute.getNameDialect();
+    });
+  }
+
   mlir::Value input(unsigned index) { return read(op_->getOpOperand(index)); }
   Floats parameter(unsigned index) { return constantValue(op_->getOperand(index)); }
 
@@ -137,7 +148,7 @@ private:
   /// An op of one input whose attributes are spelled alike in both dialects.
   template <typename Op>
   mlir::Value withAttributes(mlir::Type type) {
-    return create<Op>(type, input(0), op_->getAttrs());
+    return create<Op>(type, input(0), attributes());
   }
 
   template <typename T>
@@ -153,14 +164,17 @@ private:
     return constant(role, {DType::F32, values.shape()}, values.toVector());
   }
 
-  mlir::Value bf16Constant(llvm::StringRef role, const Floats &values) {
-    return constant(role, {DType::Bf16, values.shape()},
-                    mapElements(values, Bf16::from).toVector());
+  mlir::Value normParameter(llvm::StringRef role, const Floats &values) {
+    if (op_->hasAttr(kExactParameters))
+      return f32Constant(role, values);
+    return constant(role, {DType::Bf16, values.shape()}, toBf16Parts(values.toVector()));
   }
 
   /// The blocks run along the last axis of `rows`.
-  mlir::Value blockedWeights(const TensorType &type, const Floats &rows) {
-    return constant("weight", type, encodeBfp16Rows(rows.toVector(), rows.shape().back()));
+  mlir::Value blockedWeights(TensorType type, const Floats &rows) {
+    type.isSplit = op_->hasAttr(kSplitOperands) || op_->hasAttr(kSplitWeights);
+    const auto encode = type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows;
+    return constant("weight", type, encode(rows.toVector(), rows.shape().back()));
   }
 
   mlir::Value affine(mlir::Type type, mlir::Value value, const Floats &scale, const Floats &shift) {
@@ -196,8 +210,8 @@ private:
     const mlir::Value x = input(0);
     const mlir::Value result = create<dd::GroupNormOp>(
         norm.getSilu() ? x.getType() : bf16Result(),
-        {x, bf16Constant("gamma", parameter(1)), bf16Constant("beta", parameter(2))},
-        norm->getAttrs());
+        {x, normParameter("gamma", parameter(1)), normParameter("beta", parameter(2))},
+        attributes());
     return norm.getSilu() ? pointwise(result, {ops::PointwiseKind::Silu}) : result;
   }
 
@@ -206,7 +220,7 @@ private:
     return create<dd::ConvOp>(bf16Result(),
                               {input(0), blockedWeights({DType::Bfp16, weights.shape()}, weights),
                                f32Constant("bias", parameter(2))},
-                              op_->getAttrs());
+                              attributes());
   }
 
   mlir::Value lowerLinear() {
@@ -230,7 +244,8 @@ struct LowerToDdPass : impl::LowerToDdPassBase<LowerToDdPass> {
       function.emitOpError("must have a body, one input and one output");
       return signalPassFailure();
     }
-    const TensorType inputType{DType::Bf16, shapeOf(function.getArgument(0))};
+    const TensorType inputType{DType::Bf16, shapeOf(function.getArgument(0)),
+                               function->removeAttr(kSplitResult) != nullptr};
     rebuildBody(function, dd::fromTensorType(inputType, &getContext()),
                 [&](mlir::Block &old, mlir::Value input, mlir::OpBuilder &builder) {
                   Lowering lowering(builder, old.getArgument(0), input);

@@ -36,29 +36,37 @@ std::vector<float> floatsOf(mlir::Value constant) {
 
 class TermPacker {
 public:
-  explicit TermPacker(mlir::Value weights)
+  TermPacker(mlir::Value input, mlir::Value weights)
       : shape_(tile::WeightShape::of(weights)), blocks_(ceilDiv(shape_.depth, kBlockChannels)),
-        bytes_(bytesOf(weights)) {}
+        parts_(countOf(tile::gridTypeOf(input).parts())),
+        weights_{"", dd::toTensorType(weights.getType()), bytesOf(weights)} {}
 
   /// Leaves untouched what lies beyond the weights.
   void pack(std::byte *to, int64_t corner, int64_t plane, int64_t firstBlock, int64_t count) const {
     const int64_t taps = shape_.taps();
     const int64_t outputs =
         std::min<int64_t>(kPlaneChannels, shape_.outputs - plane * kPlaneChannels);
-    for (int64_t output = 0; output < outputs; ++output) {
-      const int64_t row = corner * shape_.outputs + plane * kPlaneChannels + output;
-      for (int64_t tap = 0; tap < taps; ++tap)
-        for (int64_t block = 0; block < std::min(count, blocks_ - firstBlock); ++block)
-          std::memcpy(to + ((block * taps + tap) * kPlaneChannels + output) * kBlockBytes,
-                      &bytes_[((row * taps + tap) * blocks_ + firstBlock + block) * kBlockBytes],
-                      kBlockBytes);
+    for (int64_t index = 0; index < count; ++index) {
+      // The weights are a right operand, so of three parts the last is the low one.
+      const int64_t summedPlane = (firstBlock + index) / kPlaneBlocks;
+      const bool isLow = summedPlane % parts_ == lowIndexOf(schedule::Parts::HighHighLow);
+      const std::span<const Bfp16Block> from = weights_.blocks(isLow ? 1 : 0);
+      const int64_t block =
+          summedPlane / parts_ * kPlaneBlocks + (firstBlock + index) % kPlaneBlocks;
+      for (int64_t output = 0; block < blocks_ && output < outputs; ++output) {
+        const int64_t row = corner * shape_.outputs + plane * kPlaneChannels + output;
+        for (int64_t tap = 0; tap < taps; ++tap)
+          std::memcpy(to + ((index * taps + tap) * kPlaneChannels + output) * kBlockBytes,
+                      &from[(row * taps + tap) * blocks_ + block], kBlockBytes);
+      }
     }
   }
 
 private:
   tile::WeightShape shape_;
   int64_t blocks_;
-  Bytes bytes_;
+  int64_t parts_;
+  ops::Tensor weights_;
 };
 
 } // namespace
@@ -68,8 +76,9 @@ Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
   for (const mlir::Value constant : convolve.getBiases())
     for (auto [sum, value] : llvm::zip(bias, elementsOf<float>(constant)))
       sum += value;
-  const auto packers = llvm::map_to_vector<2>(
-      convolve.getWeights(), [](mlir::Value weights) { return TermPacker(weights); });
+  llvm::SmallVector<TermPacker, 2> packers;
+  for (const auto [input, weights] : llvm::zip_equal(convolve.getInputs(), convolve.getWeights()))
+    packers.emplace_back(input, weights);
 
   Bytes packed;
   const auto packProduct = [&](int64_t corner, int64_t plane) {
@@ -99,7 +108,7 @@ Bytes packTable(tile::TableOp table) {
     AffineTable &plane = planes[channel / kPlaneChannels];
     const Bf16 high = Bf16::from(scales[channel]);
     plane.scaleHigh[channel % kPlaneChannels] = high.bits;
-    plane.scaleLow[channel % kPlaneChannels] = Bf16::from(scales[channel] - high.toFloat()).bits;
+    plane.scaleLow[channel % kPlaneChannels] = lowPartOf(scales[channel]).bits;
     plane.shift[channel % kPlaneChannels] = shifts[channel];
   }
   const auto bytes = std::as_bytes(std::span(planes));

@@ -14,7 +14,7 @@ void label(array::BufferOp buffer, mlir::Value value) {
   buffer->setLoc(value.getLoc());
   if (auto grid = llvm::dyn_cast<tile::GridType>(value.getType())) {
     buffer.setShape({{grid.extent().rows(), grid.getWidth(), grid.getChannels()}});
-    buffer.setFormat(stringifyFormat(grid.getFormat()));
+    buffer.setFormat(stringifyFormat(grid.getFormat()).str() + (grid.isSplit() ? "x2" : ""));
   } else {
     buffer.setFormat(llvm::isa<tile::MomentsType>(value.getType()) ? "moments" : "table");
   }
@@ -25,18 +25,21 @@ void label(array::BufferOp buffer, mlir::Value value) {
 schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
   const tile::GridType type = tile::gridTypeOf(grid);
   return layouts_
-      .try_emplace(grid.getAsOpaquePointer(), type.extent(), schedule::Format(type.getFormat()))
+      .try_emplace(grid.getAsOpaquePointer(), type.extent(), schedule::Format(type.getFormat()),
+                   type.parts())
       .first->second;
 }
 
 device::HostLayout Storage::hostLayoutOf(mlir::Value grid) {
   const schedule::GridLayout &layout = layoutOf(grid);
+  const int64_t parts = countOf(tile::gridTypeOf(grid).parts());
   return {.bufferBytes = layout.bytes(),
           .firstByte = layout.originOffset(0),
           .pixelsPerRow = tile::gridTypeOf(grid).getWidth(),
           .rowBytes = layout.rowBytes(),
           .channelsPerPlane = core::kPlaneChannels,
-          .planeBytes = layout.planeBytes()};
+          .planeBytes = parts * layout.planeBytes(),
+          .lowPartBytes = (parts - 1) * layout.planeBytes()};
 }
 
 array::BufferOp Storage::declare(Argument argument, int64_t bytes) {

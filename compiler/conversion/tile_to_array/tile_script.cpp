@@ -8,14 +8,26 @@ namespace npuvae::lowering {
 
 using namespace core;
 
+namespace {
+
+Index planSliceOf(const Index &tile, const schedule::SweepPlan &plan) {
+  return plan.slices > 1 ? tile / (plan.tilesDown * plan.tilesAcross) : 0;
+}
+
+} // namespace
+
 TileScript::TileScript(const ScriptBuilder &script, tile::SweepOp sweep,
                        const schedule::SweepPlan &plan, const SourceLowering &source,
                        const Index &tile)
     : ScriptBuilder(script), rowGroup(coreRow % plan.tiling.coresPerPlane()),
-      slice(plan.slices > 1 ? tile / (plan.tilesDown * plan.tilesAcross) : 0),
+      slice(planSliceOf(tile, plan) / countOf(plan.sweep.parts)),
       left(tile % plan.tilesAcross * plan.tiling.width - plan.sweep.border),
-      top((tile / plan.tilesAcross - slice * plan.tilesDown) * plan.tiling.tileRows() -
+      top((tile / plan.tilesAcross - planSliceOf(tile, plan) * plan.tilesDown) *
+              plan.tiling.tileRows() -
           plan.sweep.border),
+      afterLowPart_(
+          (planSliceOf(tile, plan) + (countOf(plan.sweep.parts) - lowIndexOf(plan.sweep.parts))) %
+          countOf(plan.sweep.parts)),
       coreTop_(top + rowGroup * plan.tiling.rows),
       quarterBytes_(plan.rings.chunk(Fifo::Activations) / device::kCoreRows), sweep_(sweep),
       plan_(plan), source_(source) {}
@@ -61,8 +73,25 @@ void TileScript::encode(const Index &to, const Index &piece, Packing packing, co
   call(Opcode::Encode, {to, piece, static_cast<int64_t>(packing), visible, channels});
 }
 
+void TileScript::dropBlocks(const Index &piece, Packing packing, const Index &visible,
+                            const Index &channels) const {
+  call(Opcode::DropBlocks, {piece, static_cast<int64_t>(packing), visible, channels});
+}
+
+void TileScript::ifLowPart(llvm::function_ref<void()> body) const {
+  if (plan_.sweep.parts != schedule::Parts::Whole)
+    ifLess(afterLowPart_, 1, body);
+}
+
+void TileScript::ifHighPart(llvm::function_ref<void()> body) const {
+  if (plan_.sweep.parts == schedule::Parts::Whole)
+    body();
+  else
+    ifLess(0, afterLowPart_, body);
+}
+
 void TileScript::finish(const Index &piece, const Index &number, const Index &pass,
-                        const Index &table) const {
+                        const Index &table, const std::optional<Index> &lows) const {
   const schedule::Sweep &sweep = plan_.sweep;
   tile::SweepOp op = sweep_;
   applySteps(op, piece, table);
@@ -71,11 +100,17 @@ void TileScript::finish(const Index &piece, const Index &number, const Index &pa
         source_.visiblePixels(*this, {number, plan_.tiling.width, left, coreTop_});
     if (sweep.gathersMoments)
       call(Opcode::GatherMoments, {plan_.momentsAddress + pass * kMomentsBytes, piece, visible});
-    if (sweep.encodes())
-      encode(piece, piece,
-             sweep.store == schedule::Format::Bfp16Transposed ? Packing::Transposed
-                                                              : Packing::Plain,
-             visible, channelsFrom(ownPlane(pass, plan_.tiling.planes), op.getChannels()));
+    if (sweep.encodes()) {
+      const Packing packing =
+          sweep.store == schedule::Format::Bfp16Transposed ? Packing::Transposed : Packing::Plain;
+      const Index channels = channelsFrom(ownPlane(pass, plan_.tiling.planes), op.getChannels());
+      ifLowPart([&] {
+        dropBlocks(piece, packing, visible, channels);
+        if (lows)
+          call(Opcode::AddPiece, {piece, *lows});
+      });
+      encode(piece, piece, packing, visible, channels);
+    }
   }
   if (sweep.store)
     give(Fifo::Results);

@@ -23,7 +23,7 @@ inline Index channelsFrom(const Index &plane, int64_t channels) {
 
 class TileScript : public ScriptBuilder {
 public:
-  /// Tiles are numbered [slice][down][across].
+  /// Tiles are numbered [slice][part][down][across].
   TileScript(const ScriptBuilder &script, tile::SweepOp sweep, const schedule::SweepPlan &plan,
              const SourceLowering &source, const Index &tile);
 
@@ -42,18 +42,30 @@ public:
   void encode(const Index &to, const Index &piece, core::Packing packing, const Index &visible,
               const Index &channels) const;
 
+  /// Leaves in a piece what encoding it would round away.
+  void dropBlocks(const Index &piece, core::Packing packing, const Index &visible,
+                  const Index &channels) const;
+  /// Runs the body if the part that is being stored is a low one, or else if it is a high one.
+  void ifLowPart(llvm::function_ref<void()> body) const;
+  void ifHighPart(llvm::function_ref<void()> body) const;
+
   /// Applies the steps to this core's piece of that number, gathers its moments, encodes it, and
-  /// gives the result slot in which it lies.
-  void finish(const Index &piece, const Index &number, const Index &pass, const Index &table) const;
+  /// gives the result slot in which it lies. If the values are split, `lows` is a piece of their
+  /// low parts.
+  void finish(const Index &piece, const Index &number, const Index &pass, const Index &table,
+              const std::optional<Index> &lows = {}) const;
 
   /// Where several cores share a plane, this one takes the group of rows with this number.
   const Index rowGroup;
+  /// The source's own slice, whichever part of it is being stored.
   const Index slice;
   /// The tile's first pixel, which is negative in a border.
   const Index left;
   const Index top;
 
 private:
+  /// This is 0 for the low part.
+  Index afterLowPart_;
   Index coreTop_;
   int64_t quarterBytes_;
   tile::SweepOp sweep_;

@@ -66,9 +66,10 @@ void ArrayDialect::initialize() {
 
 HostLayoutAttr HostLayoutAttr::get(mlir::MLIRContext *context, const device::HostLayout &layout) {
   // This stops compiling when the struct gains a field that the attribute lacks.
-  const auto [bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes] =
-      layout;
-  return get(context, bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes);
+  const auto [bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes,
+              lowPartBytes] = layout;
+  return get(context, bufferBytes, firstByte, pixelsPerRow, rowBytes, channelsPerPlane, planeBytes,
+             lowPartBytes);
 }
 
 device::HostLayout HostLayoutAttr::layout() const {
@@ -77,7 +78,8 @@ device::HostLayout HostLayoutAttr::layout() const {
           .pixelsPerRow = getPixelsPerRow(),
           .rowBytes = getRowBytes(),
           .channelsPerPlane = getChannelsPerPlane(),
-          .planeBytes = getPlaneBytes()};
+          .planeBytes = getPlaneBytes(),
+          .lowPartBytes = getLowPartBytes()};
 }
 
 llvm::LogicalResult BufferOp::verify() {

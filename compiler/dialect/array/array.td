@@ -44,7 +44,8 @@ defvar Array_OrZero = DefaultValuedParameter<"int64_t", "0">;
 
 def Array_HostLayoutAttr : Array_Struct<"HostLayout", "host_layout", "A device::HostLayout",
     (ins Array_OrZero:$bufferBytes, Array_OrZero:$firstByte, Array_OrZero:$pixelsPerRow,
-         Array_OrZero:$rowBytes, Array_OrZero:$channelsPerPlane, Array_OrZero:$planeBytes)> {
+         Array_OrZero:$rowBytes, Array_OrZero:$channelsPerPlane, Array_OrZero:$planeBytes,
+         Array_OrZero:$lowPartBytes)> {
   let builders = [AttrBuilder<(ins "const ::npuvae::device::HostLayout &":$layout)>];
   let extraClassDeclaration = "::npuvae::device::HostLayout layout() const;";
 }

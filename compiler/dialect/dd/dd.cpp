@@ -64,12 +64,13 @@ ops::TensorType toTensorType(mlir::Type type) {
           .Case([](mlir::BFloat16Type) { return ops::DType::Bf16; })
           .Case([](Bfp16Type) { return ops::DType::Bfp16; })
           .Case([](Bfp16TransposedType) { return ops::DType::Bfp16Transposed; });
-  return {dtype, tensor.getShape().vec()};
+  return {dtype, tensor.getShape().vec(), tensor.getEncoding() != nullptr};
 }
 
 mlir::RankedTensorType fromTensorType(const ops::TensorType &type, mlir::MLIRContext *context) {
   const auto of = [&](mlir::Type element) {
-    return mlir::RankedTensorType::get(type.shape, element);
+    return mlir::RankedTensorType::get(
+        type.shape, element, type.isSplit ? mlir::StringAttr::get(context, "split") : nullptr);
   };
   switch (type.dtype) {
   case ops::DType::F32:

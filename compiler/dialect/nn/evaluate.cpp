@@ -1,7 +1,7 @@
 #include "compiler/dialect/nn/evaluate.h"
 
 #include "compiler/dialect/nn/nn.h"
-#include "ops/reference.h"
+#include "ops/fast_products.h"
 #include "support/error.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -10,16 +10,6 @@
 
 namespace npuvae::nn {
 namespace {
-
-using reference::FloatTensor;
-
-FloatTensor toTensor(const Floats &array) {
-  return {array.shape(), array.toVector()};
-}
-
-Floats toArray(FloatTensor tensor) {
-  return {std::move(tensor.shape), std::move(tensor.values)};
-}
 
 /// Applies a function of [rows, last axis] tensors to a few rows at a time, in parallel.
 Floats mapRows(const Floats &input, int64_t rowLength, ThreadPool &pool,
@@ -99,7 +89,7 @@ Floats matMul(const Floats &left, const Floats &right, const Shape &result, Thre
     shape.insert(shape.end(), {rows, columns});
     return FloatTensor{{elementCount(batch), rows, columns}, operand.broadcast(shape).toVector()};
   };
-  return {result, reference::matMul(stacked(left), stacked(right), pool).values};
+  return {result, reference::fastMatMul(stacked(left), stacked(right), pool).values};
 }
 
 Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &pool) {
@@ -129,8 +119,8 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
       })
       .Case([&](ConvOp conv) {
         const FloatTensor weights = toTensor(in[1].transposed(compiler::kToChannelsLast));
-        return toArray(reference::conv(toTensor(in[0]), weights, toTensor(in[2]), pool,
-                                       geometryOf(conv).params()));
+        return toArray(reference::fastConv(toTensor(in[0]), weights, toTensor(in[2]), pool,
+                                           geometryOf(conv).params()));
       })
       .Case([&](DepthToSpaceOp blocks) { return depthToSpace(blocks, in[0]); })
       .Case([&](UpsampleOp) { return upsample(in[0], shape); })
@@ -159,7 +149,8 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
       });
 }
 
-/// Roughly proportional to the time that an op takes, in multiply-adds.
+} // namespace
+
 double workOf(mlir::Operation &op) {
   constexpr double kWorkPerElement = 16;
   double depth = 0;
@@ -169,8 +160,6 @@ double workOf(mlir::Operation &op) {
     depth = shapeOf(op.getOperand(0)).back();
   return (depth + kWorkPerElement) * elementCount(shapeOf(op.getResult(0)));
 }
-
-} // namespace
 
 Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &pool,
                 const Progress &progress, const Observer &observer) {

@@ -14,7 +14,7 @@
 namespace npuvae::tile {
 
 void LoadOp::describe(schedule::Sweep &sweep) {
-  sweep.source = schedule::Load();
+  sweep.source = schedule::Load(countOf(getInput().getType().parts()));
 }
 
 void UpsampleOp::describe(schedule::Sweep &sweep) {
@@ -22,7 +22,7 @@ void UpsampleOp::describe(schedule::Sweep &sweep) {
 }
 
 void SoftmaxOp::describe(schedule::Sweep &sweep) {
-  sweep.source = schedule::Softmax();
+  sweep.source = schedule::Softmax(countOf(getInput().getType().parts()));
 }
 
 void UnfoldOp::describe(schedule::Sweep &sweep) {
@@ -32,7 +32,7 @@ void UnfoldOp::describe(schedule::Sweep &sweep) {
   const schedule::Extent image = getInput().getType().extent();
   const schedule::Slicing slicing{axis(getDown(), image.rows()), axis(getAcross(), image.width),
                                   static_cast<int64_t>(getCopies())};
-  sweep.source = schedule::Unfold(slicing);
+  sweep.source = schedule::Unfold(slicing, countOf(getInput().getType().parts()));
   sweep.extent.channels /= slicing.count();
 }
 
@@ -49,8 +49,9 @@ void ConvolveOp::describe(schedule::Sweep &sweep) {
   convolve.bandPlanes = static_cast<int64_t>(getBandPlanes().value_or(0));
   for (const auto [input, weights] : llvm::zip(getInputs(), getWeights())) {
     const WeightShape shape = WeightShape::of(weights);
-    schedule::Term &term = convolve.terms.emplace_back(schedule::Term{
-        shape.depth, shape.tapRows, shape.tapColumns, gridTypeOf(input).getBorder()});
+    schedule::Term &term = convolve.terms.emplace_back(
+        schedule::Term{summedDepth(shape.depth, gridTypeOf(input).parts()), shape.tapRows,
+                       shape.tapColumns, gridTypeOf(input).getBorder()});
     if (SweepOp staging = stagingOf(input))
       term.staged = describeSteps(staging);
     convolve.doubles |= shape.corners > 1;
@@ -65,13 +66,17 @@ void ConvolveOp::describe(schedule::Sweep &sweep) {
 void MultiplyOp::describe(schedule::Sweep &sweep) {
   const GridType other = gridTypeOf(getOther());
   const bool transposed = other.getFormat() == Format::Bfp16Transposed;
-  sweep.source =
-      schedule::Multiply(transposed ? other.getPixels() : other.getChannels(), transposed);
+  sweep.source = schedule::Multiply(
+      summedDepth(transposed ? other.getPixels() : other.getChannels(), other.parts()), transposed);
+}
+
+schedule::AnySource describeAttention(GridType keys, GridType values, bool splitsScores) {
+  return schedule::Attend(summedDepth(keys.getChannels(), keys.parts()), keys.getPixels(),
+                          splitsScores, countOf(values.parts()));
 }
 
 void AttendOp::describe(schedule::Sweep &sweep) {
-  const GridType keys = getKeys().getType();
-  sweep.source = schedule::Attend(keys.getChannels(), keys.getPixels());
+  sweep.source = describeAttention(getKeys().getType(), getValues().getType(), getSplitScores());
 }
 
 schedule::Steps describeSteps(SweepOp sweep) {
@@ -97,6 +102,7 @@ schedule::Sweep describe(SweepOp sweep) {
     const GridType grid = sweep.grid().getType();
     result.extent = grid.extent();
     result.store = static_cast<schedule::Format>(grid.getFormat());
+    result.parts = grid.parts();
     result.border = grid.getBorder();
   } else {
     result.extent = sweep.moments().getType().extent();

@@ -8,6 +8,8 @@ namespace npuvae::tile {
 schedule::Sweep describe(SweepOp sweep);
 schedule::Steps describeSteps(SweepOp sweep);
 
+schedule::AnySource describeAttention(GridType keys, GridType values, bool splitsScores);
+
 schedule::Tiling toTiling(TilingAttr attribute);
 TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context);
 

@@ -1,5 +1,9 @@
 #include "compiler/dialect/tile/fold_upsampling.h"
 
+#include "support/integer_math.h"
+
+#include <functional>
+
 namespace npuvae::tile {
 namespace {
 
@@ -10,48 +14,60 @@ int foldedTap(int tap, int parity) {
   return tap > parity ? 1 : 0;
 }
 
-/// Neighbouring pixels are alike, so what matters most is the sum of the taps. Each tap's rounding
-/// error is therefore carried into the next, from the largest sum to the smallest.
-std::array<Bfp16Block, 4> foldCorner(const std::array<Values, 9> &taps, int corner) {
-  const int rowParity = corner / 2;
-  const int columnParity = corner % 2;
+/// The four sums of taps that give one corner of each 2x2 square.
+std::array<Values, 4> sumTaps(const std::array<Values, 9> &taps, int corner) {
   std::array<Values, 4> sums{};
   for (int tap = 0; tap < 9; ++tap) {
-    Values &sum = sums[2 * foldedTap(tap / 3, rowParity) + foldedTap(tap % 3, columnParity)];
-    for (size_t i = 0; i < sum.size(); ++i)
-      sum[i] += taps[tap][i];
+    Values &sum = sums[2 * foldedTap(tap / 3, corner / 2) + foldedTap(tap % 3, corner % 2)];
+    std::ranges::transform(sum, taps[tap], sum.begin(), std::plus());
   }
+  return sums;
+}
 
-  std::array<Bfp16Block, 4> folded{};
-  Values carried{};
-  for (int turn = 0; turn < 4; ++turn) {
-    // The tap opposite the corner gathers four of the nine, and the one at the corner only one.
-    const int tap = corner ^ (3 - turn);
-    Values wanted = sums[tap];
-    for (size_t i = 0; i < wanted.size(); ++i)
-      wanted[i] += carried[i];
-    folded[tap] = Bfp16Block::encode(wanted);
-    folded[tap].decode(carried);
-    for (size_t i = 0; i < wanted.size(); ++i)
-      carried[i] = wanted[i] - carried[i];
+/// Encodes the values, and leaves in them what that rounds away.
+Bfp16Block takeBlock(Values &values) {
+  const Bfp16Block block = Bfp16Block::encode(values);
+  Values taken{};
+  block.decode(taken);
+  std::ranges::transform(values, taken, values.begin(), std::minus());
+  return block;
+}
+
+std::array<Values, 9> tapsOf(const ops::Tensor &weights, int64_t output, int64_t block,
+                             int64_t blocks) {
+  std::array<Values, 9> taps{};
+  for (int64_t part = 0; part < weights.type.parts(); ++part) {
+    for (int tap = 0; tap < 9; ++tap) {
+      Values values{};
+      weights.blocks(part)[(output * 9 + tap) * blocks + block].decode(values);
+      std::ranges::transform(taps[tap], values, taps[tap].begin(), std::plus());
+    }
   }
-  return folded;
+  return taps;
 }
 
 } // namespace
 
-std::vector<Bfp16Block> foldUpsampling(std::span<const Bfp16Block> weights, int64_t blocks) {
-  const int64_t outputs = std::ssize(weights) / (9 * blocks);
-  std::vector<Bfp16Block> folded(4 * outputs * 4 * blocks);
-  for (int64_t output = 0; output < outputs; ++output) {
-    for (int64_t block = 0; block < blocks; ++block) {
-      std::array<Values, 9> taps{};
-      for (int tap = 0; tap < 9; ++tap)
-        weights[(output * 9 + tap) * blocks + block].decode(taps[tap]);
-      for (int corner = 0; corner < 4; ++corner) {
-        const std::array<Bfp16Block, 4> sums = foldCorner(taps, corner);
-        for (int tap = 0; tap < 4; ++tap)
-          folded[((corner * outputs + output) * 4 + tap) * blocks + block] = sums[tap];
+// Neighbouring pixels are alike, so what matters most is the sum of the taps. Each tap's rounding
+// error is therefore carried into the next, from the largest sum to the smallest.
+std::vector<Bfp16Block> foldUpsampling(const ops::Tensor &weights, bool staysSplit) {
+  const int64_t outputs = weights.type.shape.front();
+  const int64_t blocks = ceilDiv(weights.type.shape.back(), Bfp16Block::kValues);
+  const int64_t perPart = 4 * outputs * 4 * blocks;
+  std::vector<Bfp16Block> folded(perPart * (staysSplit ? 2 : 1));
+  for (int64_t index = 0; index < outputs * blocks; ++index) {
+    const int64_t output = index / blocks, block = index % blocks;
+    const std::array<Values, 9> taps = tapsOf(weights, output, block, blocks);
+    for (int corner = 0; corner < 4; ++corner) {
+      const std::array<Values, 4> sums = sumTaps(taps, corner);
+      Values carried{};
+      for (int turn = 0; turn < 4; ++turn) {
+        // The tap opposite the corner gathers four of the nine, and the one at the corner only one.
+        const int tap = corner ^ (3 - turn);
+        std::ranges::transform(carried, sums[tap], carried.begin(), std::plus());
+        for (int64_t at = ((corner * outputs + output) * 4 + tap) * blocks + block;
+             at < std::ssize(folded); at += perPart)
+          folded[at] = takeBlock(carried);
       }
     }
   }

@@ -4,7 +4,6 @@
 #include "compiler/dialect/tile/passes.h"
 #include "compiler/dialect/tile/sweep_sets.h"
 #include "compiler/schedule/search.h"
-#include "compiler/schedule/sources/attend.h"
 #include "compiler/schedule/sources/convolve.h"
 
 #include <mlir/IR/PatternMatch.h>
@@ -83,13 +82,17 @@ struct JoinSteps : FusionPattern {
       return false;
     schedule::Sweep joined = describe(producer);
     const schedule::Sweep rest = describe(consumer);
-    if (!llvm::isa<LoadOp>(producer.source()) && (rest.border != 0 || rest.steps.usesTable))
+    // The producer would run again for each part, which only a load is cheap enough for.
+    if (joined.parts != schedule::Parts::Whole ||
+        (!llvm::isa<LoadOp>(producer.source()) &&
+         (rest.border != 0 || rest.steps.usesTable || rest.parts != schedule::Parts::Whole)))
       return false;
     if (joined.steps.usesTable && rest.steps.usesTable)
       return false;
     joined.extent.channels = rest.extent.channels;
     joined.store = rest.store;
     joined.border = rest.border;
+    joined.parts = rest.parts;
     joined.steps.addends += rest.steps.addends;
     joined.steps.usesTable |= rest.steps.usesTable;
     return canTile(joined);
@@ -170,7 +173,11 @@ struct StreamAttention : FusionPattern {
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
     auto mix = llvm::dyn_cast<MultiplyOp>(sweep.source());
-    auto softmax = mix ? bareSource<SoftmaxOp>(mix.getInput()) : nullptr;
+    // Split weights are encoded by a sweep of their own.
+    auto splitting = mix ? bareSource<LoadOp>(mix.getInput()) : nullptr;
+    auto softmax =
+        mix ? bareSource<SoftmaxOp>(splitting ? Value(splitting.getInput()) : mix.getInput())
+            : nullptr;
     auto scores = softmax ? bareSource<MultiplyOp>(softmax.getInput()) : nullptr;
     if (!scores)
       return rewriter.notifyMatchFailure(sweep, "is not a product of a softmax of a product");
@@ -182,13 +189,16 @@ struct StreamAttention : FusionPattern {
     if (!shareAKernelSet(sweep, softmax.getParentOp()))
       return rewriter.notifyMatchFailure(sweep, "no kernel set has a softmax and these steps");
     schedule::Sweep attention = describe(sweep);
-    attention.source = schedule::Attend(keys.getChannels(), keys.getPixels());
+    const bool splitsScores = softmax.getInput().getType().isSplit();
+    attention.source = describeAttention(keys, values, splitsScores);
     if (!canTile(attention))
       return rewriter.notifyMatchFailure(sweep, "the values are too wide for a core's sums");
 
     rewriter.setInsertionPoint(mix);
     rewriter.replaceOpWithNewOp<AttendOp>(mix, mix.getType(), scores.getInput(), scores.getOther(),
-                                          mix.getOther());
+                                          mix.getOther(), splitsScores);
+    if (splitting)
+      absorb(sweep, splitting->getParentOp(), rewriter);
     absorb(sweep, softmax->getParentOp(), rewriter);
     absorb(sweep, scores->getParentOp(), rewriter);
     return llvm::success();
@@ -198,17 +208,17 @@ struct StreamAttention : FusionPattern {
 struct FoldUpsampling : FusionPattern {
   using FusionPattern::FusionPattern;
 
-  static Value foldWeights(Value weights, PatternRewriter &rewriter) {
+  static Value foldWeights(Value weights, bool staysSplit, PatternRewriter &rewriter) {
     auto constant = weights.getDefiningOp<dd::ConstantOp>();
     const WeightShape shape = WeightShape::of(weights);
-    const std::vector<std::byte> bytes = constant.bytes();
-    const std::vector<Bfp16Block> folded = foldUpsampling(
-        {reinterpret_cast<const Bfp16Block *>(bytes.data()), bytes.size() / sizeof(Bfp16Block)},
-        ceilDiv(shape.depth, Bfp16Block::kValues));
+    const ops::Tensor tensor{"", dd::toTensorType(weights.getType()), constant.bytes()};
+    const std::vector<Bfp16Block> folded = foldUpsampling(tensor, staysSplit);
     rewriter.setInsertionPoint(constant);
-    return dd::createConstant(rewriter, constant.getLoc(), constant.getName(),
-                              constant.getType().clone({4, shape.outputs, 2, 2, shape.depth}),
-                              std::as_bytes(std::span(folded)));
+    return dd::createConstant(
+        rewriter, constant.getLoc(), constant.getName(),
+        dd::fromTensorType({ops::DType::Bfp16, {4, shape.outputs, 2, 2, shape.depth}, staysSplit},
+                           rewriter.getContext()),
+        std::as_bytes(std::span(folded)));
   }
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
@@ -218,7 +228,8 @@ struct FoldUpsampling : FusionPattern {
     schedule::Sweep folded = describe(sweep);
     schedule::Convolve doubling = describeConvolve(convolve);
     if (doubling.terms.size() != 1 || doubling.terms[0].taps() != 3 * 3 ||
-        folded.steps.addends != 0 || folded.store != schedule::Format::Bf16)
+        folded.steps.addends != 0 || folded.store != schedule::Format::Bf16 ||
+        folded.parts != schedule::Parts::Whole)
       return rewriter.notifyMatchFailure(sweep, "is not a lone 3x3 convolution to BF16");
     auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
     auto upsample = load ? bareSource<UpsampleOp>(load.getInput()) : nullptr;
@@ -236,11 +247,11 @@ struct FoldUpsampling : FusionPattern {
     const GridType encoded = encode.grid().getType();
     rewriter.modifyOpInPlace(encode, [&] {
       load.getInputMutable().assign(upsample.getInput());
-      encode.getResult(0).setType(rewriter.getType<GridType>(small.getPixels(), small.getWidth(),
-                                                             encoded.getChannels(), Format::Bfp16,
-                                                             encoded.getBorder()));
+      encode.getResult(0).setType(
+          rewriter.getType<GridType>(small.getPixels(), small.getWidth(), encoded.getChannels(),
+                                     Format::Bfp16, encoded.getBorder(), encoded.getParts()));
     });
-    const Value weights = foldWeights(convolve.getWeights()[0], rewriter);
+    const Value weights = foldWeights(convolve.getWeights()[0], encoded.isSplit(), rewriter);
     rewriter.modifyOpInPlace(convolve, [&] { convolve.getWeightsMutable().assign(weights); });
     absorb(sweep, upsample->getParentOp(), rewriter);
     return llvm::success();
@@ -282,8 +293,8 @@ struct StageInputs : FusionPattern {
 
   static SweepOp stageable(Value input) {
     SweepOp producer = soleProducer(input);
-    const bool suits = producer && !stagingOf(input) && llvm::isa<LoadOp>(producer.source()) &&
-                       producer.getOps<BinaryOp>().empty();
+    const bool suits = producer && !stagingOf(input) && !gridTypeOf(input).isSplit() &&
+                       llvm::isa<LoadOp>(producer.source()) && producer.getOps<BinaryOp>().empty();
     return suits ? producer : nullptr;
   }
 

@@ -18,8 +18,7 @@ std::vector<KernelCall> kernelCallsOf(const ops::Pointwise &function) {
     call(Opcode::Clip, Bf16::from(min).bits, Bf16::from(max).bits);
   };
   const auto scaleNegatives = [&](float factor) {
-    call(Opcode::ScaleNegatives, Bf16::from(factor).bits,
-         Bf16::from(factor - roundToBf16(factor)).bits);
+    call(Opcode::ScaleNegatives, Bf16::from(factor).bits, lowPartOf(factor).bits);
   };
   const auto [first, second] = function.arguments;
   switch (function.kind) {

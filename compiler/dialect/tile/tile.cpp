@@ -21,6 +21,13 @@
 namespace npuvae::tile {
 namespace {
 
+static_assert(static_cast<int>(Parts::Whole) == static_cast<int>(schedule::Parts::Whole) &&
+              static_cast<int>(Parts::HighLow) == static_cast<int>(schedule::Parts::HighLow) &&
+              static_cast<int>(Parts::HighLowHigh) ==
+                  static_cast<int>(schedule::Parts::HighLowHigh) &&
+              static_cast<int>(Parts::HighHighLow) ==
+                  static_cast<int>(schedule::Parts::HighHighLow));
+
 template <typename Type>
 mlir::TypedValue<Type> resultOfType(SweepOp sweep) {
   for (const mlir::Value result : sweep.getOutputs())
@@ -106,6 +113,9 @@ llvm::LogicalResult SweepOp::verifyRegions() {
     return emitOpError("may use one table, and only on what it loads");
   if (grid() && grid().getType().getBorder() != 0 && !loads)
     return emitOpError("can store a border only around what it loads");
+  if (grid() && grid().getType().isSplit() &&
+      (moments() || (grid().getType().getParts() == Parts::HighLow && hasSteps())))
+    return emitOpError("stores parts, so it can gather no moments, nor apply steps to split sums");
   return llvm::isa<SweepOp>((*this)->getParentOp()) ? verifyStaged(*this) : llvm::success();
 }
 

@@ -26,6 +26,17 @@ def Tile_Format : I32EnumAttr<"Format", "number format", [
   let genSpecializedAttr = 0;
 }
 
+// In the order of schedule::Parts.
+def Tile_Parts : I32EnumAttr<"Parts", "how a grid holds split values", [
+    I32EnumAttrCase<"Whole", 0, "whole">, I32EnumAttrCase<"HighLow", 1, "high_low">,
+    I32EnumAttrCase<"HighLowHigh", 2, "high_low_high">,
+    I32EnumAttrCase<"HighHighLow", 3, "high_high_low">]> {
+  let cppNamespace = "::npuvae::tile";
+  let genSpecializedAttr = 0;
+}
+
+def Tile_PartsParameter : EnumParameter<Tile_Parts> { let defaultValue = "Parts::Whole"; }
+
 class Tile_Type<string name, string spelling> : TypeDef<Tile_Dialect, name> {
   let mnemonic = spelling;
 }
@@ -38,9 +49,17 @@ class Tile_ExtentType<string name, string spelling, dag more = (ins)> : Tile_Typ
 }
 
 def Tile_GridType : Tile_ExtentType<"Grid", "grid",
-    (ins EnumParameter<Tile_Format>:$format, DefaultValuedParameter<"int64_t", "0">:$border)> {
+    (ins EnumParameter<Tile_Format>:$format, DefaultValuedParameter<"int64_t", "0">:$border,
+         Tile_PartsParameter:$parts)> {
   let summary = "An activation in DRAM: pixels in rows of a width, with a border of zeros";
-  let assemblyFormat = "`<` $pixels `by` $width `,` $channels $format (`border` $border^)? `>`";
+  let assemblyFormat = [{
+    `<` $pixels `by` $width `,` $channels $format (`border` $border^)? (`parts` $parts^)? `>`
+  }];
+  let extraClassDeclaration = [{
+    schedule::Extent extent() const { return {getPixels(), getWidth(), getChannels()}; }
+    schedule::Parts parts() const { return static_cast<schedule::Parts>(getParts()); }
+    bool isSplit() const { return getParts() != Parts::Whole; }
+  }];
 }
 
 def Tile_MomentsType : Tile_ExtentType<"Moments", "moments"> {
@@ -167,7 +186,8 @@ def Tile_MultiplyOp : Tile_SourceOp<"multiply", "Tokens times keys, or times tra
     (ins Tile_Bfp16Grid:$input, AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>:$other)>;
 
 def Tile_AttendOp : Tile_SourceOp<"attend", "softmax(queries * keys) * values, with no scores kept",
-    (ins Tile_Bfp16Grid:$queries, Tile_Bfp16Grid:$keys, Tile_TransposedGrid:$values)>;
+    (ins Tile_Bfp16Grid:$queries, Tile_Bfp16Grid:$keys, Tile_TransposedGrid:$values,
+         UnitAttr:$split_scores)>;
 
 def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with its bias",
     (ins Variadic<Tile_Bfp16Grid>:$inputs, Variadic<AnyStaticShapeTensor>:$weights,
@@ -181,6 +201,8 @@ def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with
     [4, outputs, 2, 2, inputs] they double the image: each set of 2x2 taps gives one corner of every
     2x2 square of the result. An input with a border has the result's size, and one without is
     larger by what the taps need.
+
+    An input with parts is multiplied by both parts of its weights, and any other by the high one.
 
     With `band_planes`, each band of that many planes of the result has input channels of its own,
     as many as the weights have. Where zeros have filled the weights out, `products` is the number

@@ -10,13 +10,19 @@ namespace npuvae::schedule {
 /// tile has one product for each row of keys. The keys and values travel as weights.
 class Attend final : public Product {
 public:
-  Attend(int64_t depth, int64_t keys) : Product({{depth}}), keys(keys) {}
+  Attend(int64_t depth, int64_t keys, bool splitsScores = false, int64_t valueParts = 1)
+      : Product({{depth}}), keys(keys), splitsScores(splitsScores), valueParts(valueParts) {}
 
-  /// Beside the state of its softmax, a core keeps one fp32 piece of scores.
+  /// Beside the state of its softmax, a core keeps one fp32 piece of scores, and a BF16 piece of
+  /// low parts if it splits anything.
   struct Memory : SoftmaxMemory {
     using SoftmaxMemory::SoftmaxMemory;
     int64_t scores = end;
+    int64_t lows = scores + core::kSumsPieceBytes;
   };
+
+  /// The planes of values that a core takes for each row of keys.
+  int64_t valuePlanes(const SweepPlan &plan) const { return plan.passes * valueParts; }
 
   /// A chunk of weights holds as many planes of values as of keys.
   static int64_t planesPerChunk(const Tiling &tiling) { return tiling.blocks / core::kPlaneBlocks; }
@@ -32,11 +38,12 @@ public:
     const int64_t keyRows = ceilDiv(keys, core::kPiecePixels);
     plan.segments = ceilDiv(keyRows, device::kMaxLockValue);
     std::optional<CoreNeeds> needs = planTerms(plan, roundUp(keyRows, plan.segments));
-    if (!needs || plan.passes % planesPerChunk(plan.tiling) != 0)
+    if (!needs || valuePlanes(plan) % planesPerChunk(plan.tiling) != 0)
       return std::nullopt;
-    plan.weightChunks += plan.products * (plan.passes / planesPerChunk(plan.tiling));
+    plan.weightChunks += plan.products * (valuePlanes(plan) / planesPerChunk(plan.tiling));
     needs->resultSlots = needs->workPieces = plan.passes;
-    needs->ownBytes = Memory(plan.tiling, 0).scores + core::kSumsPieceBytes;
+    needs->ownBytes =
+        Memory(plan.tiling, 0).lows + (splitsScores || valueParts > 1 ? core::kPieceBytes : 0);
     return needs;
   }
 
@@ -44,7 +51,7 @@ public:
     // The queries are read more often than the locks of two slots could count.
     ProductRouter router(plan, /*residentSlots=*/1);
     router.routeTokensAsWeights(plan.terms[0].planes(), /*areTransposed=*/false);
-    router.routeTokensAsWeights(plan.passes, /*areTransposed=*/true);
+    router.routeTokensAsWeights(valuePlanes(plan), /*areTransposed=*/true);
     // All products move the same, and the memtile's chains loop.
     router.routeTerms(1);
     return router.finish(router.unitPerPass());
@@ -76,6 +83,10 @@ public:
   std::strong_ordering operator<=>(const Attend &) const = default;
 
   int64_t keys;
+  /// Whether the softmax sees the scores' low parts too.
+  bool splitsScores;
+  /// With 3, the values are split, and so are the exponentials that weigh them.
+  int64_t valueParts;
 };
 
 } // namespace npuvae::schedule

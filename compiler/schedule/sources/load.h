@@ -7,7 +7,9 @@ namespace npuvae::schedule {
 /// Reads a grid as it is.
 class Load final : public Pixelwise {
 public:
-  int64_t maxAddends() const override { return 2; }
+  using Pixelwise::Pixelwise;
+
+  int64_t maxAddends() const override { return inputParts == 1 ? 2 : 0; }
 
   std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
     return planGather(plan, plan.tileGather());

@@ -5,9 +5,11 @@
 
 namespace npuvae::schedule {
 
-CoreNeeds Pixelwise::planGather(SweepPlan &plan, const Gather &gather, int64_t fetches) {
+CoreNeeds Pixelwise::planGather(SweepPlan &plan, Gather gather, int64_t fetches) const {
   constexpr int64_t kResultSlots = 4;
   constexpr int64_t kTableBytes = sizeof(core::AffineTable);
+  gather.parts = inputParts;
+  gather.window.planes *= inputParts;
   plan.gather = gather;
   for (int64_t fetch = 0; fetch < fetches; ++fetch) {
     plan.fetches.push_back({gather.window});
@@ -25,7 +27,7 @@ std::optional<MemtileProgram> Pixelwise::route(const SweepPlan &plan, int64_t st
   // The addends share the source's gather.
   const int64_t fetches = std::ssize(plan.fetches);
   Router router(plan);
-  router.addGatherRing(fetches * plan.gather.unitBytes());
+  router.addGatherRing(fetches * inputParts * plan.gather.unitBytes());
   router.routeWeightChunks();
   for (int64_t pass = 0; pass < plan.passes; ++pass)
     router.routeGather(plan.gather, fetches);

@@ -8,6 +8,8 @@ namespace npuvae::schedule {
 
 class Pixelwise : public Source {
 public:
+  explicit Pixelwise(int64_t inputParts = 1) : inputParts(inputParts) {}
+
   std::vector<Tiling> tilingsLike(const Tiling &shape) const final { return {shape}; }
   bool suits(const Sweep &sweep, const Tiling &tiling) const override {
     return !tiling.keepsWeights;
@@ -18,10 +20,13 @@ public:
 
   std::strong_ordering operator<=>(const Pixelwise &) const = default;
 
+  /// This is 2 if the input is split.
+  int64_t inputParts;
+
 protected:
   /// Plans this gather. With several `fetches`, each starts one plane after the one before, and a
   /// core gets a chunk from each in turn.
-  static CoreNeeds planGather(SweepPlan &plan, const Gather &gather, int64_t fetches = 1);
+  CoreNeeds planGather(SweepPlan &plan, Gather gather, int64_t fetches = 1) const;
 
   /// The cycles of a tile, if the source works this long on each piece.
   static double tileCycles(const SweepPlan &plan, double sourceCycles);

@@ -34,6 +34,8 @@ struct SoftmaxCycles {
 /// totals, and for the result.
 class Softmax final : public Pixelwise {
 public:
+  using Pixelwise::Pixelwise;
+
   std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
     Gather gather = plan.tileGather();
     gather.window.repeats = 3;

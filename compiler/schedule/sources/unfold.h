@@ -8,7 +8,7 @@ namespace npuvae::schedule {
 /// extent is that of one slice.
 class Unfold final : public Pixelwise {
 public:
-  explicit Unfold(const Slicing &slicing) : slicing(slicing) {}
+  Unfold(const Slicing &slicing, int64_t inputParts) : Pixelwise(inputParts), slicing(slicing) {}
 
   std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
     plan.slices = slicing.count();

@@ -1,6 +1,6 @@
 """Compiles ONNX VAE decoders for the AMD Ryzen AI NPU, and runs them."""
 
-from npuvae._compiler import Fusion, compile
+from npuvae._compiler import Fusion, Precision, compile
 from npuvae._decoder import Backend, Decoder, Layout, TensorInfo
 from npuvae._errors import (
     BackendFailedError,
@@ -35,6 +35,7 @@ __all__ = [
     "InvalidArgumentError",
     "Layout",
     "OutOfMemoryError",
+    "Precision",
     "TensorInfo",
     "compile",
 ]

@@ -3,15 +3,20 @@
 import os
 import re
 import subprocess
+import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from npuvae._errors import CompileError, CompileWarning
 from npuvae._native import PREFIX
 
 Fusion: TypeAlias = Literal["full", "none"]
+Precision: TypeAlias = Literal["plain", "standard", "full"]
 
 _LOG_LEVEL = re.compile(r"^(warning|error): ", re.MULTILINE)
 
@@ -32,33 +37,51 @@ def compile(
     fusion: Fusion = "full",
     random_weights: bool = False,
     dump_ir: str | os.PathLike[str] | None = None,
+    precision: Precision | None = None,
+    precise: Sequence[str] = (),
+    min_psnr: float | None = None,
+    latent: ArrayLike | None = None,
+    output_range: tuple[int, int] = (-1, 1),
 ) -> Path:
     """Compiles an ONNX model or a dd_meta JSON into the folder `bundle`, and returns that.
 
     A model with dynamic axes needs either the picture's `size`, as (width, height), or the
-    latent's `input_shape`. The options are those of `npuvae compile-model`.
+    latent's `input_shape`. The options are those of `npuvae compile-model`, where `latent` is
+    an array for `--input`. A `min_psnr` that is out of reach gives a warning.
     """
+    if (min_psnr is None) != (latent is None):
+        raise CompileError("min_psnr and latent must be given together")
     options = {
         "--output": os.fspath(bundle),
         "--size": None if size is None else "x".join(map(str, size)),
         "--input-shape": None if input_shape is None else "x".join(map(str, input_shape)),
         "--fusion": None if fusion == "full" else fusion,
         "--dump-ir": None if dump_ir is None else os.fspath(dump_ir),
+        "--precision": precision,
     }
     command = [str(find_program()), "--log-level=warn", "compile-model"]
     for name, value in options.items():
         if value is not None:
             command += [name, value]
+    for node in [precise] if isinstance(precise, str) else precise:
+        command.append(f"--precise={node}")
     if random_weights:
         command.append("--random-weights")
     # An absolute path cannot be taken for an option.
     command.append(str(Path(model).absolute()))
 
-    result = subprocess.run(command, capture_output=True, errors="backslashreplace")
+    with tempfile.TemporaryDirectory() as folder:
+        if latent is not None:
+            file = Path(folder) / "latent.npy"
+            np.save(file, np.asarray(latent, np.float32))
+            black, white = output_range
+            command += [f"--min-psnr={min_psnr}", f"--input={file}", f"--range={black}..{white}"]
+        result = subprocess.run(command, capture_output=True, errors="backslashreplace")
     log = _LOG_LEVEL.sub("", result.stderr).strip()
     if result.returncode < 0:
         raise CompileError(f"the compiler was killed by signal {-result.returncode}\n{log}".strip())
-    if result.returncode != 0:
+    fell_short = result.returncode == 1 and min_psnr is not None
+    if result.returncode != 0 and not fell_short:
         raise CompileError(log)
     if log:
         warnings.warn(log, CompileWarning, stacklevel=2)

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "runtime/cpu/kernels/row_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "runtime/cpu/kernels/vectors-inl.h"
+#include "ops/simd/vectors-inl.h"
 
 #include <hwy/contrib/math/math-inl.h>
 
@@ -171,14 +171,19 @@ void softmaxRows(const Rows &rows) {
   }
 }
 
-void roundRowsToBf16(const Rows &rows) {
-  mapEach(rows, [](Floats x) HWY_ATTR {
-    const Words bits = hn::BitCast(kWords, x);
-    const Words tieToEven = hn::ShiftRight<16>(bits) & splatWord(1);
-    const Words rounded = (bits + splatWord(0x7FFF) + tieToEven) & splatWord(0xFFFF0000);
-    return hn::IfThenElse(hn::IsNaN(x), splat(std::numeric_limits<float>::quiet_NaN()),
-                          hn::BitCast(kFloats, rounded));
-  });
+HWY_INLINE Floats toBf16(Floats x) {
+  const Words bits = hn::BitCast(kWords, x);
+  const Words tieToEven = hn::ShiftRight<16>(bits) & splatWord(1);
+  const Words rounded = (bits + splatWord(0x7FFF) + tieToEven) & splatWord(0xFFFF0000);
+  return hn::IfThenElse(hn::IsNaN(x), splat(std::numeric_limits<float>::quiet_NaN()),
+                        hn::BitCast(kFloats, rounded));
+}
+
+void roundRowsToBf16(const Rows &rows, bool isSplit) {
+  if (isSplit)
+    mapEach(rows, [](Floats x) HWY_ATTR { return toBf16(x) + toBf16(x - toBf16(x)); });
+  else
+    mapEach(rows, [](Floats x) HWY_ATTR { return toBf16(x); });
 }
 
 /// A value whose exponent is the least that the block of `x` can have. The only BF16 values that
@@ -206,25 +211,46 @@ HWY_INLINE Floats roundingAddend(Floats demand) {
   return powerOfTwo * splat(0x1.8p23F / kStepsPerUnit);
 }
 
-void roundRowsToBfp16(const Rows &view) {
-  constexpr int kVectors = ceilDiv(kBlock, kLanes);
-  const Rows rows = view;
+/// The vectors that hold one block, or the one that holds several.
+constexpr int kBlockVectors = ceilDiv(kBlock, kLanes);
+
+HWY_INLINE void roundBlocks(Floats (&values)[kBlockVectors]) {
+  Floats demand = splat(0);
+  for (Floats &x : values) {
+    x = hn::IfThenZeroElse(hn::Abs(x) < splat(std::numeric_limits<float>::min()), x);
+    demand = hn::Max(demand, exponentDemand(x));
+  }
+  const Floats addend = roundingAddend(blockMaximum(kFloats, demand));
+  for (Floats &x : values)
+    x = x + addend - addend;
+}
+
+template <bool IsSplit>
+HWY_INLINE void roundRowsToBlocks(const Rows rows) {
   const int64_t width = padded(rows.channels);
-  fillPadding(rows, 0);
   for (int64_t row = 0; row < rows.count; ++row) {
-    for (float *at = rows[row]; at < rows[row] + width; at += kVectors * kLanes) {
-      Floats values[kVectors];
-      Floats demand = splat(0);
-      for (int i = 0; i < kVectors; ++i) {
-        const Floats x = load(at + i * kLanes);
-        values[i] = hn::IfThenZeroElse(hn::Abs(x) < splat(std::numeric_limits<float>::min()), x);
-        demand = hn::Max(demand, exponentDemand(values[i]));
+    for (float *at = rows[row]; at < rows[row] + width; at += kBlockVectors * kLanes) {
+      Floats high[kBlockVectors], low[kBlockVectors];
+      for (int i = 0; i < kBlockVectors; ++i)
+        high[i] = IsSplit ? toBf16(load(at + i * kLanes)) : load(at + i * kLanes);
+      roundBlocks(high);
+      if constexpr (IsSplit) {
+        for (int i = 0; i < kBlockVectors; ++i)
+          low[i] = toBf16(load(at + i * kLanes) - high[i]);
+        roundBlocks(low);
       }
-      const Floats addend = roundingAddend(blockMaximum(kFloats, demand));
-      for (int i = 0; i < kVectors; ++i)
-        store(values[i] + addend - addend, at + i * kLanes);
+      for (int i = 0; i < kBlockVectors; ++i)
+        store(IsSplit ? high[i] + low[i] : high[i], at + i * kLanes);
     }
   }
+}
+
+void roundRowsToBfp16(const Rows &rows, bool isSplit) {
+  fillPadding(rows, 0);
+  if (isSplit)
+    roundRowsToBlocks<true>(rows);
+  else
+    roundRowsToBlocks<false>(rows);
 }
 
 void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums) {
@@ -285,12 +311,12 @@ void softmaxRows(const Rows &rows) {
   HWY_DYNAMIC_DISPATCH(softmaxRows)(rows);
 }
 
-void roundRowsToBf16(const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(roundRowsToBf16)(rows);
+void roundRowsToBf16(const Rows &rows, bool isSplit) {
+  HWY_DYNAMIC_DISPATCH(roundRowsToBf16)(rows, isSplit);
 }
 
-void roundRowsToBfp16(const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(roundRowsToBfp16)(rows);
+void roundRowsToBfp16(const Rows &rows, bool isSplit) {
+  HWY_DYNAMIC_DISPATCH(roundRowsToBfp16)(rows, isSplit);
 }
 
 void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums) {

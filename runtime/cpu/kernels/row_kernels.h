@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/pointwise.h"
-#include "runtime/cpu/kernels/rows.h"
+#include "ops/simd/rows.h"
 #include "support/bf16.h"
 
 namespace npuvae::cpu {
@@ -17,10 +17,11 @@ void scaleRows(const float *factors, const Rows &rows);
 void pointwiseRows(const ops::Pointwise &function, const Rows &rows);
 void softmaxRows(const Rows &rows);
 
-void roundRowsToBf16(const Rows &rows);
+void roundRowsToBf16(const Rows &rows, bool isSplit);
 /// Replaces BF16 values with what their BFP16 blocks decode to, which are BF16 values again.
-/// A block that reaches 2^111 becomes NaN, as one with an infinity does.
-void roundRowsToBfp16(const Rows &rows);
+/// A block that reaches 2^111 becomes NaN, as one with an infinity does. Split blocks take
+/// split values too.
+void roundRowsToBfp16(const Rows &rows, bool isSplit);
 
 /// Per channel, sums the rows' differences from the first row into `sums[0]`, and their squares
 /// into `sums[1]`. Differences keep the variance accurate where the mean is far from zero.

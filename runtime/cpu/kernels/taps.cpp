@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "runtime/cpu/kernels/taps.cpp"
 #include <hwy/foreach_target.h>
 
-#include "runtime/cpu/kernels/vectors-inl.h"
+#include "ops/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npuvae::cpu::HWY_NAMESPACE {
@@ -17,8 +17,11 @@ void gatherTaps(const TapTable &view, int64_t firstChannel, int64_t depth, const
     // What a last vector writes too much, the next tap replaces or the row's spare line takes.
     for (int64_t tap = 0; tap < table.taps; ++tap, to += depth) {
       const Bf16 *from = table[pixel][tap] + firstChannel;
-      for (int64_t channel = 0; channel < depth; channel += kLanes)
-        hn::StoreU(load(from + channel), kFloats, to + channel);
+      for (int64_t channel = 0; channel < depth; channel += kLanes) {
+        const Floats high = load(from + channel);
+        hn::StoreU(table.toLowPart == 0 ? high : high + load(from + channel + table.toLowPart),
+                   kFloats, to + channel);
+      }
     }
   }
 }

@@ -1,7 +1,7 @@
 // Kernels for convolutions of any shape. They find each pixel's inputs in a table of pointers.
 #pragma once
 
-#include "runtime/cpu/kernels/matmul.h"
+#include "ops/simd/matmul.h"
 #include "support/bf16.h"
 
 namespace npuvae::cpu {
@@ -11,6 +11,8 @@ namespace npuvae::cpu {
 struct TapTable {
   const Bf16 *const *rows;
   int64_t taps;
+  /// From a value to its low part, or 0 if it has none. Only gatherTaps reads them.
+  int64_t toLowPart;
 
   const Bf16 *const *operator[](int64_t pixel) const { return rows + pixel * taps; }
 };

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "runtime/cpu/kernels/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "runtime/cpu/kernels/vectors-inl.h"
+#include "ops/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npuvae::cpu::HWY_NAMESPACE {
@@ -91,8 +91,8 @@ HWY_INLINE void transformSquare(Read read, Write write) {
   }
 }
 
-void transformFilters(const Bf16 *weights, const PackedShape &shape, int64_t first, int64_t count,
-                      float *filters) {
+void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
+                      int64_t count, float *filters) {
   const int64_t panel = cpu::panelWidth(), width = padded(shape.columns),
                 stride = filterStride(shape);
   for (int64_t panelStart = 0; panelStart < width; panelStart += panel) {
@@ -102,7 +102,10 @@ void transformFilters(const Bf16 *weights, const PackedShape &shape, int64_t fir
            out += kLanes, to += kLanes) {
         const Bf16 *taps = weights + (out / kLine * shape.depth + in) * kTaps * kLine + out % kLine;
         transformSquare<FilterTransform>(
-            [=](int y, int x) HWY_ATTR { return load(taps + (y * kKernel + x) * kLine); },
+            [=](int y, int x) HWY_ATTR {
+              const Bf16 *tap = taps + (y * kKernel + x) * kLine;
+              return parts == 1 ? load(tap) : load(tap) + load(tap + shape.size() * kTaps);
+            },
             [=](int y, int x, Floats value)
                 HWY_ATTR { store(value, to + (y * kWindow + x) * stride); });
       }
@@ -150,9 +153,9 @@ HWY_EXPORT(transformFilters);
 HWY_EXPORT(transformInput);
 HWY_EXPORT(transformOutput);
 
-void winograd::transformFilters(const Bf16 *weights, const PackedShape &shape, int64_t first,
-                                int64_t count, float *filters) {
-  HWY_DYNAMIC_DISPATCH(transformFilters)(weights, shape, first, count, filters);
+void winograd::transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape,
+                                int64_t first, int64_t count, float *filters) {
+  HWY_DYNAMIC_DISPATCH(transformFilters)(weights, parts, shape, first, count, filters);
 }
 
 void winograd::transformInput(const Strip &strip, const Spectra &spectra) {

@@ -2,7 +2,7 @@
 // A 6x6 tile of results then takes 64 products per pair of channels, in place of 324.
 #pragma once
 
-#include "runtime/cpu/kernels/matmul.h"
+#include "ops/simd/matmul.h"
 #include "support/bf16.h"
 
 namespace npuvae::cpu::winograd {
@@ -25,10 +25,10 @@ inline int64_t filterStride(const PackedShape &shape) {
   return shape.size() + kLine;
 }
 
-/// Transforms `count` input channels from `first` on. The weights are [out /
-/// kLine][in][tap][kLine].
-void transformFilters(const Bf16 *weights, const PackedShape &shape, int64_t first, int64_t count,
-                      float *filters);
+/// Transforms `count` input channels from `first` on. The weights are [part][out / kLine][in]
+/// [tap][kLine], in one or two parts.
+void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
+                      int64_t count, float *filters);
 
 /// Tiles side by side in an image. `pixels` is the top row; the others follow `rowStride` apart.
 struct Strip {

@@ -13,26 +13,30 @@ public:
 
   void coverWeights(Storage &storage) const override {
     storage.layoutOf(op().getKeys()).cover(plan().products, 0);
-    storage.layoutOf(op().getValues()).cover(plan().products, plan().passes * plan().tiling.planes);
+    storage.layoutOf(op().getValues())
+        .cover(plan().products, source().valuePlanes(plan()) * plan().tiling.planes);
   }
 
   // For each row of keys, a core gets all planes of the keys and then its own planes of the values.
   WeightTransfers weights(Storage &storage) const override {
     const int64_t segmentRows = plan().products / plan().segments;
-    const auto rowByRow = [&](mlir::Value tokens, int64_t plane, int64_t planeStep,
-                              int64_t planes) {
+    const auto rowByRow = [&](mlir::Value tokens, int64_t plane, int64_t planeStep, int64_t planes,
+                              int64_t parts) {
       const schedule::GridLayout &layout = storage.layoutOf(tokens);
-      Transfer transfer = piecesOf(
-          tokens, 0, plane, {schedule::every(planeStep * layout.planeBytes(), planes)}, storage);
+      Transfer transfer =
+          piecesOf(tokens, 0, plane * parts,
+                   {schedule::every(layout.planeBytes(), parts),
+                    schedule::every(planeStep * parts * layout.planeBytes(), planes)},
+                   storage);
       transfer.acrossTurns = {schedule::every(layout.rowBytes(), segmentRows)};
       transfer.leg.perSegment = segmentRows * layout.rowBytes();
       return transfer;
     };
     WeightTransfers weights;
     for (int row = 0; row < device::kCoreRows; ++row)
-      weights[row] = {
-          rowByRow(op().getKeys(), 0, 1, plan().terms[0].planes()),
-          rowByRow(op().getValues(), planeInPassOf(row), plan().tiling.planes, plan().passes)};
+      weights[row] = {rowByRow(op().getKeys(), 0, 1, plan().terms[0].planes(), 1),
+                      rowByRow(op().getValues(), planeInPassOf(row), plan().tiling.planes,
+                               plan().passes, source().valueParts)};
     return weights;
   }
 
@@ -60,7 +64,8 @@ public:
 
   int64_t macs() const override {
     const schedule::Extent &extent = plan().sweep.extent;
-    return extent.pixels * source().keys * (terms()[0].depth + extent.channels);
+    return extent.pixels * source().keys *
+           (op().getKeys().getType().getChannels() + extent.channels);
   }
 
 private:
@@ -76,6 +81,9 @@ private:
     const int64_t scores = memory_.scores;
     const int64_t peaks = memory_.peaks;
     const int64_t factors = memory_.spare;
+    const int64_t lows = source().splitsScores ? memory_.lows : scores;
+    if (source().splitsScores)
+      tile.call(Opcode::NarrowLow, {lows, scores});
     tile.call(Opcode::Narrow, {scores, scores});
     tile.call(Opcode::Copy, {factors, peaks, kPieceBytes});
     tile.call(Opcode::RaisePeaks, {peaks, scores, keys});
@@ -83,8 +91,14 @@ private:
     tile.call(Opcode::Rescale, {memory_.totals, 1, factors});
     tile.call(Opcode::ToStrips, {factors});
     tile.call(Opcode::Rescale, {plan().workAddress, plan().passes, factors});
-    tile.call(Opcode::Exponentiate, {scores, scores, peaks, keys, scores, 0});
+    tile.call(Opcode::Exponentiate,
+              {scores, scores, peaks, keys, lows, source().splitsScores ? kLowScoreBound : 0});
     tile.call(Opcode::AddTotals, {memory_.totals, scores});
+    if (source().valueParts > 1) {
+      tile.call(Opcode::Copy, {memory_.lows, scores, kPieceBytes});
+      tile.dropBlocks(memory_.lows, Packing::ByBlock, kAllPixels, kPlaneChannels);
+      tile.encode(memory_.spare, memory_.lows, Packing::ByBlock, kAllPixels, kPlaneChannels);
+    }
     tile.encode(encodedScores(), scores, Packing::ByBlock, kAllPixels, kPlaneChannels);
   }
 
@@ -92,14 +106,19 @@ private:
   void addValues(const TileScript &tile, const Index &keys) const {
     constexpr int64_t kRowBytes = kPiecePixels * kBlockBytes;
     const int64_t planesPerChunk = schedule::Attend::planesPerChunk(plan().tiling);
-    tile.forEach(plan().passes / planesPerChunk, [&](Index chunk) {
-      const Index sums = plan().workAddress + chunk * (planesPerChunk * kSumsPieceBytes);
+    const int64_t parts = source().valueParts;
+    tile.forEach(source().valuePlanes(plan()) / planesPerChunk, [&](Index chunk) {
+      const Index first = chunk * planesPerChunk;
       tile.with(Fifo::Weights, [&](Index values) {
         tile.ifLess(0, keys, [&] {
           tile.forEach(planesPerChunk, [&](Index plane) {
-            tile.call(Opcode::Multiply, {sums + plane * kSumsPieceBytes, encodedScores(),
-                                         values + plane * kPackedPieceBytes, 1, kPiecePixels,
-                                         kRowBytes, kPlaneBlocks, kRowBytes, 1, 1, kPlaneChannels});
+            // The second of three parts meets the exponentials' low parts, in the spare piece.
+            const Index weights =
+                encodedScores() + (first + plane) % parts % 2 * (memory_.spare - encodedScores());
+            tile.call(Opcode::Multiply,
+                      {plan().workAddress + (first + plane) / parts * kSumsPieceBytes, weights,
+                       values + plane * kPackedPieceBytes, 1, kPiecePixels, kRowBytes, kPlaneBlocks,
+                       kRowBytes, 1, 1, kPlaneChannels});
           });
         });
       });

@@ -14,7 +14,8 @@ public:
   void coverWeights(Storage &storage) const override {
     const int64_t outputs = plan().passes * plan().tiling.planes;
     const bool transposed = source().otherIsTransposed;
-    storage.layoutOf(op().getOther()).cover(transposed ? 0 : outputs, transposed ? outputs : 0);
+    storage.layoutOf(op().getOther())
+        .cover(transposed ? 0 : outputs, transposed ? outputs * rowParts() : 0);
   }
 
   WeightTransfers weights(Storage &storage) const override {
@@ -22,15 +23,16 @@ public:
     const schedule::GridLayout &layout = storage.layoutOf(other);
     const bool transposed = source().otherIsTransposed;
     const int64_t summedStep = transposed ? layout.rowBytes() : layout.planeBytes();
-    const int64_t outputStep = transposed ? layout.planeBytes() : layout.rowBytes();
+    const int64_t outputStep = transposed ? rowParts() * layout.planeBytes() : layout.rowBytes();
     const schedule::Pattern turn = {
-        schedule::every(summedStep, plan().terms[0].planes()),
+        schedule::every(layout.planeBytes(), rowParts()),
+        schedule::every(summedStep, plan().terms[0].planes() / rowParts()),
         schedule::every(plan().tiling.planes * outputStep, plan().passes)};
     WeightTransfers weights;
     for (int row = 0; row < device::kCoreRows; ++row) {
       const int64_t first = planeInPassOf(row);
-      weights[row] = {
-          piecesOf(other, transposed ? 0 : first, transposed ? first : 0, turn, storage)};
+      weights[row] = {piecesOf(other, transposed ? 0 : first, transposed ? first * rowParts() : 0,
+                               turn, storage)};
     }
     return weights;
   }
@@ -45,11 +47,16 @@ public:
   }
 
   int64_t macs() const override {
-    return plan().sweep.extent.pixels * static_cast<int64_t>(sweep().getChannels()) *
-           terms()[0].depth;
+    const schedule::Extent other = tile::gridTypeOf(op().getOther()).extent();
+    return plan().sweep.extent.pixels * other.pixels * other.channels;
   }
 
 private:
+  /// The parts that lie side by side in each row that the sum runs over.
+  int64_t rowParts() const {
+    return source().otherIsTransposed ? countOf(tile::gridTypeOf(op().getOther()).parts()) : 1;
+  }
+
   tile::MultiplyOp op() const { return llvm::cast<tile::MultiplyOp>(sweep().source()); }
   const schedule::Multiply &source() const { return plan().sweep.source.get<schedule::Multiply>(); }
 };

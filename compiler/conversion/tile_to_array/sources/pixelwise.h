@@ -24,7 +24,12 @@ public:
         tile.forEach(plan().tiling.pieces(), [&](Index number) {
           const Index piece = plan().store ? tile.take(core::Fifo::Results) : plan().workAddress;
           writePiece(tile, piece, number, pass);
-          tile.finish(piece, number, pass, table);
+          if (leavesLowParts())
+            tile.with(core::Fifo::Activations, [&](Index lows) {
+              tile.finish(piece, number, pass, table, tile.ownPieceIn(lows));
+            });
+          else
+            tile.finish(piece, number, pass, table);
         });
       });
     });
@@ -34,6 +39,9 @@ protected:
   /// Takes a chunk from each of the source's fetches, and leaves BF16 at `piece`.
   virtual void writePiece(const TileScript &tile, const Index &piece, const Index &number,
                           const Index &pass) const = 0;
+
+  /// Whether writePiece leaves a chunk of low parts for the encoding to take in.
+  virtual bool leavesLowParts() const { return plan().gather.parts > 1; }
 
   static void copyNextPiece(const TileScript &tile, const Index &piece) {
     tile.with(core::Fifo::Activations, [&](Index chunk) {

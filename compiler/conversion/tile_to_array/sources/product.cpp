@@ -54,7 +54,8 @@ void ProductLowering::finishSums(const TileScript &tile, const Index &pass) cons
       tile.ifLess(slots - 1, number, [&] { tile.take(Fifo::Results); });
       piece = plan().workAddress + number % slots * kSumsPieceBytes;
     }
-    tile.call(Opcode::Narrow, {piece, sums});
+    tile.ifHighPart([&] { tile.call(Opcode::Narrow, {piece, sums}); });
+    tile.ifLowPart([&] { tile.call(Opcode::NarrowLow, {piece, sums}); });
     tile.finish(piece, number, pass, 0);
   });
 }

@@ -12,11 +12,12 @@ public:
 
   void writeTile(const TileScript &tile) const override {
     startSoftmax(tile, memory_);
-    scanAllPlanes(tile, [&](Index from, Index number, Index channels) {
+    scanAllPlanes(tile, [&](Index from, Index lows, Index number, Index channels) {
       tile.call(Opcode::RaisePeaks, {peaksOf(number), from, channels});
     });
-    scanAllPlanes(tile, [&](Index from, Index number, Index channels) {
-      tile.call(Opcode::Exponentiate, {memory_.spare, from, peaksOf(number), channels, from, 0});
+    scanAllPlanes(tile, [&](Index from, Index lows, Index number, Index channels) {
+      tile.call(Opcode::Exponentiate,
+                {memory_.spare, from, peaksOf(number), channels, lows, lowsBound()});
       tile.call(Opcode::AddTotals, {totalsOf(number), memory_.spare});
     });
     tile.forEach(plan().tiling.pieces(),
@@ -27,25 +28,27 @@ public:
 private:
   void writePiece(const TileScript &tile, const Index &piece, const Index &number,
                   const Index &pass) const override {
-    tile.with(Fifo::Activations, [&](Index chunk) {
+    withChunks(tile, [&](Index chunk, Index lows) {
       const Index from = tile.ownPieceIn(chunk);
       tile.call(Opcode::Exponentiate,
                 {piece, from, peaksOf(number),
-                 channelsFrom(tile.ownPlane(pass, plan().tiling.planes), inputChannels()), from,
-                 0});
+                 channelsFrom(tile.ownPlane(pass, plan().tiling.planes), inputChannels()),
+                 tile.ownPieceIn(lows), lowsBound()});
       tile.call(Opcode::ScalePixels, {piece, totalsOf(number)});
     });
   }
 
   /// A softmax spans all planes, so each core reads the other cores' pieces of its pixels too.
-  void scanAllPlanes(const TileScript &tile,
-                     llvm::function_ref<void(Index from, Index number, Index channels)> use) const {
+  void scanAllPlanes(
+      const TileScript &tile,
+      llvm::function_ref<void(Index from, Index lows, Index number, Index channels)> use) const {
     const schedule::Tiling &tiling = plan().tiling;
     tile.forEach(plan().passes, [&](Index pass) {
       tile.forEach(tiling.pieces(), [&](Index number) {
-        tile.with(Fifo::Activations, [&](Index chunk) {
+        withChunks(tile, [&](Index chunk, Index lows) {
           tile.forEach(tiling.planes, [&](Index plane) {
-            use(tile.pieceIn(chunk, plane * tiling.coresPerPlane() + tile.rowGroup), number,
+            const Index row = plane * tiling.coresPerPlane() + tile.rowGroup;
+            use(tile.pieceIn(chunk, row), tile.pieceIn(lows, row), number,
                 channelsFrom(pass * tiling.planes + plane, inputChannels()));
           });
         });
@@ -53,6 +56,20 @@ private:
     });
   }
 
+  /// Gives the next chunk of scores and that of their low parts. Without those, it gives the first
+  /// twice.
+  void withChunks(const TileScript &tile,
+                  llvm::function_ref<void(Index chunk, Index lows)> use) const {
+    tile.with(Fifo::Activations, [&](Index chunk) {
+      if (plan().gather.parts == 1)
+        use(chunk, chunk);
+      else
+        tile.with(Fifo::Activations, [&](Index lows) { use(chunk, lows); });
+    });
+  }
+
+  bool leavesLowParts() const override { return false; }
+  int64_t lowsBound() const { return plan().gather.parts == 1 ? 0 : kLowScoreBound; }
   int64_t inputChannels() const { return tile::gridTypeOf(fetchedGrid(0)).getChannels(); }
   Index peaksOf(const Index &number) const { return memory_.peaks + number * kPieceBytes; }
   Index totalsOf(const Index &number) const { return memory_.totals + number * kSumsPieceBytes; }

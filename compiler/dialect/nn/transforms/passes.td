@@ -60,3 +60,33 @@ def FusePass : Nn_Pass<"nn-fuse"> {
 def CheckLowerablePass : Nn_Pass<"nn-check-lowerable"> {
   let summary = "Reports every op that the dd dialect has no counterpart for";
 }
+
+def QuantizePass : Nn_Pass<"nn-quantize"> {
+  let summary = "Decides the number format of every operand";
+  let description = [{
+    Runs after all folding, and marks each layer with the attributes of passes.h. The lowering then
+    rounds each weight once, as marked. It looks at the graph and its shapes, and at names only to
+    find the nodes that the user asks for.
+
+    `plain` marks nothing. `standard` splits the products that the input reaches first, if that is
+    nearly free, and attention's scores. It keeps gamma and beta exact, and keeps the low part of
+    weights that an upsampling will be folded into. `full` splits the operands of every product.
+  }];
+  let options = [
+    Option<"precision", "precision", "::npuvae::compiler::Precision",
+           "::npuvae::compiler::Precision::Standard", "Which layers to raise", [{::llvm::cl::values(
+             clEnumValN(::npuvae::compiler::Precision::Plain, "plain", "None"),
+             clEnumValN(::npuvae::compiler::Precision::Standard, "standard", "The nearly free"),
+             clEnumValN(::npuvae::compiler::Precision::Full, "full", "All"))}]>,
+    ListOption<"preciseNodes", "precise", "std::string", "ONNX nodes whose layers are raised too">,
+  ];
+}
+
+def CenterKeysPass : Nn_Pass<"nn-center-keys"> {
+  let summary = "Takes out of an attention's keys what all of them share";
+  let description = [{
+    A vector that is added to every key adds one number to all of a query's scores, which the
+    softmax ignores. It only uses up bits. So the keys' bias becomes what cancels the constant part
+    of their input. This is done where `nn-quantize` has split the scores.
+  }];
+}

@@ -6,7 +6,7 @@
 #define NPUVAE_CPU_VECTORS_INL_H
 #endif
 
-#include "runtime/cpu/kernels/rows.h"
+#include "ops/simd/rows.h"
 #include "support/bf16.h"
 
 #include <hwy/highway.h>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/op_list.h"
-#include "support/bf16.h"
 
 #include <functional>
 #include <map>
@@ -13,20 +12,21 @@ namespace npuvae::tool {
 using Cuts = std::map<ops::TensorId, int64_t>;
 
 /// The ops that compute one cut tensor from the nearest others. A BFP16 tensor is encoded from BF16
-/// values, so values cross a cut as those, and the piece that reads them does the encoding.
-class Piece {
+/// values, so the excerpt that writes it stops at those, and the one that reads it rounds and
+/// encodes.
+class Excerpt {
 public:
-  using Values = std::vector<Bf16>;
+  using Values = std::vector<float>;
   using Runner = std::function<Values(const std::vector<const Values *> &inputs)>;
 
-  /// `list` must outlive the piece, and its input must be among the cuts.
-  Piece(const ops::OpList &list, const Cuts &cuts, ops::TensorId result);
+  /// `list` must outlive the excerpt, and its input must be among the cuts.
+  Excerpt(const ops::OpList &list, const Cuts &cuts, ops::TensorId result);
 
   /// The list's cut tensors that it reads.
   const std::vector<ops::TensorId> &inputs() const { return inputs_; }
 
-  /// A piece with one input runs on the cpu back end. That takes no more than one, so a sum or a
-  /// product of two activations runs on the interpreter.
+  /// An excerpt with one input runs on the cpu back end. That takes no more than one, so a sum or a
+  /// product of two activations runs on the interpreter, and so does a product with a split result.
   Runner load(int threads) const;
 
 private:

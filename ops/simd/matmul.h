@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cpu/kernels/rows.h"
+#include "ops/simd/rows.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "tools/check/piece.h"
+#include "tools/check/excerpt.h"
 
 #include "meta/bundle/model_interface.h"
 #include "ops/interpreter.h"
@@ -13,7 +13,7 @@ namespace npuvae::tool {
 
 using ops::TensorId;
 
-Piece::Piece(const ops::OpList &list, const Cuts &cuts, TensorId result)
+Excerpt::Excerpt(const ops::OpList &list, const Cuts &cuts, TensorId result)
     : list_(&list), cuts_(cuts), result_(result) {
   std::set<TensorId> wanted = {result};
   std::set<TensorId> read;
@@ -27,17 +27,18 @@ Piece::Piece(const ops::OpList &list, const Cuts &cuts, TensorId result)
   inputs_.assign(read.begin(), read.end());
 }
 
-Piece::Runner Piece::load(int threads) const {
-  return inputs_.size() == 1 ? loadOnCpu(threads) : loadOnInterpreter(threads);
+Excerpt::Runner Excerpt::load(int threads) const {
+  return inputs_.size() == 1 && !typeAtCut(result_).isSplit ? loadOnCpu(threads)
+                                                            : loadOnInterpreter(threads);
 }
 
-ops::TensorType Piece::typeAtCut(TensorId tensor) const {
-  Shape shape = list_->tensors[tensor].type.shape;
-  shape.back() = cuts_.at(tensor);
-  return {ops::DType::Bf16, std::move(shape)};
+ops::TensorType Excerpt::typeAtCut(TensorId tensor) const {
+  ops::TensorType type = list_->tensors[tensor].type;
+  type.shape.back() = cuts_.at(tensor);
+  return {ops::DType::Bf16, type.shape, type.isSplit && type.dtype == ops::DType::Bf16};
 }
 
-Piece::Runner Piece::loadOnCpu(int threads) const {
+Excerpt::Runner Excerpt::loadOnCpu(int threads) const {
   ops::OpList part{};
   std::map<TensorId, TensorId> ids;
   const auto adopt = [&](TensorId &tensor) {
@@ -65,20 +66,21 @@ Piece::Runner Piece::loadOnCpu(int threads) const {
   ops::validate(part);
 
   const std::shared_ptr<runtime::Backend> backend = runtime::makeCpuBackend(part, threads);
-  return [backend, size = elementCount(typeAtCut(result_).shape)](const auto &inputs) {
-    Values result(size);
-    backend->decode(*inputs[0], result, {});
-    return result;
+  return [backend, shape = typeAtCut(result_).shape](const auto &inputs) {
+    std::vector<Bf16> result(elementCount(shape));
+    backend->decode(toBf16Parts(*inputs[0], backend->inputParts()), result, {});
+    return reference::widen(shape, result).values;
   };
 }
 
-Piece::Runner Piece::loadOnInterpreter(int threads) const {
+Excerpt::Runner Excerpt::loadOnInterpreter(int threads) const {
   return [this, pool = std::make_shared<ThreadPool>(threads)](const auto &inputs) {
     using reference::FloatTensor;
     std::map<TensorId, FloatTensor> values;
     for (size_t index = 0; index < inputs_.size(); ++index) {
       const TensorId id = inputs_[index];
-      FloatTensor &value = values[id] = reference::widen(typeAtCut(id).shape, *inputs[index]);
+      FloatTensor &value = values[id] =
+          reference::roundToType({typeAtCut(id).shape, *inputs[index]}, typeAtCut(id));
       if (const ops::TensorType &type = list_->tensors[id].type; type.dtype != ops::DType::Bf16)
         value = reference::roundToType(value, type);
     }
@@ -87,15 +89,13 @@ Piece::Runner Piece::loadOnInterpreter(int threads) const {
       operands.reserve(op->inputs.size() + op->constants.size());
       for (const TensorId id : op->inputs)
         operands.push_back(values.at(id));
-      for (const TensorId id : op->constants)
-        operands.push_back(reference::decodeConstant(list_->tensors[id]));
-      values[op->output] = reference::roundToType(
-          reference::computeOp(*list_, *op, std::move(operands), *pool),
-          op->output == result_ ? typeAtCut(result_) : list_->tensors[op->output].type);
+      std::ranges::move(reference::decodeConstants(*list_, *op), std::back_inserter(operands));
+      FloatTensor computed = reference::computeOp(*list_, *op, std::move(operands), *pool);
+      values[op->output] = op->output == result_
+                               ? reference::roundToType(computed, typeAtCut(result_))
+                               : reference::roundResult(*list_, *op, std::move(computed));
     }
-    Values result(values.at(result_).values.size());
-    std::ranges::transform(values.at(result_).values, result.begin(), Bf16::from);
-    return result;
+    return std::move(values.at(result_).values);
   };
 }
 

@@ -1,10 +1,10 @@
-#include "runtime/cpu/kernels/matmul.h"
+#include "ops/simd/matmul.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runtime/cpu/kernels/matmul.cpp"
+#define HWY_TARGET_INCLUDE "ops/simd/matmul.cpp"
 #include <hwy/foreach_target.h>
 
-#include "runtime/cpu/kernels/vectors-inl.h"
+#include "ops/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npuvae::cpu::HWY_NAMESPACE {
