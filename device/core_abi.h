@@ -30,7 +30,7 @@ constexpr int32_t kPlaneBlocks = kPlaneChannels / kBlockChannels;
 /// A piece as BF16 is [pixel][channel].
 constexpr int32_t kPixelBytes = 2 * kPlaneChannels;
 constexpr int32_t kPieceBytes = kPiecePixels * kPixelBytes;
-/// As fp32 sums it is in strips of [4 pixels][8 channels], with channels changing fastest.
+/// As fp32 sums it is in bricks of [4 pixels][8 channels], with channels changing fastest.
 constexpr int32_t kSumsPieceBytes = 2 * kPieceBytes;
 /// As BFP16 it is in squares of [8 pixels][8 channels], likewise.
 constexpr int32_t kPackedPieceBytes = kPiecePixels * kPlaneBlocks * kBlockBytes;
@@ -128,7 +128,7 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(Upsample, upsample, 2, kInEverySet)                                                       \
   KERNEL(ShiftChannels, shiftChannels, 3, kInGates | kInCurves)                                    \
   KERNEL(Visible, visible, 7, kInEverySet)                                                         \
-  KERNEL(ToStrips, toStrips, 1, kInAttention)                                                      \
+  KERNEL(ToBricks, toBricks, 1, kInAttention)                                                      \
   KERNEL(Encode, encode, 5, kInEverySet)                                                           \
   KERNEL(DropBlocks, dropBlocks, 4, kInEverySet)                                                   \
   KERNEL(StartSums, startSums, 3, kInEverySet)                                                     \

@@ -27,8 +27,8 @@ void shiftChannels(Address piece, Address nextPlane, int32_t count);
 int32_t visible(int32_t number, int32_t tileWidth, int32_t left, int32_t top, int32_t width,
                 int32_t fullRows, int32_t lastRowWidth);
 
-/// Reorders a piece into strips, as sums have them.
-void toStrips(Address piece);
+/// Reorders a piece into bricks, as sums have them.
+void toBricks(Address piece);
 
 /// Writes a piece as BFP16 with the given Packing, and spoils it. What is not a visible pixel's
 /// real channel becomes zero. `to` may be `piece`, unless the packing is ByBlock.

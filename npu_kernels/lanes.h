@@ -9,12 +9,12 @@
 
 namespace npuvae::core::kernels {
 
-/// The matrix unit's operand is a square of 8 pixels by 8 channels: two strips, 4 pixels apart.
+/// The matrix unit's operand is a square of 8 pixels by 8 channels: two bricks, 4 pixels apart.
 constexpr unsigned kSquareLanes = kOperandRows * kBlockChannels;
-constexpr int32_t kStripPixels = 4;
+constexpr int32_t kBrickPixels = 4;
 constexpr int32_t kPieceSquares = kPiecePixels * kPlaneChannels / kSquareLanes;
 
-// Each holds a pixel or a strip. Twice the lanes would double the moves in a loop's code, and leave
+// Each holds a pixel or a brick. Twice the lanes would double the moves in a loop's code, and leave
 // no registers for its constants.
 using Pixel = aie::vector<bfloat16, kPlaneChannels>;
 using Floats = aie::vector<float, kPlaneChannels>;
@@ -131,7 +131,7 @@ void updatePixelsCompactly(Address piece, const Compute &compute) {
   platform::repeatCompactly(kPiecePixels, [&] { storeNext(at, compute(load<Pixel>(at))); });
 }
 
-/// Stores 4 pixels as 4 strips, or the other way round. `vector(i)` gives each of the four.
+/// Stores 4 pixels as 4 bricks, or the other way round. `vector(i)` gives each of the four.
 template <typename Vector>
 void storeRegrouped(Pointer &to, const Vector &vector) {
   const auto [evenFront, oddFront] = aie::interleave_unzip(vector(0), vector(1), kBlockChannels);

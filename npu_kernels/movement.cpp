@@ -30,38 +30,38 @@ void mask(Address piece, int32_t visiblePixels, int32_t channels) {
 // Several kernels share each function that is never inlined.
 [[gnu::noinline]] void regroup(Address piece) {
   Pointer at = pointerTo(piece);
-  for (int32_t first = 0; first < kPiecePixels; first += kStripPixels)
+  for (int32_t first = 0; first < kPiecePixels; first += kBrickPixels)
     storeRegrouped(at, [&](int32_t pixel) { return load<Pixel>(at + pixel * kPixelBytes); });
 }
 
 using SquareSums = aie::accum<accfloat, kSquareLanes>;
 
-/// In a piece of strips, a square's second strip lies this far after its first.
-constexpr int32_t kToLowerStrip = kPlaneBlocks * kPixelBytes;
+/// In a piece of bricks, a square's second brick lies this far after its first.
+constexpr int32_t kToLowerBrick = kPlaneBlocks * kPixelBytes;
 
-Pointer upperStripOf(Pointer strips, uint32_t square) {
-  return strips + (2 * square - square % kPlaneBlocks) * kPixelBytes;
+Pointer upperBrickOf(Pointer bricks, uint32_t square) {
+  return bricks + (2 * square - square % kPlaneBlocks) * kPixelBytes;
 }
 
-auto loadStrips(const char *upper) {
-  return aie::concat(load<Pixel>(upper), load<Pixel>(upper + kToLowerStrip));
+auto loadBricks(const char *upper) {
+  return aie::concat(load<Pixel>(upper), load<Pixel>(upper + kToLowerBrick));
 }
 
 /// Replaces each square of a piece by the sums that `compute` gives for it.
 template <typename Compute>
-void updateSquares(Address strips, const Compute &compute) {
+void updateSquares(Address bricks, const Compute &compute) {
   uint32_t index = 0;
   platform::repeatCompactly(kPieceSquares, [&] {
-    char *const upper = upperStripOf(pointerTo(strips), index++);
-    const SquareSums square = compute(loadStrips(upper));
+    char *const upper = upperBrickOf(pointerTo(bricks), index++);
+    const SquareSums square = compute(loadBricks(upper));
     store(upper, rounded(square.extract<kPlaneChannels>(0)));
-    store(upper + kToLowerStrip, rounded(square.extract<kPlaneChannels>(1)));
+    store(upper + kToLowerBrick, rounded(square.extract<kPlaneChannels>(1)));
   });
 }
 
-[[gnu::noinline]] void transposeIfPackedSo(Address strips, int32_t packing) {
+[[gnu::noinline]] void transposeIfPackedSo(Address bricks, int32_t packing) {
   if (packing == static_cast<int32_t>(Packing::Transposed))
-    updateSquares(strips,
+    updateSquares(bricks,
                   [](const auto &square) { return SquareSums(aie::transpose(square, 8, 8)); });
 }
 
@@ -73,15 +73,15 @@ void updateSquares(Address strips, const Compute &compute) {
   transposeIfPackedSo(piece, packing);
 }
 
-void pack(Address to, Address strips, int32_t packing) {
+void pack(Address to, Address bricks, int32_t packing) {
   aie::block_vector_output_buffer_stream<bfp16ebs8, kSquareLanes> out(
       platform::pointerTo<bfp16ebs8>(to));
   // Steps of 4, with the carry brought round, go through 4 by 4 squares column by column.
   const uint32_t step = packing == static_cast<int32_t>(Packing::ByBlock) ? kPlaneBlocks : 1;
   const auto squareAt = [&](uint32_t at) {
-    return loadStrips(upperStripOf(pointerTo(strips), at % kPieceSquares + at / kPieceSquares));
+    return loadBricks(upperBrickOf(pointerTo(bricks), at % kPieceSquares + at / kPieceSquares));
   };
-  // In place, a square's bytes fall on the next one's first strip, so that is read before.
+  // In place, a square's bytes fall on the next one's first brick, so that is read before.
   auto next = squareAt(0);
   for (uint32_t at = step, left = kPieceSquares; left != 0; at += step, --left) {
     const SquareSums square(next);
@@ -142,7 +142,7 @@ int32_t visible(int32_t number, int32_t tileWidth, int32_t left, int32_t top, in
   return static_cast<int32_t>(bits);
 }
 
-void toStrips(Address piece) {
+void toBricks(Address piece) {
   regroup(piece);
 }
 

@@ -7,16 +7,16 @@ using OperandStream = aie::block_vector_input_buffer_stream<bfp16ebs8, kSquareLa
 using Square = aie::accum<accfloat, kSquareLanes>;
 
 /// The sums of 4 pixels, and of a square's 8.
-constexpr int32_t kStripRowBytes = kPlaneBlocks * kFloatsBytes;
-constexpr int32_t kSquareRowBytes = 2 * kStripRowBytes;
+constexpr int32_t kBrickRowBytes = kPlaneBlocks * kFloatsBytes;
+constexpr int32_t kSquareRowBytes = 2 * kBrickRowBytes;
 
 Square loadSquare(const char *upper) {
-  return aie::concat(Sums(load<Floats>(upper)), Sums(load<Floats>(upper + kStripRowBytes)));
+  return aie::concat(Sums(load<Floats>(upper)), Sums(load<Floats>(upper + kBrickRowBytes)));
 }
 
 void storeSquare(Pointer upper, const Square &square) {
   store(upper, square.extract<kPlaneChannels>(0).to_vector<float>());
-  store(upper + kStripRowBytes, square.extract<kPlaneChannels>(1).to_vector<float>());
+  store(upper + kBrickRowBytes, square.extract<kPlaneChannels>(1).to_vector<float>());
 }
 
 OperandStream openAt(Address address) {
@@ -62,13 +62,13 @@ struct Reduction {
 } // namespace
 
 void startSums(Address sums, int32_t pieces, Address bias) {
-  const auto stripOf = [biases = pointerTo(bias)](int32_t block) {
+  const auto brickOf = [biases = pointerTo(bias)](int32_t block) {
     return load<aie::vector<float, kBlockChannels>>(biases + 4 * kBlockChannels * block)
         .grow_replicate<kPlaneChannels>();
   };
-  const Floats first = stripOf(0), second = stripOf(1), third = stripOf(2), fourth = stripOf(3);
+  const Floats first = brickOf(0), second = brickOf(1), third = brickOf(2), fourth = brickOf(3);
   Pointer target = pointerTo(sums);
-  repeat(pieces * (kPiecePixels / kStripPixels), 1, [&](int32_t) {
+  repeat(pieces * (kPiecePixels / kBrickPixels), 1, [&](int32_t) {
     storeNext(target, first);
     storeNext(target, second);
     storeNext(target, third);
@@ -99,11 +99,11 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
 
 void narrow(Address piece, Address sums) {
   Pointer target = pointerTo(piece), source = pointerTo(sums);
-  for (int32_t first = 0; first < kPiecePixels; first += kStripPixels) {
+  for (int32_t first = 0; first < kPiecePixels; first += kBrickPixels) {
     storeRegrouped(target, [&](int32_t block) {
       return rounded(load<Floats>(source + block * kFloatsBytes));
     });
-    source += kStripRowBytes;
+    source += kBrickRowBytes;
   }
 }
 
@@ -114,7 +114,7 @@ void narrowLow(Address piece, Address sums) {
     storeNext(target, rounded(aie::sub(exact, rounded(exact))));
   });
   // Regrouping is its own inverse.
-  toStrips(piece);
+  toBricks(piece);
 }
 
 } // namespace npuvae::core::kernels

@@ -28,7 +28,7 @@ constexpr KernelSets kSoftmaxSets =
     setsThatHoldAll({Opcode::RaisePeaks, Opcode::Exponentiate, Opcode::AddTotals,
                      Opcode::InvertTotals, Opcode::ScalePixels});
 constexpr KernelSets kAttendSets =
-    kSoftmaxSets & setsThatHoldAll({Opcode::Rescale, Opcode::ToStrips});
+    kSoftmaxSets & setsThatHoldAll({Opcode::Rescale, Opcode::ToBricks});
 // So fusion can turn a softmax into attention wherever the softmax could run.
 static_assert(kAttendSets == kSoftmaxSets);
 

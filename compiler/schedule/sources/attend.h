@@ -67,7 +67,7 @@ public:
                                   callCycles<Opcode::Narrow>(kAnyBuffer, kAnyBuffer) +
                                   callCycles<Opcode::Copy>(kAnyBuffer, kAnyBuffer, kPieceBytes) +
                                   softmax.raisePeaks + 2 * softmax.exponentiate + rescale(1) +
-                                  callCycles<Opcode::ToStrips>(kAnyBuffer) + rescale(plan.passes) +
+                                  callCycles<Opcode::ToBricks>(kAnyBuffer) + rescale(plan.passes) +
                                   softmax.addTotals + encodeCycles(Packing::ByBlock) +
                                   3 * kIndexCycles;
     const auto planes = static_cast<double>(plan.passes);

@@ -89,7 +89,7 @@ private:
     tile.call(Opcode::RaisePeaks, {peaks, scores, keys});
     tile.call(Opcode::Exponentiate, {factors, factors, peaks, kPlaneChannels, factors, 0});
     tile.call(Opcode::Rescale, {memory_.totals, 1, factors});
-    tile.call(Opcode::ToStrips, {factors});
+    tile.call(Opcode::ToBricks, {factors});
     tile.call(Opcode::Rescale, {plan().workAddress, plan().passes, factors});
     tile.call(Opcode::Exponentiate,
               {scores, scores, peaks, keys, lows, source().splitsScores ? kLowScoreBound : 0});
