@@ -242,3 +242,26 @@ func.func @f(%x: !in) {
   }
   return
 }
+
+// -----
+
+!grid = !tile.grid<64 by 8, 32 bf16>
+func.func @f(%x: !grid) {
+  %y = tile.sweep channels 32 -> (!grid) {
+    // expected-error @below {{a slice axis needs a positive count and stride}}
+    %0 = tile.unfold %x {down = #tile.slice_axis<count = 0, stride = 1>,
+                         across = #tile.slice_axis<count = 1, stride = 1>, copies = 1} : !grid
+  }
+  return
+}
+
+// -----
+
+!grid = !tile.grid<64 by 8, 32 bf16>
+func.func @f(%x: !grid) {
+  %y = tile.sweep channels 32 -> (!grid) {
+    // expected-error @below {{attribute 'block_height' failed to satisfy constraint}}
+    %0 = tile.spread %x {block_height = 0, block_width = 1} : !grid
+  }
+  return
+}

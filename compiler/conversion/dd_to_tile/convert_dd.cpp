@@ -129,7 +129,7 @@ private:
                                    unfolding.inputPlanes() * slicing.count() * core::kPlaneChannels,
                                    Format::Bfp16, 0, gridFor(conv.getInput()).getParts());
     const auto fields = [&](const schedule::SliceAxis &axis) {
-      return builder_.getDenseI64ArrayAttr({axis.count, axis.stride, axis.step, axis.pad});
+      return builder_.getAttr<SliceAxisAttr>(axis.count, axis.stride, axis.step, axis.pad);
     };
     const Value image = unencoded_.lookup(conv.getInput());
     return sweep(slices, gridTypeOf(image).getChannels(), [&] {

@@ -26,8 +26,12 @@ void SoftmaxOp::describe(schedule::Sweep &sweep) {
 }
 
 void UnfoldOp::describe(schedule::Sweep &sweep) {
-  const auto axis = [](llvm::ArrayRef<int64_t> fields, int64_t extent) {
-    return schedule::SliceAxis{fields[0], fields[1], fields[2], fields[3], extent};
+  const auto axis = [](SliceAxisAttr slices, int64_t extent) {
+    return schedule::SliceAxis{.count = slices.getCount(),
+                               .stride = slices.getStride(),
+                               .step = slices.getStep(),
+                               .pad = slices.getPad(),
+                               .extent = extent};
   };
   const schedule::Extent image = getInput().getType().extent();
   const schedule::Slicing slicing{axis(getDown(), image.rows()), axis(getAcross(), image.width),

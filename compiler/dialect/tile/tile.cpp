@@ -1,6 +1,7 @@
 #include "compiler/dialect/tile/tile.h"
 
 #include "compiler/dialect/dd/dd.h"
+#include "compiler/support/mirrored_enum.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 #include <mlir/IR/DialectImplementation.h>
@@ -47,13 +48,26 @@ llvm::LogicalResult verifyStaged(SweepOp sweep) {
 
 } // namespace
 
+NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bf16);
+NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bfp16);
+NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bfp16Transposed);
+
 void TileDialect::initialize() {
   addTypes<GridType, MomentsType, TableType, PieceType>();
-  addAttributes<TilingAttr>();
+  addAttributes<SliceAxisAttr, TilingAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "compiler/dialect/tile/tile.op-defs.inc"
       >();
+}
+
+llvm::LogicalResult SliceAxisAttr::verify(llvm::function_ref<mlir::InFlightDiagnostic()> emitError,
+                                          int64_t count, int64_t stride, int64_t step,
+                                          int64_t pad) {
+  if (count < 1 || stride < 1 || step < 0 || pad < 0)
+    return emitError()
+           << "a slice axis needs a positive count and stride, and no negative step or pad";
+  return llvm::success();
 }
 
 WeightShape WeightShape::of(mlir::Value weights) {

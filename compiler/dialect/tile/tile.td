@@ -18,7 +18,7 @@ def Tile_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
 }
 
-// In the order of schedule::Format.
+// This mirrors schedule::Format, which tile.cpp asserts.
 def Tile_Format : I32EnumAttr<"Format", "number format", [
     I32EnumAttrCase<"Bf16", 0, "bf16">, I32EnumAttrCase<"Bfp16", 1, "bfp16">,
     I32EnumAttrCase<"Bfp16Transposed", 2, "bfp16t">]> {
@@ -94,7 +94,17 @@ def Tile_Bf16Grid : Tile_GridOf<"Bf16">;
 def Tile_Bfp16Grid : Tile_GridOf<"Bfp16">;
 def Tile_TransposedGrid : Tile_GridOf<"Bfp16Transposed">;
 
-def Tile_SliceAxis : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<4>]>;
+def Tile_SliceAxisAttr : AttrDef<Tile_Dialect, "SliceAxis"> {
+  let mnemonic = "slice_axis";
+  let summary = "Pixel x of slice i is pixel x * stride + i * step - pad of the image";
+  let parameters = (ins "int64_t":$count, "int64_t":$stride,
+                        DefaultValuedParameter<"int64_t", "0">:$step,
+                        DefaultValuedParameter<"int64_t", "0">:$pad);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+defvar Tile_Positive = ConfinedAttr<I64Attr, [IntPositive]>;
 
 def Tile_SourceOpInterface : OpInterface<"SourceOpInterface"> {
   let cppNamespace = "::npuvae::tile";
@@ -172,15 +182,15 @@ def Tile_UpsampleOp : Tile_SourceOp<"upsample", "Reads a grid, doubling its pixe
 def Tile_SoftmaxOp : Tile_SourceOp<"softmax", "Reads a grid three times, for its softmax">;
 
 def Tile_UnfoldOp : Tile_SourceOp<"unfold", "Reads strided, shifted and padded slices of a grid",
-    (ins Tile_Bf16Grid:$input, Tile_SliceAxis:$down, Tile_SliceAxis:$across, I64Attr:$copies)> {
+    (ins Tile_Bf16Grid:$input, Tile_SliceAxisAttr:$down, Tile_SliceAxisAttr:$across,
+         Tile_Positive:$copies)> {
   let description = [{
-    An axis is the count, stride, step and pad of a schedule::SliceAxis. The result's planes are
-    [plane][slice down][slice across][copy].
+    The result's planes are [plane][slice down][slice across][copy].
   }];
 }
 
 def Tile_SpreadOp : Tile_SourceOp<"spread", "Reads each pixel's channels as a block of pixels",
-    (ins Tile_Bf16Grid:$input, I64Attr:$block_height, I64Attr:$block_width)>;
+    (ins Tile_Bf16Grid:$input, Tile_Positive:$block_height, Tile_Positive:$block_width)>;
 
 def Tile_MultiplyOp : Tile_SourceOp<"multiply", "Tokens times keys, or times transposed values",
     (ins Tile_Bfp16Grid:$input, AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>:$other)>;
