@@ -265,3 +265,15 @@ func.func @f(%x: !grid) {
   }
   return
 }
+
+// -----
+
+!grid = !tile.grid<64 by 8, 32 bf16>
+!split = !tile.grid<64 by 8, 32 bfp16 parts high_low_high>
+func.func @f(%x: !grid) {
+  // expected-error @below {{stores parts, so it can gather no moments}}
+  %y, %m = tile.sweep channels 32 -> (!split, !tile.moments<64 by 8, 32>) {
+    %0 = tile.load %x : !grid
+  }
+  return
+}

@@ -22,13 +22,6 @@
 namespace npuvae::tile {
 namespace {
 
-static_assert(static_cast<int>(Parts::Whole) == static_cast<int>(schedule::Parts::Whole) &&
-              static_cast<int>(Parts::HighLow) == static_cast<int>(schedule::Parts::HighLow) &&
-              static_cast<int>(Parts::HighLowHigh) ==
-                  static_cast<int>(schedule::Parts::HighLowHigh) &&
-              static_cast<int>(Parts::HighHighLow) ==
-                  static_cast<int>(schedule::Parts::HighHighLow));
-
 template <typename Type>
 mlir::TypedValue<Type> resultOfType(SweepOp sweep) {
   for (const mlir::Value result : sweep.getOutputs())
@@ -51,6 +44,10 @@ llvm::LogicalResult verifyStaged(SweepOp sweep) {
 NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bf16);
 NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bfp16);
 NPUVAE_ASSERT_MIRRORED(Format, schedule::Format, Bfp16Transposed);
+NPUVAE_ASSERT_MIRRORED(Parts, schedule::Parts, Whole);
+NPUVAE_ASSERT_MIRRORED(Parts, schedule::Parts, HighLow);
+NPUVAE_ASSERT_MIRRORED(Parts, schedule::Parts, HighLowHigh);
+NPUVAE_ASSERT_MIRRORED(Parts, schedule::Parts, HighHighLow);
 
 void TileDialect::initialize() {
   addTypes<GridType, MomentsType, TableType, PieceType>();
