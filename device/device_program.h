@@ -3,6 +3,7 @@
 
 #include "device/layer_map.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -10,10 +11,11 @@
 
 namespace npuvae::device {
 
-/// Where the BF16 elements of the input or output lie in its host buffer. Channels come in planes,
+/// Where the BF16 elements of an input or output lie in its host buffer. Channels come in planes,
 /// and pixels, counted in reading order, in rows. Bytes that hold no element are zero in the input
 /// and meaningless in the output.
 struct HostLayout {
+  /// The buffer has at least this many. The next input or output may lie after them.
   int64_t bufferBytes;
   int64_t firstByte;
   int64_t pixelsPerRow;
@@ -37,6 +39,14 @@ struct HostLayout {
   friend bool operator==(const HostLayout &, const HostLayout &) = default;
 };
 
+/// The size of the host buffer in which these lie side by side.
+inline int64_t bufferBytesOf(const std::vector<HostLayout> &layouts) {
+  int64_t bytes = 0;
+  for (const HostLayout &layout : layouts)
+    bytes = std::max(bytes, layout.bufferBytes);
+  return bytes;
+}
+
 struct DeviceProgram {
   /// The identity of the routes and core program that the streams were compiled for.
   std::string overlay;
@@ -45,8 +55,9 @@ struct DeviceProgram {
   /// The constants, packed in the order in which the streams fetch them.
   std::vector<std::byte> weights;
   int64_t scratchBytes;
-  HostLayout input;
-  HostLayout output;
+  /// In the order of the op list's.
+  std::vector<HostLayout> inputs;
+  std::vector<HostLayout> outputs;
   /// For people alone: the streams run the same without it.
   LayerMap layerMap;
   /// For each stream, the name of the kernel set that it runs on.

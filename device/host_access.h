@@ -12,7 +12,7 @@ namespace npuvae::device {
 using BufferSizes = std::array<int64_t, overlay::kArguments>;
 
 inline BufferSizes bufferSizesOf(const DeviceProgram &program) {
-  return {program.input.bufferBytes, program.output.bufferBytes, program.scratchBytes,
+  return {bufferBytesOf(program.inputs), bufferBytesOf(program.outputs), program.scratchBytes,
           std::ssize(program.weights)};
 }
 

@@ -127,14 +127,20 @@ FloatTensor roundResult(const ops::OpList &list, const ops::Op &op, FloatTensor 
   return roundToType(computed, type);
 }
 
-FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, ThreadPool &pool) {
+std::vector<FloatTensor> interpret(const ops::OpList &list, std::span<const Bf16> inputs,
+                                   ThreadPool &pool) {
   std::vector<const ops::Op *> lastReader(list.tensors.size());
   for (const ops::Op &op : list.ops)
     for (const ops::TensorId id : op.inputs)
       lastReader[id] = &op;
 
   std::vector<FloatTensor> values(list.tensors.size());
-  values[list.input] = widen(list.tensors[list.input].type.shape, input);
+  for (const ops::TensorId id : list.inputs) {
+    const ops::TensorType &type = list.tensors[id].type;
+    const size_t count = elementCount(type.shape) * type.parts();
+    values[id] = widen(type.shape, inputs.first(count));
+    inputs = inputs.subspan(count);
+  }
   for (const ops::Op &op : list.ops) {
     std::vector<FloatTensor> operands;
     operands.reserve(op.inputs.size() + op.constants.size());
@@ -142,11 +148,15 @@ FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, Thre
       operands.push_back(values[id]);
     std::ranges::move(decodeConstants(list, op), std::back_inserter(operands));
     for (const ops::TensorId id : op.inputs)
-      if (lastReader[id] == &op && id != list.output)
+      if (lastReader[id] == &op && !list.isOutput(id))
         values[id] = {};
     values[op.output] = roundResult(list, op, computeOp(list, op, std::move(operands), pool));
   }
-  return std::move(values[list.output]);
+  std::vector<FloatTensor> outputs;
+  outputs.reserve(list.outputs.size());
+  for (const ops::TensorId id : list.outputs)
+    outputs.push_back(std::move(values[id]));
+  return outputs;
 }
 
 } // namespace npuvae::reference

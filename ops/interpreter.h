@@ -25,7 +25,8 @@ FloatTensor roundToType(const FloatTensor &computed, const ops::TensorType &type
 /// The same for an op's result. Any op but Convert rounds to BF16 before it splits into blocks.
 FloatTensor roundResult(const ops::OpList &list, const ops::Op &op, FloatTensor computed);
 
-/// Runs a valid op list.
-FloatTensor interpret(const ops::OpList &list, std::span<const Bf16> input, ThreadPool &pool);
+/// Runs a valid op list, and gives each output. The inputs lie one after another.
+std::vector<FloatTensor> interpret(const ops::OpList &list, std::span<const Bf16> inputs,
+                                   ThreadPool &pool);
 
 } // namespace npuvae::reference

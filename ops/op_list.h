@@ -5,6 +5,7 @@
 #include "ops/pointwise.h"
 #include "support/shape.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -130,12 +131,22 @@ struct Op {
   TensorId output;
 };
 
-/// Ops in run order, from one BF16 input, which may be split, to one BF16 output.
+/// Ops in run order, from BF16 inputs, which may be split, to BF16 outputs. All of these have one
+/// batch size. Each output is the result of an op of its own, and later ops may read it.
 struct OpList {
   std::vector<Tensor> tensors;
   std::vector<Op> ops;
-  TensorId input;
-  TensorId output;
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+
+  bool isOutput(TensorId tensor) const { return std::ranges::count(outputs, tensor) != 0; }
+
+  std::vector<Shape> shapesOf(const std::vector<TensorId> &ids) const {
+    std::vector<Shape> shapes(ids.size());
+    std::ranges::transform(ids, shapes.begin(),
+                           [&](TensorId id) { return tensors[id].type.shape; });
+    return shapes;
+  }
 };
 
 } // namespace npuvae::ops

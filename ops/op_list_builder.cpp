@@ -39,8 +39,14 @@ std::vector<Bf16> randomBf16(const Shape &shape, uint32_t seed, float mean, floa
 
 OpListBuilder::OpListBuilder(Shape inputShape, uint32_t seed, bool splitsInput)
     : list_{}, random_(seed) {
-  computedChannels_[list_.input] = inputShape.back();
-  list_.tensors.push_back({"input", {DType::Bf16, std::move(inputShape), splitsInput}});
+  addInput(std::move(inputShape), splitsInput);
+}
+
+TensorId OpListBuilder::addInput(Shape shape, bool isSplit) {
+  const std::string number = list_.inputs.empty() ? "" : std::to_string(list_.inputs.size());
+  computedChannels_[list_.inputs.emplace_back(list_.tensors.size())] = shape.back();
+  list_.tensors.push_back({"input" + number, {DType::Bf16, std::move(shape), isSplit}});
+  return list_.inputs.back();
 }
 
 TensorId OpListBuilder::unary(ops::OpParams params, TensorId input, const Result &result) {
@@ -155,8 +161,8 @@ TensorId OpListBuilder::attentionBlock(TensorId image, int64_t groups) {
   return add(matMul(mixed, channels, {.pixels = {shape[1], shape[2]}}), image);
 }
 
-ops::OpList OpListBuilder::finish(TensorId output) {
-  list_.output = output;
+ops::OpList OpListBuilder::finishWith(std::vector<TensorId> outputs) {
+  list_.outputs = std::move(outputs);
   ops::validate(list_);
   return list_;
 }

@@ -33,7 +33,8 @@ class OpListBuilder {
 public:
   OpListBuilder(Shape inputShape, uint32_t seed, bool splitsInput = false);
 
-  ops::TensorId input() const { return list_.input; }
+  ops::TensorId input() const { return list_.inputs.front(); }
+  ops::TensorId addInput(Shape shape, bool isSplit = false);
   ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }
 
   /// An op of one input and no constants that keeps the shape: Convert, Pointwise or Softmax.
@@ -65,7 +66,8 @@ public:
   ops::TensorId attentionBlock(ops::TensorId image, int64_t groups);
 
   /// Validates the list.
-  ops::OpList finish(ops::TensorId output);
+  ops::OpList finish(ops::TensorId output) { return finishWith({output}); }
+  ops::OpList finishWith(std::vector<ops::TensorId> outputs);
 
 private:
   ops::TensorId append(ops::OpParams params, std::vector<ops::TensorId> inputs,

@@ -280,6 +280,26 @@ void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &wr
   }
 }
 
+void checkPorts(const OpList &list) {
+  for (const auto &[role, ids] : {std::pair("the decoder's input", &list.inputs),
+                                  std::pair("the decoder's output", &list.outputs)}) {
+    require(!ids->empty(), "{} is missing", role);
+    require(std::ssize(*ids) <= limits::kPorts, "{}s number {}, and the limit is {}", role,
+            ids->size(), limits::kPorts);
+    for (const TensorId id : *ids) {
+      const Tensor &port = tensorAt(list, id), &first = tensorAt(list, list.inputs.front());
+      requireActivation(role, port.type);
+      requireDType(role, port.type, DType::Bf16);
+      require(std::ranges::count(*ids, id) == 1, "{} '{}' is listed twice", role, port.name);
+      require(port.type.shape[0] == first.type.shape[0],
+              "all inputs and outputs must have one batch size, but '{}' has {} and '{}' has {}",
+              first.name, first.type.shape[0], port.name, port.type.shape[0]);
+    }
+  }
+  for (const TensorId output : list.outputs)
+    require(!list.tensors[output].type.isSplit, "the decoder's output must not be split");
+}
+
 } // namespace
 
 std::optional<std::string> Pointwise::findViolation() const {
@@ -326,13 +346,11 @@ std::optional<std::string> findViolation(const OpParams &params, std::span<const
 void validate(const OpList &list) {
   require(std::ssize(list.ops) <= limits::kNodes, "the op list has {} ops, and the limit is {}",
           list.ops.size(), limits::kNodes);
-  requireActivation("the decoder's input", tensorAt(list, list.input).type);
-  requireDType("the decoder's input", tensorAt(list, list.input).type, DType::Bf16);
-  requireDType("the decoder's output", tensorAt(list, list.output).type, DType::Bf16);
-  require(!list.tensors[list.output].type.isSplit, "the decoder's output must not be split");
+  checkPorts(list);
 
   std::vector<bool> written(list.tensors.size());
-  written[list.input] = true;
+  for (const TensorId input : list.inputs)
+    written[input] = true;
   for (const Op &op : list.ops) {
     try {
       checkOpInList(list, op, written);
@@ -341,8 +359,9 @@ void validate(const OpList &list) {
     }
     written[op.output] = true;
   }
-  require(written[list.output] && list.output != list.input,
-          "no op writes the decoder's output '{}'", list.tensors[list.output].name);
+  for (const TensorId output : list.outputs)
+    require(written[output] && std::ranges::count(list.inputs, output) == 0,
+            "no op writes the decoder's output '{}'", list.tensors[output].name);
 }
 
 int64_t weightPartsUsed(const OpList &list, const Op &op) {

@@ -8,6 +8,6 @@ add_subdirectory(sim)
 add_subdirectory(xrt)
 
 npuvae_library(runtime
-  SOURCES decoder.cpp
+  SOURCES decoder.cpp port_values.cpp
   PUBLIC npuvae_meta
   PRIVATE npuvae_cpu npuvae_renewal npuvae_sim npuvae_xrt)

@@ -12,12 +12,12 @@ class Backend {
 public:
   virtual ~Backend() = default;
 
-  /// 2 if the decoder takes its input split, and otherwise 1.
-  virtual int64_t inputParts() const { return 1; }
+  /// 2 if the decoder takes this input split, and otherwise 1.
+  virtual int64_t inputParts(size_t /*input*/) const { return 1; }
 
-  /// Both tensors are dense with the channels last, and hold the whole batch. The input is as
-  /// toBf16Parts gives it.
-  virtual void decode(std::span<const Bf16> input, std::span<Bf16> output,
+  /// The op list's inputs lie one after another, and so do its outputs. Each is dense with the
+  /// channels last, and holds the whole batch. An input is as toBf16Parts gives it.
+  virtual void decode(std::span<const Bf16> inputs, std::span<Bf16> outputs,
                       const Progress &progress) = 0;
 };
 

@@ -12,7 +12,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 namespace npuvae::runtime {
 namespace {
@@ -28,18 +27,20 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
     const ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
     return makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
   }
-  const Shape input = bundle.interface().input.channelsLastShape();
-  const Shape output = bundle.interface().output.channelsLastShape();
+  const std::vector<Shape> inputs = storedShapesOf(bundle.interface().inputs);
+  const std::vector<Shape> outputs = storedShapesOf(bundle.interface().outputs);
   if (kind == BackendKind::Sim)
-    return makeSimBackend(loadRunnableProgram(bundle, options.log), input, output, threads);
+    return makeSimBackend(loadRunnableProgram(bundle, options.log), inputs, outputs, threads);
   const Npu npu = Npu::find();
-  return makeXrtBackend(npu, loadRunnableProgram(bundle, options.log), input, output);
+  return makeXrtBackend(npu, loadRunnableProgram(bundle, options.log), inputs, outputs);
 }
 
-void requireSize(std::string_view role, size_t size, const meta::Port &port) {
-  if (size != elementCount(port.shape))
-    throw StatusError(NPUVAE_INVALID_ARGUMENT, "the {} has {} values, but its shape {} needs {}",
-                      role, size, fmt::join(port.shape, "x"), elementCount(port.shape));
+std::string_view onlyName(std::string_view role, const std::vector<meta::Port> &ports,
+                          const std::vector<size_t> &passed) {
+  if (passed.size() > 1)
+    throw StatusError(NPUVAE_INVALID_ARGUMENT, "the bundle has the {}s {}, so pass them by name",
+                      role, meta::listNames(ports, passed));
+  return ports[passed.front()].name;
 }
 
 } // namespace
@@ -56,26 +57,24 @@ BackendKind parseBackendKind(std::string_view name) {
   return static_cast<BackendKind>(found - kBackendNames.begin());
 }
 
-struct Decoder::State {
-  meta::ModelInterface interface;
+struct Decoder::Loaded {
   BackendKind kind;
   std::string fallbackReason;
   std::unique_ptr<Backend> backend;
-  std::vector<Bf16> input;
-  std::vector<Bf16> output;
+  std::unique_ptr<PortValues> values;
 };
 
 Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &options)
-    : state_(std::make_unique<State>()) {
+    : loaded_(std::make_unique<Loaded>()) {
   if (options.threads < 0 || options.threads > kMaxThreads)
     throw StatusError(NPUVAE_INVALID_ARGUMENT,
                       "the number of threads is {}; it must be from 0, for all, to {}",
                       options.threads, kMaxThreads);
   const auto opened = failingAs(NPUVAE_BAD_BUNDLE, [&] { return meta::Bundle(bundle); });
-  state_->interface = opened.interface();
+
   const auto use = [&](BackendKind kind) {
-    state_->kind = kind;
-    state_->backend =
+    loaded_->kind = kind;
+    loaded_->backend =
         failingAs(NPUVAE_BACKEND_UNAVAILABLE, [&] { return makeBackend(opened, kind, options); });
   };
   if (options.backend != BackendKind::Auto) {
@@ -86,12 +85,11 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
     try {
       use(BackendKind::Xrt);
     } catch (const StatusError &error) {
-      state_->fallbackReason = error.what();
+      loaded_->fallbackReason = error.what();
       use(BackendKind::Cpu);
     }
   }
-  state_->input.resize(elementCount(input().shape) * state_->backend->inputParts());
-  state_->output.resize(elementCount(output().shape));
+  loaded_->values = std::make_unique<PortValues>(opened.interface(), *loaded_->backend);
 }
 
 Decoder::Decoder(Decoder &&) noexcept = default;
@@ -99,41 +97,32 @@ Decoder &Decoder::operator=(Decoder &&) noexcept = default;
 Decoder::~Decoder() = default;
 
 BackendKind Decoder::backend() const {
-  return state_->kind;
+  return loaded_->kind;
 }
 
 const std::string &Decoder::fallbackReason() const {
-  return state_->fallbackReason;
+  return loaded_->fallbackReason;
 }
 
-const meta::Port &Decoder::input() const {
-  return state_->interface.input;
+const meta::ModelInterface &Decoder::interface() const {
+  return loaded_->values->interface();
 }
 
-const meta::Port &Decoder::output() const {
-  return state_->interface.output;
+void Decoder::decodeNamed(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
+                          const Progress &progress) {
+  loaded_->values->decode(*loaded_->backend, inputs, outputs, progress);
 }
 
 void Decoder::decode(std::span<const float> latent, std::span<float> picture,
                      const Progress &progress) {
-  requireSize("latent", latent.size(), input());
-  requireSize("picture", picture.size(), output());
-  input().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
-    const Bf16 value = state_->input[channelsLastIndex] = Bf16::from(latent[index]);
-    if (state_->input.size() > latent.size())
-      state_->input[latent.size() + channelsLastIndex] = lowPartOf(latent[index]);
-    if (!std::isfinite(value.toFloat()))
-      throw StatusError(NPUVAE_INVALID_ARGUMENT,
-                        "value {} of the latent is {}; a latent must be finite in bfloat16", index,
-                        latent[index]);
-  });
-  if (progress)
-    progress(0);
-  failingAs(NPUVAE_BACKEND_FAILED,
-            [&] { state_->backend->decode(state_->input, state_->output, progress); });
-  output().forEachElement([&](int64_t index, int64_t channelsLastIndex) {
-    picture[index] = state_->output[channelsLastIndex].toFloat();
-  });
+  const meta::ModelInterface &ports = interface();
+  const NamedInput input{onlyName("input", ports.inputs, ports.passedInputs()), latent};
+  const NamedOutput output{onlyName("output", ports.outputs, ports.passedOutputs()), picture};
+  decodeNamed({&input, 1}, {&output, 1}, progress);
+}
+
+void Decoder::resetState() {
+  loaded_->values->resetState();
 }
 
 } // namespace npuvae::runtime

@@ -2,8 +2,8 @@
 // A failure is a StatusError.
 #pragma once
 
-#include "meta/bundle/model_interface.h"
 #include "meta/tuning/tuning_db.h"
+#include "runtime/port_values.h"
 #include "support/error.h"
 #include "support/progress.h"
 
@@ -51,18 +51,23 @@ public:
   /// Why Auto chose the CPU on a machine with an NPU. Empty otherwise.
   const std::string &fallbackReason() const;
 
-  /// The ONNX model's own shapes and layouts.
-  const meta::Port &input() const;
-  const meta::Port &output() const;
+  const meta::ModelInterface &interface() const;
 
-  /// Both tensors are dense and row-major, with the shapes above. The latent must be finite.
-  /// An exception from `progress` abandons the decode and leaves the decoder usable.
+  /// Takes each input that is not state, all finite, and writes the outputs that it is given.
+  /// An exception from `progress` abandons the decode, and leaves the decoder and its state usable.
+  void decodeNamed(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
+                   const Progress &progress = {});
+
+  /// The same for a model with one float input and one float output besides its state.
   void decode(std::span<const float> latent, std::span<float> picture,
               const Progress &progress = {});
 
+  /// Makes the state zeros, as it is after opening.
+  void resetState();
+
 private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Loaded;
+  std::unique_ptr<Loaded> loaded_;
 };
 
 } // namespace npuvae::runtime

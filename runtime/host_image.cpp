@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 namespace npuvae::runtime {
 
@@ -27,36 +26,47 @@ std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program) 
   return sets;
 }
 
-HostImage::HostImage(const device::HostLayout &layout, const Shape &shape)
-    : layout_(layout),
-      pixels_(std::accumulate(shape.begin() + 1, shape.end() - 1, int64_t{1}, std::multiplies())),
-      channels_(shape.back()) {
-  if (!layout.holds(pixels_, channels_))
-    throw Error("the device program's layout cannot hold {} pixels of {} channels", pixels_,
-                channels_);
+HostImages::HostImages(const std::vector<device::HostLayout> &layouts,
+                       const std::vector<Shape> &shapes)
+    : batch_(shapes.front().front()) {
+  if (layouts.size() != shapes.size())
+    throw Error("the device program has {} layouts for {} tensors", layouts.size(), shapes.size());
+  for (size_t index = 0; index < shapes.size(); ++index) {
+    const int64_t channels = shapes[index].back();
+    const int64_t pixels = elementCount(shapes[index]) / batch_ / channels;
+    if (!layouts[index].holds(pixels, channels))
+      throw Error("the device program's layout cannot hold {} pixels of {} channels", pixels,
+                  channels);
+    ports_.push_back({layouts[index], pixels, channels});
+    values_ += layouts[index].parts() * batch_ * pixels * channels;
+  }
 }
 
 template <typename Copy>
-void HostImage::forEachRun(int64_t image, const Copy &copy) const {
-  for (int64_t pixel = 0; pixel < pixels_; ++pixel)
-    for (int64_t channel = 0; channel < channels_; channel += layout_.channelsPerPlane)
-      copy((image * pixels_ + pixel) * channels_ + channel, layout_.byteOffset(pixel, channel),
-           sizeof(Bf16) * std::min(layout_.channelsPerPlane, channels_ - channel));
+void HostImages::forEachRun(int64_t denseSize, int64_t image, const Copy &copy) const {
+  if (denseSize != values_)
+    throw Error("the device program's layouts hold {} values, not {}", values_, denseSize);
+  int64_t first = 0;
+  for (const auto &[layout, pixels, channels] : ports_)
+    for (int64_t part = 0; part < layout.parts(); ++part, first += batch_ * pixels * channels)
+      for (int64_t pixel = 0; pixel < pixels; ++pixel)
+        for (int64_t channel = 0; channel < channels; channel += layout.channelsPerPlane)
+          copy(first + (image * pixels + pixel) * channels + channel,
+               layout.byteOffset(pixel, channel) + part * layout.lowPartBytes,
+               sizeof(Bf16) * std::min(layout.channelsPerPlane, channels - channel));
 }
 
-void HostImage::scatter(std::span<const Bf16> batch, int64_t image,
-                        std::span<std::byte> buffer) const {
-  forEachRun(image, [&](int64_t element, int64_t offset, int64_t bytes) {
-    for (int64_t part = 0; part < parts(); ++part)
-      std::memcpy(&buffer[offset + part * layout_.lowPartBytes],
-                  &batch[element + part * (std::ssize(batch) / parts())], bytes);
+void HostImages::scatter(std::span<const Bf16> dense, int64_t image,
+                         std::span<std::byte> buffer) const {
+  forEachRun(std::ssize(dense), image, [&](int64_t element, int64_t offset, int64_t bytes) {
+    std::memcpy(&buffer[offset], &dense[element], bytes);
   });
 }
 
-void HostImage::gather(std::span<const std::byte> buffer, std::span<Bf16> batch,
-                       int64_t image) const {
-  forEachRun(image, [&](int64_t element, int64_t offset, int64_t bytes) {
-    std::memcpy(&batch[element], &buffer[offset], bytes);
+void HostImages::gather(std::span<const std::byte> buffer, std::span<Bf16> dense,
+                        int64_t image) const {
+  forEachRun(std::ssize(dense), image, [&](int64_t element, int64_t offset, int64_t bytes) {
+    std::memcpy(&dense[element], &buffer[offset], bytes);
   });
 }
 

@@ -16,25 +16,34 @@ void requireRunnable(const device::DeviceProgram &program);
 /// The kernel set of each run. Throws unless the program has runs, and names a known set for each.
 std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program);
 
-/// Moves one image of a batch between its dense form and the host buffer that the array sees.
-class HostImage {
+/// Moves one image of a batch between the dense tensors of Backend::decode and the host buffer in
+/// which the array sees them side by side.
+class HostImages {
 public:
-  /// The shape is [batch, pixels..., channels]. Throws if the layout cannot hold an image.
-  HostImage(const device::HostLayout &layout, const Shape &shape);
+  /// Each shape is [batch, pixels..., channels]. Throws unless each layout can hold its image.
+  HostImages(const std::vector<device::HostLayout> &layouts, const std::vector<Shape> &shapes);
 
-  int64_t parts() const { return layout_.parts(); }
+  int64_t batch() const { return batch_; }
+  int64_t parts(size_t port) const { return ports_[port].layout.parts(); }
 
   /// Leaves the buffer's other bytes alone.
-  void scatter(std::span<const Bf16> batch, int64_t image, std::span<std::byte> buffer) const;
-  void gather(std::span<const std::byte> buffer, std::span<Bf16> batch, int64_t image) const;
+  void scatter(std::span<const Bf16> dense, int64_t image, std::span<std::byte> buffer) const;
+  void gather(std::span<const std::byte> buffer, std::span<Bf16> dense, int64_t image) const;
 
 private:
-  template <typename Copy>
-  void forEachRun(int64_t image, const Copy &copy) const;
+  struct Port {
+    device::HostLayout layout;
+    int64_t pixels;
+    int64_t channels;
+  };
 
-  device::HostLayout layout_;
-  int64_t pixels_;
-  int64_t channels_;
+  template <typename Copy>
+  void forEachRun(int64_t denseSize, int64_t image, const Copy &copy) const;
+
+  int64_t batch_;
+  std::vector<Port> ports_;
+  /// Of all the dense tensors.
+  int64_t values_ = 0;
 };
 
 } // namespace npuvae::runtime

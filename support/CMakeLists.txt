@@ -1,4 +1,5 @@
-npuvae_library(support SOURCES memory_plan.cpp thread_pool.cpp PUBLIC fmt::fmt Threads::Threads)
+npuvae_library(support SOURCES memory_plan.cpp thread_pool.cpp view.cpp
+  PUBLIC fmt::fmt Threads::Threads)
 
 npuvae_library(files
   SOURCES files.cpp foreign_files.cpp json.cpp npy.cpp process.cpp safetensors.cpp text_lines.cpp

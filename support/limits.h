@@ -9,6 +9,8 @@ namespace npuvae::limits {
 constexpr int64_t kNodes = 20'000;
 constexpr int64_t kSubgraphs = 256;
 constexpr int64_t kRank = 8;
+/// Of the inputs, and of the outputs.
+constexpr int64_t kPorts = 256;
 /// Of each axis of a model's input.
 constexpr int64_t kInputExtent = 1 << 20;
 /// Keeps every size and offset far inside 64 bits.

@@ -74,9 +74,13 @@ std::vector<float> toRowMajor(const std::vector<float> &columnMajor, const Shape
   return values;
 }
 
-} // namespace
+std::vector<float> convertUint8(std::string_view data, const Header &header) {
+  if (header.dtype != "|u1")
+    throw Error("its dtype is {}; save it as uint8", header.dtype);
+  return decodeFloats<uint8_t>(data, header.shape);
+}
 
-FloatArray parseNpy(std::string_view file) {
+FloatArray parse(std::string_view file, decltype(convert) &toFloats) {
   if (!file.starts_with(kMagic) || file.size() < kLengthOffset + sizeof(uint32_t))
     throw Error(
         "not a .npy file; save the latent with numpy.save, or name it .safetensors if it is that");
@@ -87,22 +91,42 @@ FloatArray parseNpy(std::string_view file) {
   if (length > file.size())
     throw Error("it ends inside its header, so it is cut short");
   const Header header = parseHeader(file.substr(0, length));
-  const std::vector<float> values = convert(file.substr(length), header);
+  const std::vector<float> values = toFloats(file.substr(length), header);
   return {header.shape, header.fortranOrder ? toRowMajor(values, header.shape) : values};
 }
 
-void writeNpy(const std::filesystem::path &path, const Shape &shape,
-              std::span<const float> values) {
+void write(const std::filesystem::path &path, const Shape &shape, std::string_view dtype,
+           std::span<const std::byte> data) {
   constexpr int64_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},), }}",
-                                   fmt::join(shape, ", "));
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   dtype, fmt::join(shape, ", "), shape.empty() ? "" : ",");
   header.resize(roundUp(kHeaderOffset + std::ssize(header) + 1, 64) - kHeaderOffset, ' ');
   header.back() = '\n';
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
   file += header;
-  file += asText(std::as_bytes(values));
+  file += asText(data);
   replaceFile(path, asBytes(file));
+}
+
+} // namespace
+
+FloatArray parseNpy(std::string_view file) {
+  return parse(file, convert);
+}
+
+FloatArray parseUint8Npy(std::string_view file) {
+  return parse(file, convertUint8);
+}
+
+void writeNpy(const std::filesystem::path &path, const Shape &shape,
+              std::span<const uint8_t> values) {
+  write(path, shape, "|u1", std::as_bytes(values));
+}
+
+void writeNpy(const std::filesystem::path &path, const Shape &shape,
+              std::span<const float> values) {
+  write(path, shape, "<f4", std::as_bytes(values));
 }
 
 } // namespace npuvae

@@ -3,11 +3,10 @@
 #include "compiler/dialect/dd/op_list_conversion.h"
 #include "compiler/dialect/nn/evaluate.h"
 #include "compiler/dialect/nn/nn.h"
-#include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/driver/compile_device.h"
 #include "compiler/driver/front_end.h"
-#include "compiler/import/onnx/conv_case_model.h"
-#include "compiler/import/onnx/picture_size.h"
+#include "compiler/driver/interface.h"
+#include "compiler/import/imported_model.h"
 #include "compiler/support/diagnostics.h"
 #include "ops/op_rules.h"
 #include "support/error.h"
@@ -23,9 +22,9 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxDumpedElements = 16;
 
 /// Runs a pipeline and gives its errors, if it has any. IR is dumped into a folder named `stage`.
-std::vector<std::string> runPipeline(mlir::ModuleOp module,
-                                     llvm::function_ref<void(mlir::OpPassManager &)> build,
-                                     const CompileOptions &options, std::string_view stage) {
+std::vector<Refusal> runPipeline(mlir::ModuleOp module,
+                                 llvm::function_ref<void(mlir::OpPassManager &)> build,
+                                 const CompileOptions &options, std::string_view stage) {
   mlir::PassManager passes(module.getContext());
   build(passes);
   if (options.dumpIrFolder) {
@@ -47,32 +46,24 @@ std::vector<std::string> runPipeline(mlir::ModuleOp module,
   const ErrorCollector errors(module.getContext());
   if (llvm::succeeded(passes.run(module)))
     return {};
-  std::vector<std::string> lines = errors.withNodeNames();
-  if (lines.empty())
-    lines.emplace_back("a pass failed and gave no reason");
-  return lines;
-}
-
-[[noreturn]] void throwRefusals(std::string_view verb, const fs::path &model,
-                                const std::vector<std::string> &refusals) {
-  throw Error("cannot {} {}:\n  {}", verb, model.string(), fmt::join(refusals, "\n  "));
-}
-
-mlir::func::FuncOp decoderOf(mlir::ModuleOp module) {
-  return *module.getOps<mlir::func::FuncOp>().begin();
+  return errors.refusals().empty()
+             ? std::vector<Refusal>{{.reason = "a pass failed and gave no reason"}}
+             : errors.refusals();
 }
 
 void checkOptions(const CompileOptions &options) {
-  if (options.pictureSize && options.inputShape)
+  if (options.shapes.pictureSize &&
+      llvm::any_of(options.shapes.inputShapes,
+                   [](const importer::InputShape &given) { return !given.name; }))
     throw Error("give either a picture size or an input shape, not both");
-  if (const auto size = options.pictureSize; size && (size->width <= 0 || size->height <= 0))
+  if (const auto size = options.shapes.pictureSize; size && (size->width <= 0 || size->height <= 0))
     throw Error("the picture size must be positive, but is {}x{}", size->width, size->height);
 }
 
 /// Consumes the module. What stops the array leaves the cpu back end a usable bundle.
 void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
                      CompiledModel &compiled) {
-  std::vector<std::string> refusals = runPipeline(
+  std::vector<Refusal> refusals = runPipeline(
       module,
       [&](mlir::OpPassManager &passes) {
         buildDevicePipeline(passes, options.fusion, options.tuning);
@@ -81,103 +72,100 @@ void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
   if (refusals.empty()) {
     const ErrorCollector errors(module.getContext());
     compiled.deviceProgram = emitDeviceProgram(module);
-    refusals = errors.withNodeNames();
+    refusals = errors.refusals();
   }
-  compiled.whyNoDeviceProgram = fmt::format("{}", fmt::join(refusals, "; "));
+  compiled.whyNoDeviceProgram = joinRefusals(refusals, "; ");
+}
+
+void checkInputShapes(const std::vector<meta::Port> &inputs,
+                      const std::vector<importer::InputShape> &given) {
+  for (const auto [index, entry] : llvm::enumerate(given)) {
+    const auto port = entry.name ? std::ranges::find(inputs, *entry.name, &meta::Port::name)
+                                 : inputs.begin() + std::min(index, inputs.size());
+    if (port == inputs.end())
+      throw Error("the model has no input '{}'", entry.name.value_or(std::to_string(index)));
+    if (port->shape != entry.shape)
+      throw Error("--input-shape is {}, but the op list is fixed at {}",
+                  fmt::join(entry.shape, "x"), fmt::join(port->shape, "x"));
+  }
+}
+
+void checkPictureSize(const meta::ModelInterface &interface, PictureSize size) {
+  // An encoder's picture is its input.
+  std::vector<meta::Port> candidates = interface.outputs;
+  candidates.push_back(interface.inputs.front());
+  const meta::Port &port = *std::ranges::max_element(
+      candidates, {}, [](const meta::Port &each) { return ops::rowCount(each.storedShape); });
+  if (!port.showsStoredImage())
+    throw Error("'{}' is no plain image, so a picture size cannot describe it; give --input-shape",
+                port.name);
+  if (const Shape &picture = port.storedShape;
+      picture[2] != size.width || picture[1] != size.height)
+    throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}", picture[2],
+                picture[1], size.width, size.height);
 }
 
 /// Everything below the op list. `module` is the same list in the dd dialect.
-CompiledModel finish(ops::OpList list, mlir::ModuleOp module, const CompileOptions &options) {
-  const mlir::func::FuncOp decoder = decoderOf(module);
-  CompiledModel compiled;
-  compiled.input = meta::Port::of(list.tensors[list.input].type.shape,
-                                  !decoder->hasAttr(nn::kChannelsFirstInput));
-  compiled.output = meta::Port::of(list.tensors[list.output].type.shape,
-                                   !decoder->hasAttr(nn::kChannelsFirstOutput));
-
-  if (options.inputShape && options.inputShape != compiled.input.shape)
-    throw Error("the model's input has shape {}, not {}",
-                importer::describeShape(compiled.input.shape),
-                importer::describeShape(*options.inputShape));
-  // An encoder's picture is its input.
-  const Shape &in = list.tensors[list.input].type.shape,
-              &out = list.tensors[list.output].type.shape;
-  const Shape &picture = ops::rowCount(in) > ops::rowCount(out) ? in : out;
-  if (const auto size = options.pictureSize;
-      size && (picture[2] != size->width || picture[1] != size->height))
-    throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}", picture[2],
-                picture[1], size->width, size->height);
-
-  compiled.opList = std::move(list);
+CompiledModel finish(ops::OpList list, meta::ModelInterface interface, mlir::ModuleOp module,
+                     const CompileOptions &options) {
+  checkInputShapes(interface.inputs, options.shapes.inputShapes);
+  if (const auto size = options.shapes.pictureSize)
+    checkPictureSize(interface, *size);
+  CompiledModel compiled{.opList = std::move(list), .interface = std::move(interface)};
   compileForArray(module, options, compiled);
   return compiled;
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> importOnnx(const importer::OnnxModel &model,
-                                             const CompileOptions &options,
-                                             mlir::MLIRContext &context) {
-  return options.inputShape ? importer::importModel(model, *options.inputShape, context)
-                            : importer::importForPicture(model, options.pictureSize, context);
-}
-
-/// A model is read only for as long as it is imported, since its weights are large.
-using ReadModel = llvm::function_ref<importer::OnnxModel()>;
-
-CompiledModel compileModel(const fs::path &model, ReadModel read, const CompileOptions &options) {
-  checkOptions(options);
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  const mlir::OwningOpRef<mlir::ModuleOp> module = importOnnx(read(), options, context);
-  const auto refusals = runPipeline(
-      *module, [&](mlir::OpPassManager &passes) { buildFrontEndPipeline(passes, options); },
-      options, "front-end");
-  if (!refusals.empty())
-    throwRefusals("compile", model, refusals);
-  ops::OpList list = dd::exportOpList(*module);
-  ops::validate(list);
-  return finish(std::move(list), *module, options);
-}
-
-FloatTensor evaluateModel(const fs::path &model, ReadModel read, const FloatTensor &input,
-                          int threads, const Progress &progress) {
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  const mlir::OwningOpRef<mlir::ModuleOp> module =
-      importOnnx(read(), {.inputShape = input.shape}, context);
-  if (const ErrorCollector errors(&context); llvm::failed(nn::reportUnsupported(*module)))
-    throwRefusals("evaluate", model, errors.withNodeNames());
-  if (std::ssize(input.values) != elementCount(input.shape))
-    throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
-  ThreadPool pool(threads);
-  const Floats output =
-      nn::evaluate(decoderOf(*module), {input.shape, input.values}, pool, progress);
-  return {output.shape(), output.toVector()};
-}
-
 } // namespace
 
-CompiledModel compileOnnx(const fs::path &model, const CompileOptions &options) {
-  return compileModel(model, [&] { return importer::readOnnxModel(model); }, options);
+CompiledModel compile(const importer::ModelSource &source, const CompileOptions &options) {
+  checkOptions(options);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const auto model = importer::ImportedModel::from(source, options.shapes, context);
+  const auto refusals = runPipeline(
+      *model.module, [&](mlir::OpPassManager &passes) { buildFrontEndPipeline(passes, options); },
+      options, "front-end");
+  if (!refusals.empty())
+    model.refuse("cannot compile " + source.name(), refusals);
+  meta::ModelInterface interface = interfaceOf(model.function());
+  ops::OpList list = dd::exportOpList(*model.module);
+  ops::validate(list);
+  return finish(std::move(list), std::move(interface), *model.module, options);
 }
 
-CompiledModel compileConvCase(const meta::ConvCase &conv, const CompileOptions &options) {
-  return compileModel(conv.name, [&] { return importer::modelOf(conv); }, options);
-}
-
-CompiledModel compileOpList(ops::OpList list, const CompileOptions &options) {
+CompiledModel compileOpList(ops::OpList list, const CompileOptions &options,
+                            std::optional<meta::ModelInterface> interface) {
   checkOptions(options);
   ops::validate(list);
+  if (!interface)
+    interface = meta::ModelInterface::of(list, meta::Layout::ChannelsLast);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const mlir::OwningOpRef<mlir::ModuleOp> module = dd::importOpList(list, context);
-  return finish(std::move(list), *module, options);
+  return finish(std::move(list), std::move(*interface), *module, options);
 }
 
-FloatTensor evaluateOnnx(const fs::path &model, const FloatTensor &input, int threads,
-                         const Progress &progress) {
-  return evaluateModel(
-      model, [&] { return importer::readOnnxModel(model); }, input, threads, progress);
-}
+std::vector<FloatTensor> evaluate(const importer::ModelSource &source,
+                                  const std::vector<FloatTensor> &inputs, int threads,
+                                  const Progress &progress) {
+  std::vector<Shape> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), &FloatTensor::shape);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  const auto model =
+      importer::ImportedModel::from(source, importer::ShapeRequest::of(shapes), context);
+  if (const ErrorCollector errors(&context); llvm::failed(nn::reportUnsupported(*model.module)))
+    model.refuse("cannot evaluate " + source.name(), errors.refusals());
 
-FloatTensor evaluateConvCase(const meta::ConvCase &conv, const FloatTensor &input, int threads) {
-  return evaluateModel(conv.name, [&] { return importer::modelOf(conv); }, input, threads, {});
+  std::vector<Floats> values;
+  for (const FloatTensor &input : inputs) {
+    if (std::ssize(input.values) != elementCount(input.shape))
+      throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
+    values.emplace_back(input.shape, input.values);
+  }
+  ThreadPool pool(threads);
+  std::vector<FloatTensor> outputs;
+  for (const Floats &output : nn::evaluate(model.function(), values, pool, progress))
+    outputs.push_back({output.shape(), output.toVector()});
+  return outputs;
 }
 
 } // namespace npuvae::compiler

@@ -1,12 +1,12 @@
 // The compiler as its users see it, with no MLIR in sight. Link npuvae_compiler.
-// A failure is one npuvae::Error, whose text names every ONNX node at fault.
+// A failure is one npuvae::Error. Where nodes are at fault it is a RefusedModel, which lists them.
 #pragma once
 
-#include "compiler/support/picture_size.h"
+#include "compiler/import/model_source.h"
 #include "compiler/support/precision.h"
+#include "compiler/support/refusal.h"
 #include "device/device_program.h"
 #include "meta/bundle/model_interface.h"
-#include "meta/tuning/conv_cases.h"
 #include "meta/tuning/tuning_db.h"
 #include "ops/op_list.h"
 #include "support/progress.h"
@@ -22,10 +22,8 @@ namespace npuvae::compiler {
 enum class Fusion : uint8_t { Full, None };
 
 struct CompileOptions {
-  /// At most one of these two fixes the model's dynamic axes. With `pictureSize`, a dynamic batch
-  /// is 1. A model with dynamic height or width needs one; any other must agree with it.
-  std::optional<PictureSize> pictureSize;
-  std::optional<Shape> inputShape;
+  /// A model with dynamic axes needs these, and any other must agree with them.
+  importer::ShapeRequest shapes;
   /// A folder, made if need be, that receives the IR after each pass, with constants left out.
   std::optional<std::filesystem::path> dumpIrFolder;
   Fusion fusion = Fusion::Full;
@@ -42,15 +40,16 @@ struct CompiledModel {
   /// Empty where the array cannot take the model; `whyNoDeviceProgram` then says why.
   std::optional<device::DeviceProgram> deviceProgram;
   std::string whyNoDeviceProgram;
-  /// As the model itself has them. The op list's are always channels last.
-  meta::Port input;
-  meta::Port output;
+  /// It has no state until the caller pairs its ports.
+  meta::ModelInterface interface;
 };
 
-CompiledModel compileOnnx(const std::filesystem::path &model, const CompileOptions &options = {});
+CompiledModel compile(const importer::ModelSource &source, const CompileOptions &options = {});
 
-/// Keeps the list as it is. The shape options, if given, must agree with it.
-CompiledModel compileOpList(ops::OpList list, const CompileOptions &options = {});
+/// Keeps the list as it is, and without an interface shows its tensors as they are. The shape
+/// options, if given, must agree with it.
+CompiledModel compileOpList(ops::OpList list, const CompileOptions &options = {},
+                            std::optional<meta::ModelInterface> interface = {});
 
 /// Values in row-major order, in the model's own shape and layout.
 struct FloatTensor {
@@ -58,13 +57,10 @@ struct FloatTensor {
   std::vector<float> values;
 };
 
-/// Runs the model as written, in fp32 on the CPU. The input's shape fixes the dynamic axes.
-/// Zero threads means one per processor.
-FloatTensor evaluateOnnx(const std::filesystem::path &model, const FloatTensor &input, int threads,
-                         const Progress &progress = {});
-
-/// These two treat the case as an ONNX model of one FusedConv node.
-CompiledModel compileConvCase(const meta::ConvCase &conv, const CompileOptions &options = {});
-FloatTensor evaluateConvCase(const meta::ConvCase &conv, const FloatTensor &input, int threads);
+/// Runs the model as written, in fp32 on the CPU. It takes all the inputs, whose shapes fix the
+/// dynamic axes, and gives all the outputs. Zero threads means one per processor.
+std::vector<FloatTensor> evaluate(const importer::ModelSource &source,
+                                  const std::vector<FloatTensor> &inputs, int threads,
+                                  const Progress &progress = {});
 
 } // namespace npuvae::compiler

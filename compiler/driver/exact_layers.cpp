@@ -6,11 +6,9 @@
 #include "compiler/dialect/nn/gradient.h"
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
-#include "compiler/import/onnx/import.h"
+#include "compiler/import/imported_model.h"
 #include "compiler/support/diagnostics.h"
 #include "support/error.h"
-
-#include <fmt/ranges.h>
 
 namespace npuvae::compiler {
 namespace {
@@ -21,21 +19,22 @@ FuncOp functionOf(mlir::ModuleOp module) {
   return *module.getOps<FuncOp>().begin();
 }
 
-void runPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::OpPassManager &)> build) {
+void runPasses(const importer::ImportedModel &model, mlir::ModuleOp module,
+               llvm::function_ref<void(mlir::OpPassManager &)> build) {
   mlir::PassManager passes(module.getContext());
   build(passes);
   if (const ErrorCollector errors(module.getContext()); llvm::failed(passes.run(module)))
-    throw Error("the model does not compile, so it has no layers to compare:\n  {}",
-                fmt::join(errors.withNodeNames(), "\n  "));
+    model.refuse("the model does not compile, so it has no layers to compare", errors.refusals());
 }
 
 /// Lowers a copy of the layers, and finds the name of the op that finishes each.
-llvm::DenseMap<mlir::Operation *, std::string> findLastOps(mlir::ModuleOp layers) {
+llvm::DenseMap<mlir::Operation *, std::string> findLastOps(const importer::ImportedModel &model) {
+  mlir::ModuleOp layers = *model.module;
   // The lowering hands a layer's location on to every op that it makes of it.
   for (mlir::Operation &layer : functionOf(layers).front())
     layer.setLoc(mlir::OpaqueLoc::get(&layer, layer.getLoc()));
   const mlir::OwningOpRef<mlir::ModuleOp> lowered = layers.clone();
-  runPasses(*lowered, [](mlir::OpPassManager &passes) {
+  runPasses(model, *lowered, [](mlir::OpPassManager &passes) {
     passes.addNestedPass<FuncOp>(nn::createLowerToDdPass());
   });
 
@@ -53,11 +52,21 @@ llvm::DenseMap<mlir::Operation *, std::string> findLastOps(mlir::ModuleOp layers
   return names;
 }
 
+std::vector<Floats> shaped(const ExactLayers::Tensors &tensors, mlir::ValueRange ports) {
+  std::vector<Floats> arrays;
+  for (const auto [values, port] : llvm::zip(tensors, ports))
+    if (std::ssize(values) == elementCount(nn::shapeOf(port)))
+      arrays.emplace_back(nn::shapeOf(port), values);
+  if (arrays.size() != ports.size() || arrays.size() != tensors.size())
+    throw Error("the model's inputs and outputs are not those of its bundle");
+  return arrays;
+}
+
 } // namespace
 
 struct ExactLayers::Ir {
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
-  mlir::OwningOpRef<mlir::ModuleOp> module;
+  importer::ImportedModel model;
   llvm::DenseMap<mlir::Operation *, size_t> layerOf;
   nn::Tape tape;
 
@@ -69,13 +78,14 @@ struct ExactLayers::Ir {
   }
 };
 
-ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputShape,
+ExactLayers::ExactLayers(const importer::ModelSource &source, const std::vector<Shape> &inputShapes,
                          const ops::OpList &list)
     : ir_(std::make_unique<Ir>()) {
-  ir_->module = importer::importModel(importer::readOnnxModel(model), inputShape, ir_->context);
-  runPasses(*ir_->module, nn::buildLayerPipeline);
-  const auto lastOps = findLastOps(*ir_->module);
-  for (mlir::Operation &op : functionOf(*ir_->module).front().without_terminator()) {
+  ir_->model =
+      importer::ImportedModel::from(source, importer::ShapeRequest::of(inputShapes), ir_->context);
+  runPasses(ir_->model, *ir_->model.module, nn::buildLayerPipeline);
+  const auto lastOps = findLastOps(ir_->model);
+  for (mlir::Operation &op : ir_->model.function().front().without_terminator()) {
     if (!lastOps.contains(&op))
       continue;
     ir_->layerOf[&op] = layers_.size();
@@ -86,36 +96,36 @@ ExactLayers::ExactLayers(const std::filesystem::path &model, const Shape &inputS
         list.tensors[compiled->output].type.dtype == ops::DType::Bf16)
       op.setAttr(nn::kSplitResult, mlir::UnitAttr::get(&ir_->context));
   }
-  runPasses(*ir_->module, [](mlir::OpPassManager &passes) {
+  runPasses(ir_->model, *ir_->model.module, [](mlir::OpPassManager &passes) {
     passes.addNestedPass<FuncOp>(nn::createCenterKeysPass());
   });
 }
 
 ExactLayers::~ExactLayers() = default;
 
-std::vector<float> ExactLayers::evaluate(std::vector<float> input, int threads,
-                                         const Visitor &visit, const Progress &progress) {
-  FuncOp function = functionOf(*ir_->module);
-  const Shape shape = nn::shapeOf(function.getArgument(0));
-  if (std::ssize(input) != elementCount(shape))
-    throw Error("an input of shape {} cannot hold {} values", shape, input.size());
+ExactLayers::Tensors ExactLayers::evaluate(const Tensors &inputs, int threads, const Visitor &visit,
+                                           const Progress &progress) {
+  FuncOp function = ir_->model.function();
   ThreadPool pool(threads);
-  const Floats values(shape, std::move(input));
-  ir_->tape.record(function.getArgument(0), values);
+  const std::vector<Floats> values = shaped(inputs, function.getArguments());
+  for (const auto [argument, input] : llvm::zip_equal(function.getArguments(), values))
+    ir_->tape.record(argument, input);
   const auto observe = [&](mlir::Operation *op, const Floats &result) {
     ir_->tape.record(op->getResult(0), result);
     ir_->show(op, result, visit);
   };
-  return nn::evaluate(function, values, pool, progress, observe).toVector();
+  Tensors outputs;
+  for (const Floats &output : nn::evaluate(function, values, pool, progress, observe))
+    outputs.push_back(output.toVector());
+  return outputs;
 }
 
-void ExactLayers::propagateBack(std::vector<float> weights, int threads, const Visitor &visit,
+void ExactLayers::propagateBack(const Tensors &weights, int threads, const Visitor &visit,
                                 const Progress &progress) const {
-  FuncOp function = functionOf(*ir_->module);
+  FuncOp function = ir_->model.function();
   ThreadPool pool(threads);
   ir_->tape.propagateBack(
-      function, {nn::shapeOf(function.front().getTerminator()->getOperand(0)), std::move(weights)},
-      pool, progress,
+      function, shaped(weights, function.front().getTerminator()->getOperands()), pool, progress,
       [&](mlir::Operation *op, const Floats &gradient) { ir_->show(op, gradient, visit); });
 }
 

@@ -114,7 +114,7 @@ std::vector<meta::TuningRecord> tuneForArray(const ops::OpList &list, Fusion fus
   const mlir::OwningOpRef<mlir::ModuleOp> module = dd::importOpList(list, context);
   const ErrorCollector errors(&context);
   const auto refusal = [&] {
-    return Error("the array cannot take it: {}", fmt::join(errors.withNodeNames(), "; "));
+    return Error("the array cannot take it: {}", joinRefusals(errors.refusals(), "; "));
   };
   mlir::PassManager passes(&context);
   buildTilingPipeline(passes, fusion, nullptr);

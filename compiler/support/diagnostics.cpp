@@ -1,6 +1,5 @@
 #include "compiler/support/diagnostics.h"
 
-#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <mlir/IR/BuiltinAttributes.h>
 
@@ -17,21 +16,24 @@ std::vector<std::string> nodeNames(mlir::Location location) {
   return names;
 }
 
+void emitRefusalOfOp(mlir::Location location, mlir::StringAttr op, llvm::StringRef reason) {
+  mlir::InFlightDiagnostic error = mlir::emitError(location, reason);
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(mlir::Attribute(op));
+}
+
 ErrorCollector::ErrorCollector(mlir::MLIRContext *context)
     : handler_(context, [this](mlir::Diagnostic &diagnostic) {
-        const bool isError = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
-        if (isError)
-          errors_.emplace_back(diagnostic.getLocation(), diagnostic.str());
-        return llvm::success(isError);
+        if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
+          return llvm::failure();
+        const std::vector<std::string> nodes = nodeNames(diagnostic.getLocation());
+        Refusal refusal{.node = nodes.empty() ? "" : nodes.front(),
+                        .reason = diagnostic.str(),
+                        .blamesOp = !diagnostic.getMetadata().empty()};
+        if (refusal.blamesOp)
+          refusal.op =
+              llvm::cast<mlir::StringAttr>(diagnostic.getMetadata().front().getAsAttribute()).str();
+        refusals_.push_back(std::move(refusal));
+        return llvm::success();
       }) {}
-
-std::vector<std::string> ErrorCollector::withNodeNames() const {
-  std::vector<std::string> lines;
-  for (const auto &[location, message] : errors_) {
-    const std::vector<std::string> names = nodeNames(location);
-    lines.push_back(names.empty() ? message : fmt::format("'{}': {}", names.front(), message));
-  }
-  return lines;
-}
 
 } // namespace npuvae::compiler

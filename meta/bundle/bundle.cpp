@@ -35,8 +35,8 @@ void writeContents(const fs::path &folder, const BundleContents &contents) {
       add(streamFile(i, device->streams.size()), device->streams[i]);
     manifest.device = device::DeviceProgram{.overlay = device->overlay,
                                             .scratchBytes = device->scratchBytes,
-                                            .input = device->input,
-                                            .output = device->output,
+                                            .inputs = device->inputs,
+                                            .outputs = device->outputs,
                                             .kernelSets = device->kernelSets};
   }
   writeFile(folder / kManifestFile, asBytes(formatManifest(manifest)));
@@ -82,8 +82,8 @@ ops::OpList Bundle::loadOpList() const {
   const DdMeta meta = readDdMeta(path);
   return within(path.string(), [&] {
     ops::OpList list = toOpList(meta, folder_);
-    if (list.tensors[list.input].type.shape != interface().input.channelsLastShape() ||
-        list.tensors[list.output].type.shape != interface().output.channelsLastShape())
+    if (list.shapesOf(list.inputs) != storedShapesOf(interface().inputs) ||
+        list.shapesOf(list.outputs) != storedShapesOf(interface().outputs))
       throw Error("its input and output are not those in {}", kManifestFile);
     return list;
   });

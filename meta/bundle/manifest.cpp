@@ -1,17 +1,19 @@
 #include "meta/bundle/manifest.h"
 
+#include "meta/bundle/interface_json.h"
 #include "meta/dd/op_list_meta.h"
 #include "ops/op_rules.h"
 #include "support/error_context.h"
 #include "support/files.h"
 #include "support/json.h"
-#include "support/limits.h"
 
 namespace npuvae::meta {
 namespace {
 
 constexpr const char *kFormatName = "npuvae-bundle";
-constexpr int64_t kFormatVersion = 1;
+/// A simple interface keeps the first version, which every release reads.
+constexpr int64_t kSimpleFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 
 constexpr std::pair<const char *, int64_t device::HostLayout::*> kLayoutFields[] = {
     {"buffer_bytes", &device::HostLayout::bufferBytes},
@@ -42,17 +44,23 @@ device::HostLayout readHostLayout(const Json &json) {
   return layout;
 }
 
-Json toJson(const Port &port) {
-  return {{"shape", port.shape}, {"layout", port.channelsLast ? "NHWC" : "NCHW"}};
+void addHostLayouts(Json &device, const std::string &role,
+                    const std::vector<device::HostLayout> &layouts, bool isSimple) {
+  if (isSimple)
+    device[role] = toJson(layouts.at(0));
+  else
+    for (const device::HostLayout &layout : layouts)
+      device[role + "s"].push_back(toJson(layout));
 }
 
-Port readPort(const Json &json) {
-  Port port{countsAt(json, "shape"), stringAt(json, "layout") == "NHWC"};
-  const double count = uncheckedElementCount(port.shape);
-  if (port.shape.size() < 3 || port.shape.size() > 4 || count < 1 ||
-      count > limits::kTensorElements)
-    throw Error("the shape {:.60} holds no image", json["shape"].dump());
-  return port;
+std::vector<device::HostLayout> readHostLayouts(const Json &device, const std::string &role,
+                                                bool isSimple) {
+  if (isSimple)
+    return {readHostLayout(objectAt(device, role))};
+  std::vector<device::HostLayout> layouts;
+  for (const Json &json : arrayAt(device, role + "s"))
+    layouts.push_back(readHostLayout(json));
+  return layouts;
 }
 
 /// Taken over the compact form with sorted keys, so white space and key order do not count.
@@ -62,20 +70,23 @@ std::string checksumOf(Json json) {
 }
 
 Manifest fromJson(const Json &json) {
-  if (const int64_t version = countAt(json, "format_version"); version != kFormatVersion)
-    throw Error("the bundle has format version {}, and this npuvae reads version {}; use a newer "
-                "npuvae, or compile the model again",
-                version, kFormatVersion);
+  const int64_t version = countAt(json, "format_version");
+  const bool isSimple = version == kSimpleFormatVersion;
+  if (!isSimple && version != kFormatVersion)
+    throw Error(
+        "the bundle has format version {}, and this npuvae reads up to version {}; use a newer "
+        "npuvae, or compile the model again",
+        version, kFormatVersion);
   if (stringAt(json, "crc32") != checksumOf(json))
     throw Error("it does not match its checksum, so it is damaged; compile the model again");
 
-  Manifest manifest{{readPort(objectAt(json, "input")), readPort(objectAt(json, "output"))}};
+  Manifest manifest{readInterface(json, isSimple)};
   if (json.contains("device")) {
     const Json &device = objectAt(json, "device");
     manifest.device = device::DeviceProgram{.overlay = stringAt(device, "overlay"),
                                             .scratchBytes = countAt(device, "scratch_bytes"),
-                                            .input = readHostLayout(objectAt(device, "input")),
-                                            .output = readHostLayout(objectAt(device, "output"))};
+                                            .inputs = readHostLayouts(device, "input", isSimple),
+                                            .outputs = readHostLayouts(device, "output", isSimple)};
     if (device.contains("kernel_sets"))
       manifest.device->kernelSets = stringsAt(device, "kernel_sets");
   } else {
@@ -106,20 +117,21 @@ bool isBundleFileName(const std::filesystem::path &name) {
 }
 
 std::string formatManifest(const Manifest &manifest) {
-  Json json = {{"format", kFormatName},
-               {"format_version", kFormatVersion},
-               {"input", toJson(manifest.interface.input)},
-               {"output", toJson(manifest.interface.output)},
-               {"files", manifest.checksums}};
-  if (const auto &device = manifest.device)
+  const bool isSimple = manifest.interface.isSimple();
+  Json json = toJson(manifest.interface);
+  json.update({{"format", kFormatName},
+               {"format_version", isSimple ? kSimpleFormatVersion : kFormatVersion},
+               {"files", manifest.checksums}});
+  if (const auto &device = manifest.device) {
     json["device"] = {{"overlay", device->overlay},
                       {"kernel_sets", device->kernelSets},
-                      {"scratch_bytes", device->scratchBytes},
-                      {"input", toJson(device->input)},
-                      {"output", toJson(device->output)}};
-  else
+                      {"scratch_bytes", device->scratchBytes}};
+    addHostLayouts(json["device"], "input", device->inputs, isSimple);
+    addHostLayouts(json["device"], "output", device->outputs, isSimple);
+  } else {
     // It quotes names from the model, which need not be valid UTF-8.
     json["why_no_device"] = Json::parse(quote(manifest.whyNoDevice));
+  }
   json["crc32"] = checksumOf(json);
   return json.dump(2) + '\n';
 }

@@ -1,45 +1,97 @@
-// The tensors that a decoder's user sees: the ONNX model's own, where the op list's are NHWC.
+// The tensors that a decoder's user sees: the model's own, where the op list's are channels last.
 #pragma once
 
-#include "support/shape.h"
+#include "ops/op_list.h"
+#include "support/view.h"
 
-#include <cstdint>
+#include <string_view>
 
 namespace npuvae::meta {
 
-/// The model's input or output.
+enum class Layout : uint8_t {
+  /// [batch, channels, pixels...]
+  ChannelsFirst,
+  /// [batch, pixels..., channels], as the op list has it.
+  ChannelsLast,
+  /// Any other view of the op list's tensor.
+  Other,
+};
+
+enum class ElementType : uint8_t { Float32, Uint8 };
+
+/// "NCHW", "NHWC" or "other".
+std::string_view nameOf(Layout layout);
+/// "float32" or "uint8".
+std::string_view nameOf(ElementType type);
+
+/// One of the model's inputs or outputs.
 struct Port {
-  /// [batch, channels, pixels...], or [batch, pixels..., channels] with `channelsLast`.
+  std::string name;
   Shape shape;
-  bool channelsLast;
+  Layout layout = Layout::ChannelsLast;
+  /// Of the op list's tensor.
+  Shape storedShape;
+  /// Where each element lies in that tensor.
+  View view;
+  ElementType elementType = ElementType::Float32;
+  /// Whether a uint8 output is rounded to nearest even. Otherwise it is truncated.
+  bool rounds = false;
 
-  /// The port through which a model shows the op list's tensor of this shape.
-  static Port of(Shape channelsLastShape, bool channelsLast);
+  /// The port that shows the op list's tensor with its channels first or last.
+  static Port of(std::string name, const Shape &storedShape, Layout layout);
+  /// The same from the port's own shape.
+  static Port withShape(std::string name, Shape shape, Layout layout);
 
-  Shape channelsLastShape() const;
+  int64_t size() const { return elementCount(shape); }
 
-  std::vector<float> withChannelsLast(std::span<const float> values) const;
+  /// Puts the port's values into the order of the op list's tensor.
+  std::vector<float> toStoredOrder(std::span<const float> values) const;
 
-  /// Calls `visit(index in the port's layout, index with the channels last)` for each element.
-  template <typename Visit>
-  void forEachElement(const Visit &visit) const {
-    const int64_t channels = channelsLast ? shape.back() : shape[1];
-    const int64_t pixels = elementCount(shape) / shape[0] / channels;
-    int64_t index = 0;
-    for (int64_t image = 0; image < shape[0]; ++image)
-      for (int64_t pixel = 0; pixel < pixels; ++pixel)
-        for (int64_t channel = 0; channel < channels; ++channel, ++index)
-          visit(channelsLast ? index : (image * channels + channel) * pixels + pixel, index);
-  }
+  /// What the user is given for a value of the op list's output. As uint8, NaN is 0.
+  float delivered(float value) const;
+
+  /// Whether the shapes differ at most in the place of the channels, and in axes of extent 1.
+  bool showsStoredImage() const;
 
   friend bool operator==(const Port &, const Port &) = default;
 };
 
+/// An output that becomes an input of the next decode. Both are indices into the interface's lists.
+struct State {
+  size_t input;
+  size_t output;
+
+  friend bool operator==(const State &, const State &) = default;
+};
+
 struct ModelInterface {
-  Port input;
-  Port output;
+  /// In the order of the op list's, state included.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<State> state;
+
+  /// For an op list of which nothing else is known: its tensors' names, and float32.
+  static ModelInterface of(const ops::OpList &list, Layout layout);
+
+  /// The indices of the ports that the caller passes, which are those that are not state.
+  std::vector<size_t> passedInputs() const;
+  std::vector<size_t> passedOutputs() const;
+
+  /// One float image or signal in, and one out.
+  bool isSimple() const;
+
+  /// Throws unless the names are those of ports that can be paired.
+  void addState(std::string_view input, std::string_view output);
+
+  /// Throws if two inputs or two outputs share a name, or the batch sizes differ.
+  void validate() const;
 
   friend bool operator==(const ModelInterface &, const ModelInterface &) = default;
 };
+
+std::vector<Shape> storedShapesOf(const std::vector<Port> &ports);
+
+/// The chosen ports' names, quoted, for a message.
+std::string listNames(const std::vector<Port> &ports, const std::vector<size_t> &chosen);
 
 } // namespace npuvae::meta

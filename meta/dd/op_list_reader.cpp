@@ -3,6 +3,7 @@
 #include "meta/dd/random_weights.h"
 #include "ops/op_rules.h"
 #include "support/error_context.h"
+#include "support/limits.h"
 
 #include <fmt/ranges.h>
 
@@ -23,11 +24,12 @@ ops::TensorType parseType(const TensorEntry &entry, bool transposed) {
   return type;
 }
 
-std::string onlyTensorIn(const Subgraph &graph, const std::string &buffer) {
-  const std::vector<std::string> names = graph.tensorsIn(buffer);
-  if (names.size() != 1)
-    throw Error("the buffer \"{}\" holds {} tensors, and a decoder has one", buffer, names.size());
-  return names[0];
+std::vector<std::string> portsIn(const Subgraph &graph, const std::string &buffer) {
+  std::vector<std::string> names = graph.tensorsIn(buffer);
+  if (names.empty() || std::ssize(names) > limits::kPorts)
+    throw Error("the buffer \"{}\" holds {} tensors, and a decoder has 1 to {}", buffer,
+                names.size(), limits::kPorts);
+  return names;
 }
 
 class Reader {
@@ -43,18 +45,34 @@ public:
 
 private:
   void addSubgraph(const Subgraph &graph) {
-    const std::string input = onlyTensorIn(graph, "in");
-    if (list_.tensors.empty())
-      list_.input = list_.output = addTensor(graph, input, false);
-    else if (input != list_.tensors[list_.output].name ||
-             parseType(graph.tensors.at(input), false) != list_.tensors[list_.output].type)
-      throw Error(R"(the subgraph "{}" does not start from "{}", where the one before it ends)",
-                  graph.name, list_.tensors[list_.output].name);
-    activations_ = {{input, list_.output}};
+    const bool isFirst = list_.tensors.empty();
+    activations_.clear();
+    for (const std::string &name : portsIn(graph, "in"))
+      activations_[name] = isFirst ? list_.inputs.emplace_back(addTensor(graph, name, false))
+                                   : handedOn(graph, name);
+    for (const ops::TensorId id : list_.outputs)
+      if (!activations_.contains(list_.tensors[id].name))
+        refuseStart(graph, id);
     constants_.clear();
     for (const OpEntry &entry : graph.ops)
       within(fmt::format("op \"{}\"", entry.name), [&] { addOp(graph, entry); });
-    list_.output = activation(onlyTensorIn(graph, "out"));
+    list_.outputs.clear();
+    for (const std::string &name : portsIn(graph, "out"))
+      list_.outputs.push_back(activation(name));
+  }
+
+  /// The output of the previous subgraph that is this input of `graph`.
+  ops::TensorId handedOn(const Subgraph &graph, const std::string &name) const {
+    for (const ops::TensorId id : list_.outputs)
+      if (list_.tensors[id].name == name &&
+          list_.tensors[id].type == parseType(graph.tensors.at(name), false))
+        return id;
+    refuseStart(graph, list_.outputs.front());
+  }
+
+  [[noreturn]] void refuseStart(const Subgraph &graph, ops::TensorId previousOutput) const {
+    throw Error(R"(the subgraph "{}" does not start from "{}", where the one before it ends)",
+                graph.name, list_.tensors[previousOutput].name);
   }
 
   void addOp(const Subgraph &graph, const OpEntry &entry) {

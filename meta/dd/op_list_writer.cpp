@@ -25,13 +25,13 @@ private:
 /// The number of leading ops that convert the latent and apply a 1x1 convolution, which is a
 /// diffusers VAE's post_quant_conv, or zero. AMD's decoder subgraph starts after them.
 size_t countPostQuantOps(const ops::OpList &list) {
-  if (list.ops.size() <= 2)
+  if (list.ops.size() <= 2 || list.inputs.size() > 1 || list.isOutput(list.ops[1].output))
     return 0;
   const ops::Op &convert = list.ops[0];
   const ops::Op &conv = list.ops[1];
   const auto readsEarlierTensor = [&](const ops::Op &op) {
     return std::ranges::any_of(
-        op.inputs, [&](ops::TensorId id) { return id == list.input || id == convert.output; });
+        op.inputs, [&](ops::TensorId id) { return id == list.inputs[0] || id == convert.output; });
   };
   const bool matches = std::holds_alternative<ops::Convert>(convert.params) &&
                        spellType(list, conv) == "Conv1x1_noqdq" &&
@@ -43,12 +43,14 @@ class Writer {
 public:
   explicit Writer(const ops::OpList &list) : list_(list) {}
 
-  void addSubgraph(const std::string &name, std::span<const ops::Op> ops, ops::TensorId input,
-                   ops::TensorId output) {
+  void addSubgraph(const std::string &name, std::span<const ops::Op> ops,
+                   const std::vector<ops::TensorId> &inputs,
+                   const std::vector<ops::TensorId> &outputs) {
     Subgraph &graph = files_.meta.emplace_back(Subgraph{name});
     for (const std::string_view label : kBufferLabels)
       graph.buffers[std::string(label)] = {};
-    append(graph, "in", input);
+    for (const ops::TensorId input : inputs)
+      append(graph, "in", input);
     for (const ops::Op &op : ops) {
       OpEntry entry{opNames_.claim(op.name), spellType(list_, op)};
       entry.attributes = spellAttributes(list_, op);
@@ -60,9 +62,12 @@ public:
           append(graph, "const", id).file = store(list_.tensors[id].data);
       }
       entry.outputs = {nameOf(op.output)};
-      append(graph, op.output == output ? "out" : "scratch", op.output);
+      if (std::ranges::count(outputs, op.output) == 0)
+        append(graph, "scratch", op.output);
       graph.ops.push_back(std::move(entry));
     }
+    for (const ops::TensorId output : outputs)
+      append(graph, "out", output);
     reuseScratch(graph);
   }
 
@@ -124,10 +129,11 @@ MetaFiles toDdMeta(const ops::OpList &list) {
   Writer writer(list);
   const std::span ops(list.ops);
   const size_t leading = countPostQuantOps(list);
-  const ops::TensorId decoderInput = leading > 0 ? ops[leading - 1].output : list.input;
+  const std::vector<ops::TensorId> decoderInputs =
+      leading > 0 ? std::vector{ops[leading - 1].output} : list.inputs;
   if (leading > 0)
-    writer.addSubgraph("post_quant_conv", ops.first(leading), list.input, decoderInput);
-  writer.addSubgraph("decoder", ops.subspan(leading), decoderInput, list.output);
+    writer.addSubgraph("post_quant_conv", ops.first(leading), list.inputs, decoderInputs);
+  writer.addSubgraph("decoder", ops.subspan(leading), decoderInputs, list.outputs);
   return writer.finish();
 }
 

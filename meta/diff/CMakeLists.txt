@@ -1,5 +1,5 @@
 npuvae_library(diff
   SOURCES dataflow_graph.cpp diff.cpp diff_report.cpp edge_matching.cpp op_matching.cpp
-          surroundings.cpp
+          interface_diff.cpp surroundings.cpp
   PUBLIC npuvae_meta)
 target_compile_options(npuvae_diff PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})

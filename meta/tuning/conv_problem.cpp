@@ -101,8 +101,8 @@ ops::OpList ConvProblem::makeOpList() const {
                                {"output", {DType::Bf16, geometry.resultShape(image)}}},
                    .ops = {{"convert", ops::Convert{}, {kInput}, {}, kBlocks},
                            {"conv", geometry.params(), {kBlocks}, {kWeights, kBias}, kOutput}},
-                   .input = kInput,
-                   .output = kOutput};
+                   .inputs = {kInput},
+                   .outputs = {kOutput}};
   ops::Tensor &weights = list.tensors[kWeights], &bias = list.tensors[kBias];
   weights.data = randomConstant(weights.type, /*isFactor=*/true, kWeights);
   bias.data = randomConstant(bias.type, /*isFactor=*/false, kBias);

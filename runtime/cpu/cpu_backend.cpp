@@ -11,7 +11,7 @@ namespace {
 class CpuBackend final : public runtime::Backend {
 public:
   CpuBackend(const ops::OpList &list, int threads, const ConvChoices &choices)
-      : batch_(list.tensors[list.input].type.shape[0]), plan_(makePlan(list, choices)),
+      : batch_(list.tensors[list.inputs[0]].type.shape[0]), plan_(makePlan(list, choices)),
         pool_(threads) {
     placeBuffers();
     for (const Stage &stage : plan_.stages) {
@@ -23,29 +23,24 @@ public:
     scratch_ = allocateBlock(pool_.size() * scratchFloats_ * sizeof(float));
   }
 
-  int64_t inputParts() const override { return plan_.input.isSplit ? 2 : 1; }
+  int64_t inputParts(size_t input) const override { return partsOf(plan_.inputs[input]); }
 
-  void decode(std::span<const Bf16> input, std::span<Bf16> output,
+  void decode(std::span<const Bf16> inputs, std::span<Bf16> outputs,
               const Progress &progress) override {
-    const Matrix &in = plan_.input, &out = plan_.output;
-    requireSize("input", input.size(), in);
-    requireSize("output", output.size(), out);
+    requireSize("input", inputs.size(), plan_.inputs);
+    requireSize("output", outputs.size(), plan_.outputs);
     double finishedCost = 0;
     for (int64_t image = 0; image < batch_; ++image) {
-      for (int64_t part = 0; part < inputParts(); ++part) {
-        const Bf16 *from = &input[(part * batch_ + image) * in.rows * in.channels];
-        for (int64_t row = 0; row < in.rows; ++row, from += in.channels) {
-          Bf16 *to = addresses_.row(in, row) + part * padded(in.channels);
-          std::fill(std::copy_n(from, in.channels, to), to + padded(in.channels), Bf16{});
-        }
-      }
+      forEachRow(plan_.inputs, image, [&](int64_t element, Bf16 *row, int64_t channels) {
+        std::fill(std::copy_n(&inputs[element], channels, row), row + padded(channels), Bf16{});
+      });
       for (const Job &job : jobs_) {
         run(job, finishedCost, progress);
         finishedCost += job.cost;
       }
-      for (int64_t row = 0; row < out.rows; ++row)
-        std::copy_n(addresses_.row(out, row), out.channels,
-                    &output[(image * out.rows + row) * out.channels]);
+      forEachRow(plan_.outputs, image, [&](int64_t element, const Bf16 *row, int64_t channels) {
+        std::copy_n(row, channels, &outputs[element]);
+      });
     }
     if (progress)
       progress(1);
@@ -62,8 +57,26 @@ private:
     }
   }
 
-  void requireSize(std::string_view role, size_t size, const Matrix &matrix) const {
-    const int64_t expected = batch_ * matrix.rows * matrix.channels * (matrix.isSplit ? 2 : 1);
+  static int64_t partsOf(const Matrix &matrix) { return matrix.isSplit ? 2 : 1; }
+
+  /// Pairs each row of one image with its first element in the dense tensors.
+  template <typename Copy>
+  void forEachRow(const std::vector<Matrix> &matrices, int64_t image, const Copy &copy) const {
+    int64_t first = 0;
+    for (const Matrix &matrix : matrices) {
+      for (int64_t part = 0; part < partsOf(matrix); ++part) {
+        for (int64_t row = 0; row < matrix.rows; ++row)
+          copy(first + (image * matrix.rows + row) * matrix.channels,
+               addresses_.row(matrix, row) + part * padded(matrix.channels), matrix.channels);
+        first += batch_ * matrix.rows * matrix.channels;
+      }
+    }
+  }
+
+  void requireSize(std::string_view role, size_t size, const std::vector<Matrix> &matrices) const {
+    int64_t expected = 0;
+    for (const Matrix &matrix : matrices)
+      expected += batch_ * matrix.rows * matrix.channels * partsOf(matrix);
     if (static_cast<int64_t>(size) != expected)
       throw Error("the decoder's {} has {} values, but the buffer holds {}", role, expected, size);
   }

@@ -70,8 +70,10 @@ MemoryPlan layOutMemory(const Plan &plan) {
   for (int64_t stage = 0; stage < end; ++stage)
     for (const BufferId buffer : buffersOf(plan.stages[stage]))
       lifetimes[buffer].include(stage);
-  lifetimes[plan.input.buffer].include(0);
-  lifetimes[plan.output.buffer].include(end);
+  for (const Matrix &input : plan.inputs)
+    lifetimes[input.buffer].include(0);
+  for (const Matrix &output : plan.outputs)
+    lifetimes[output.buffer].include(end);
   return planMemory(lifetimes);
 }
 

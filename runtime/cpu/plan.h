@@ -165,8 +165,8 @@ using Stage =
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
-  Matrix input;
-  Matrix output;
+  std::vector<Matrix> inputs;
+  std::vector<Matrix> outputs;
 };
 
 /// Fuses the ops of a valid list into as few stages as their data flow allows. Throws on a choice

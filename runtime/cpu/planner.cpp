@@ -43,10 +43,11 @@ public:
   }
 
   Plan run() && {
-    const Shape &shape = typeOf(list_.input).shape;
-    plan_.input =
-        allocateMatrix(ops::rowCount(shape) / shape[0], shape.back(), typeOf(list_.input).isSplit);
-    stored_[list_.input] = plan_.input;
+    for (const TensorId input : list_.inputs) {
+      const auto &[dtype, shape, isSplit] = typeOf(input);
+      stored_[input] = plan_.inputs.emplace_back(
+          allocateMatrix(ops::rowCount(shape) / shape[0], shape.back(), isSplit));
+    }
     for (const Op &op : list_.ops) {
       Pending result = std::visit([&](const auto &params) { return lower(params, op); }, op.params);
       const ops::TensorType &type = typeOf(op.output);
@@ -58,10 +59,11 @@ public:
       result.result().isSplit = isConversion ? typeOf(op.inputs[0]).isSplit
                                              : type.isSplit && type.dtype == ops::DType::Bf16;
       pending_.emplace(op.output, std::move(result));
-      if (readers_[op.output] > 1 || op.output == list_.output)
+      if (readers_[op.output] > 1 || list_.isOutput(op.output))
         store(op.output);
     }
-    plan_.output = store(list_.output);
+    for (const TensorId output : list_.outputs)
+      plan_.outputs.push_back(store(output));
     return std::move(plan_);
   }
 

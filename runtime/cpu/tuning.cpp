@@ -57,7 +57,8 @@ std::string deviceName(int threads) {
 int64_t workspaceBytes(const Plan &plan, int threads) {
   int64_t bytes = layOutMemory(plan).bytes, scratchFloats = 0;
   for (BufferId id = 0; id < plan.buffers.size(); ++id)
-    if (!plan.buffers[id].constant.empty() || id == plan.input.buffer || id == plan.output.buffer)
+    if (!plan.buffers[id].constant.empty() || id == plan.inputs[0].buffer ||
+        id == plan.outputs[0].buffer)
       bytes -= plan.buffers[id].bytes;
   const Addresses none;
   for (const Stage &stage : plan.stages)
@@ -72,22 +73,23 @@ class Stopwatch {
 public:
   Stopwatch(const meta::ConvProblem &problem, int threads)
       : list_(problem.makeOpList()), threads_(threadCount(threads)),
-        input_(elementCount(list_.tensors[list_.input].type.shape)),
-        output_(elementCount(list_.tensors[list_.output].type.shape)) {
+        input_(elementCount(list_.tensors[list_.inputs[0]].type.shape)),
+        output_(elementCount(list_.tensors[list_.outputs[0]].type.shape)) {
     for (size_t index = 0; index < input_.size(); ++index)
       input_[index] = Bf16::from(static_cast<float>(index % 251) / 125 - 1);
   }
 
   double milliseconds(const ConvChoice &choice) {
     return shortestMilliseconds(
-        *runtime::makeTunedCpuBackend(list_, threads_, {{list_.output, choice}}), input_, output_);
+        *runtime::makeTunedCpuBackend(list_, threads_, {{list_.outputs[0], choice}}), input_,
+        output_);
   }
 
   meta::TunedAlgorithm describe(const ConvChoice &choice, double time) const {
     return {std::string(kAlgorithmNames.at(static_cast<size_t>(choice.algorithm))),
             {{kTaskSize, choice.taskSize}},
             time,
-            workspaceBytes(makePlan(list_, {{list_.output, choice}}), threads_)};
+            workspaceBytes(makePlan(list_, {{list_.outputs[0], choice}}), threads_)};
   }
 
 private:

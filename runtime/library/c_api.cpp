@@ -15,6 +15,11 @@ static_assert(static_cast<int>(BackendKind::Auto) == NPUVAE_BACKEND_AUTO &&
               static_cast<int>(BackendKind::Xrt) == NPUVAE_BACKEND_XRT &&
               static_cast<int>(BackendKind::Sim) == NPUVAE_BACKEND_SIM &&
               static_cast<int>(BackendKind::Cpu) == NPUVAE_BACKEND_CPU);
+static_assert(static_cast<int>(meta::Layout::ChannelsFirst) == NPUVAE_CHANNELS_FIRST &&
+              static_cast<int>(meta::Layout::ChannelsLast) == NPUVAE_CHANNELS_LAST &&
+              static_cast<int>(meta::Layout::Other) == NPUVAE_OTHER_LAYOUT);
+static_assert(static_cast<int>(meta::ElementType::Float32) == NPUVAE_FLOAT32 &&
+              static_cast<int>(meta::ElementType::Uint8) == NPUVAE_UINT8);
 
 namespace {
 
@@ -89,9 +94,48 @@ DecoderOptions toDecoderOptions(const npuvae_open_options &options) {
   return {.backend = static_cast<BackendKind>(options.backend), .threads = options.threads};
 }
 
-npuvae_tensor_info describe(const meta::Port &port) {
-  return {port.shape.data(), port.shape.size(), static_cast<size_t>(elementCount(port.shape)),
-          port.channelsLast ? NPUVAE_CHANNELS_LAST : NPUVAE_CHANNELS_FIRST};
+std::vector<npuvae_tensor_info> describe(const std::vector<meta::Port> &ports,
+                                         const std::vector<size_t> &passed) {
+  std::vector<npuvae_tensor_info> infos;
+  for (const size_t index : passed) {
+    const meta::Port &port = ports[index];
+    infos.push_back({port.shape.data(), port.shape.size(), static_cast<size_t>(port.size()),
+                     static_cast<npuvae_layout>(port.layout), port.name.c_str(),
+                     static_cast<npuvae_element_type>(port.elementType)});
+  }
+  return infos;
+}
+
+template <typename Named, typename Plain>
+std::vector<Named> toNamed(const Plain *buffers, size_t count, std::string_view role) {
+  using Floats = std::variant_alternative_t<0, decltype(Named::values)>;
+  using Bytes = std::variant_alternative_t<1, decltype(Named::values)>;
+  std::vector<Named> named;
+  for (size_t index = 0; index < count; ++index) {
+    const Plain &buffer = nonNull(buffers, fmt::format("list of {}s", role))[index];
+    const char *name = nonNull(buffer.name, fmt::format("name of {} {}", role, index));
+    auto *data = nonNull(buffer.data, fmt::format("data of the {} '{}'", role, name));
+    if (buffer.element_type == NPUVAE_FLOAT32)
+      named.push_back({name, Floats(static_cast<Floats::pointer>(data), buffer.element_count)});
+    else if (buffer.element_type == NPUVAE_UINT8)
+      named.push_back({name, Bytes(static_cast<Bytes::pointer>(data), buffer.element_count)});
+    else
+      throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no element type number {}",
+                        buffer.element_type);
+  }
+  return named;
+}
+
+template <typename Decode>
+void reportingProgress(const npuvae_decode_options *options, const Decode &decode) {
+  const npuvae_decode_options known = readOptions(options, kFirstDecodeOptionsSize);
+  if (!(known.progress_interval_seconds >= 0))
+    throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                      "the progress interval is {} seconds; it must be 0 or more",
+                      known.progress_interval_seconds);
+  ProgressReporter reporter(known);
+  decode([&](double fraction) { reporter.advance(fraction); });
+  reporter.finish();
 }
 
 /// Unlike a mutex, this also refuses a decode from the progress callback of the same decoder.
@@ -115,10 +159,19 @@ private:
 
 struct npuvae_decoder {
   Decoder decoder;
-  npuvae_tensor_info input = describe(decoder.input());
-  npuvae_tensor_info output = describe(decoder.output());
+  std::vector<npuvae_tensor_info> inputs =
+      describe(decoder.interface().inputs, decoder.interface().passedInputs());
+  std::vector<npuvae_tensor_info> outputs =
+      describe(decoder.interface().outputs, decoder.interface().passedOutputs());
   std::atomic_flag inUse{};
   pid_t process = getpid();
+
+  ExclusiveUse claim() {
+    if (process != getpid())
+      throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                        "the decoder was opened before a fork; open another in this process");
+    return ExclusiveUse(inUse);
+  }
 };
 
 const char *npuvae_version() {
@@ -165,32 +218,61 @@ const char *npuvae_decoder_fallback_reason(const npuvae_decoder *decoder) {
   return decoder ? decoder->decoder.fallbackReason().c_str() : "";
 }
 
+size_t npuvae_decoder_input_count(const npuvae_decoder *decoder) {
+  return decoder ? decoder->inputs.size() : 0;
+}
+
+size_t npuvae_decoder_output_count(const npuvae_decoder *decoder) {
+  return decoder ? decoder->outputs.size() : 0;
+}
+
+const npuvae_tensor_info *npuvae_decoder_input_at(const npuvae_decoder *decoder, size_t index) {
+  return index < npuvae_decoder_input_count(decoder) ? &decoder->inputs[index] : nullptr;
+}
+
+const npuvae_tensor_info *npuvae_decoder_output_at(const npuvae_decoder *decoder, size_t index) {
+  return index < npuvae_decoder_output_count(decoder) ? &decoder->outputs[index] : nullptr;
+}
+
 const npuvae_tensor_info *npuvae_decoder_input(const npuvae_decoder *decoder) {
-  return decoder ? &decoder->input : nullptr;
+  return npuvae_decoder_input_at(decoder, 0);
 }
 
 const npuvae_tensor_info *npuvae_decoder_output(const npuvae_decoder *decoder) {
-  return decoder ? &decoder->output : nullptr;
+  return npuvae_decoder_output_at(decoder, 0);
 }
 
 npuvae_status npuvae_decoder_decode(npuvae_decoder *decoder, const float *latent,
                                     size_t latent_count, float *picture, size_t picture_count,
                                     const npuvae_decode_options *options) {
   return statusOf([&] {
-    const ExclusiveUse use(nonNull(decoder, "decoder")->inUse);
-    if (decoder->process != getpid())
-      throw StatusError(NPUVAE_INVALID_ARGUMENT,
-                        "the decoder was opened before a fork; open another in this process");
+    const ExclusiveUse use = nonNull(decoder, "decoder")->claim();
     const std::span input(nonNull(latent, "latent"), latent_count);
     const std::span output(nonNull(picture, "picture"), picture_count);
-    const npuvae_decode_options known = readOptions(options, kFirstDecodeOptionsSize);
-    if (!(known.progress_interval_seconds >= 0))
-      throw StatusError(NPUVAE_INVALID_ARGUMENT,
-                        "the progress interval is {} seconds; it must be 0 or more",
-                        known.progress_interval_seconds);
-    ProgressReporter reporter(known);
-    decoder->decoder.decode(input, output, [&](double fraction) { reporter.advance(fraction); });
-    reporter.finish();
+    reportingProgress(options, [&](const Progress &progress) {
+      decoder->decoder.decode(input, output, progress);
+    });
+  });
+}
+
+npuvae_status npuvae_decoder_decode_named(npuvae_decoder *decoder, const npuvae_input *inputs,
+                                          size_t input_count, const npuvae_output *outputs,
+                                          size_t output_count,
+                                          const npuvae_decode_options *options) {
+  return statusOf([&] {
+    const ExclusiveUse use = nonNull(decoder, "decoder")->claim();
+    const auto in = toNamed<NamedInput>(inputs, input_count, "input");
+    const auto out = toNamed<NamedOutput>(outputs, output_count, "output");
+    reportingProgress(options, [&](const Progress &progress) {
+      decoder->decoder.decodeNamed(in, out, progress);
+    });
+  });
+}
+
+npuvae_status npuvae_decoder_reset_state(npuvae_decoder *decoder) {
+  return statusOf([&] {
+    const ExclusiveUse use = nonNull(decoder, "decoder")->claim();
+    decoder->decoder.resetState();
   });
 }
 

@@ -34,8 +34,8 @@ Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &op
   const std::vector<core::KernelSet> kernelSets = runtime::kernelSetsOf(program);
   // The image before this one has left its last overlay loaded.
   TimedArray array(kernelSets.back(),
-                   {{{program.input.bufferBytes},
-                     {program.output.bufferBytes},
+                   {{{bufferBytesOf(program.inputs)},
+                     {bufferBytesOf(program.outputs)},
                      {program.scratchBytes},
                      {std::ssize(program.weights)}}},
                    options);

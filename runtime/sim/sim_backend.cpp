@@ -11,28 +11,27 @@ namespace {
 
 class SimBackend final : public Backend {
 public:
-  SimBackend(device::DeviceProgram program, const Shape &inputShape, const Shape &outputShape,
-             int threads)
-      : program_(std::move(program)), kernelSets_(kernelSetsOf(program_)),
-        batch_(inputShape.front()), threads_(threads), inputImage_(program_.input, inputShape),
-        outputImage_(program_.output, outputShape), input_(program_.input.bufferBytes),
-        output_(program_.output.bufferBytes), scratch_(program_.scratchBytes),
-        simulator_(makeSimulator(kernelSets_.front())) {}
+  SimBackend(device::DeviceProgram program, const std::vector<Shape> &inputShapes,
+             const std::vector<Shape> &outputShapes, int threads)
+      : program_(std::move(program)), kernelSets_(kernelSetsOf(program_)), threads_(threads),
+        inputImages_(program_.inputs, inputShapes), outputImages_(program_.outputs, outputShapes),
+        input_(bufferBytesOf(program_.inputs)), output_(bufferBytesOf(program_.outputs)),
+        scratch_(program_.scratchBytes), simulator_(makeSimulator(kernelSets_.front())) {}
 
-  int64_t inputParts() const override { return inputImage_.parts(); }
+  int64_t inputParts(size_t input) const override { return inputImages_.parts(input); }
 
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
     const auto &streams = program_.streams;
     double allBytes = 0;
     for (const auto &stream : streams)
-      allBytes += static_cast<double>(batch_ * stream.size());
+      allBytes += static_cast<double>(inputImages_.batch() * stream.size());
     double doneBytes = 0;
 
     // A decode that ends early leaves the array in the middle of a run, so it is not kept.
     auto simulator = std::move(simulator_);
-    for (int64_t image = 0; image < batch_; ++image) {
-      inputImage_.scatter(input, image, input_);
+    for (int64_t image = 0; image < inputImages_.batch(); ++image) {
+      inputImages_.scatter(input, image, input_);
       // Stale results must not hide a read of something that this decode has not written.
       std::ranges::fill(scratch_, sim::kPoison);
       std::ranges::fill(output_, sim::kPoison);
@@ -51,7 +50,7 @@ public:
         }
         doneBytes += bytes;
       }
-      outputImage_.gather(output_, output, image);
+      outputImages_.gather(output_, output, image);
     }
     simulator_ = std::move(simulator);
   }
@@ -64,10 +63,10 @@ private:
 
   device::DeviceProgram program_;
   std::vector<core::KernelSet> kernelSets_;
-  int64_t batch_;
+
   int threads_;
-  HostImage inputImage_;
-  HostImage outputImage_;
+  HostImages inputImages_;
+  HostImages outputImages_;
   std::vector<std::byte> input_;
   std::vector<std::byte> output_;
   std::vector<std::byte> scratch_;
@@ -76,10 +75,11 @@ private:
 
 } // namespace
 
-std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program, const Shape &inputShape,
-                                        const Shape &outputShape, int threads) {
+std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program,
+                                        const std::vector<Shape> &inputShapes,
+                                        const std::vector<Shape> &outputShapes, int threads) {
   requireRunnable(program);
-  return std::make_unique<SimBackend>(std::move(program), inputShape, outputShape, threads);
+  return std::make_unique<SimBackend>(std::move(program), inputShapes, outputShapes, threads);
 }
 
 } // namespace npuvae::runtime

@@ -10,7 +10,8 @@ namespace npuvae::runtime {
 
 /// Executes the program's instruction bytes on a simulated array, once per image of the batch.
 /// The shapes are [batch, pixels..., channels]. Zero threads means all.
-std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program, const Shape &inputShape,
-                                        const Shape &outputShape, int threads);
+std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program,
+                                        const std::vector<Shape> &inputShapes,
+                                        const std::vector<Shape> &outputShapes, int threads);
 
 } // namespace npuvae::runtime

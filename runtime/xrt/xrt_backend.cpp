@@ -20,18 +20,18 @@ constexpr unsigned kRunTimeoutMs = 20'000;
 
 class XrtBackend final : public Backend {
 public:
-  XrtBackend(const Npu &npu, const device::DeviceProgram &program, const Shape &inputShape,
-             const Shape &outputShape)
-      : plugin_(npu.plugin), batch_(inputShape.front()), inputImage_(program.input, inputShape),
-        outputImage_(program.output, outputShape), session_(nullptr, plugin_->close) {
+  XrtBackend(const Npu &npu, const device::DeviceProgram &program,
+             const std::vector<Shape> &inputShapes, const std::vector<Shape> &outputShapes)
+      : plugin_(npu.plugin), inputImages_(program.inputs, inputShapes),
+        outputImages_(program.outputs, outputShapes), session_(nullptr, plugin_->close) {
     xrt_plugin::Session *session = nullptr;
     if (const auto failure = plugin_->open(npu.device.number, &session))
       throw Error("XRT cannot open the NPU ({}); `npuvae doctor` checks the driver", failure);
     session_.reset(session);
     const std::vector<unsigned> overlays = addOverlays(kernelSetsOf(program));
 
-    input_ = addBuffer(Argument::Input, program.input.bufferBytes);
-    output_ = addBuffer(Argument::Output, program.output.bufferBytes);
+    input_ = addBuffer(Argument::Input, bufferBytesOf(program.inputs));
+    output_ = addBuffer(Argument::Output, bufferBytesOf(program.outputs));
     addBuffer(Argument::Scratch, program.scratchBytes);
     addBuffer(Argument::Weights, std::ssize(program.weights), program.weights);
     for (size_t run = 0; run < overlays.size(); ++run) {
@@ -46,12 +46,12 @@ public:
     }
   }
 
-  int64_t inputParts() const override { return inputImage_.parts(); }
+  int64_t inputParts(size_t input) const override { return inputImages_.parts(input); }
 
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
-    for (int64_t image = 0; image < batch_; ++image) {
-      inputImage_.scatter(input, image, input_);
+    for (int64_t image = 0; image < inputImages_.batch(); ++image) {
+      inputImages_.scatter(input, image, input_);
       sync(plugin_->syncToDevice, Argument::Input);
       for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
         if (const auto failure = plugin_->run(session_.get(), run, kRunTimeoutMs))
@@ -61,10 +61,10 @@ public:
         // Short of 1 even after the last run, so that a decode of one run can be cancelled.
         if (progress)
           progress(static_cast<double>(image * imageBytes_ + bytesUpToRunEnd_[run]) /
-                   static_cast<double>(batch_ * imageBytes_ + 1));
+                   static_cast<double>(inputImages_.batch() * imageBytes_ + 1));
       }
       sync(plugin_->syncFromDevice, Argument::Output);
-      outputImage_.gather(output_, output, image);
+      outputImages_.gather(output_, output, image);
     }
   }
 
@@ -115,9 +115,9 @@ private:
   }
 
   LoadedPlugin plugin_;
-  int64_t batch_;
-  HostImage inputImage_;
-  HostImage outputImage_;
+
+  HostImages inputImages_;
+  HostImages outputImages_;
   std::unique_ptr<xrt_plugin::Session, void (*)(xrt_plugin::Session *)> session_;
   std::span<std::byte> input_;
   std::span<std::byte> output_;
@@ -139,7 +139,8 @@ Npu Npu::find() {
 }
 
 std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
-                                        const Shape &inputShape, const Shape &outputShape) {
+                                        const std::vector<Shape> &inputShapes,
+                                        const std::vector<Shape> &outputShapes) {
   requireRunnable(program);
   // The simulator stops a stray DMA when it happens, but the NPU would carry it out.
   for (size_t run = 0; run < program.streams.size(); ++run) {
@@ -149,7 +150,7 @@ std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProg
       throw Error("stream {} is not safe to run: {}; compile the model again", run, error.what());
     }
   }
-  return std::make_unique<XrtBackend>(npu, program, inputShape, outputShape);
+  return std::make_unique<XrtBackend>(npu, program, inputShapes, outputShapes);
 }
 
 } // namespace npuvae::runtime

@@ -21,6 +21,7 @@ struct Npu {
 /// Submits the program's instruction bytes to the NPU, once per image of the batch. The shapes are
 /// [batch, pixels..., channels]. The program is copied to the device and not kept.
 std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
-                                        const Shape &inputShape, const Shape &outputShape);
+                                        const std::vector<Shape> &inputShapes,
+                                        const std::vector<Shape> &outputShapes);
 
 } // namespace npuvae::runtime

@@ -71,10 +71,10 @@ func.func @upsamples(%x: !image) -> tensor<2x6x10x8xbf16> {
 // -----
 
 !image = tensor<1x3x5x8xbf16>
-// expected-error @below {{must have one input and one output}}
-func.func @two_inputs(%x: !image, %y: !image) -> !image {
+// expected-error @below {{must have outputs, each from an op of its own}}
+func.func @one_result_twice(%x: !image, %y: !image) -> (!image, !image) {
   %0 = dd.binary "add" %x, %y : (!image, !image) -> !image
-  return %0 : !image
+  return %0, %0 : !image, !image
 }
 
 // -----

@@ -7,8 +7,8 @@
 // CHECK-LABEL: array.program
 // CHECK-SAME: input <[[LAYOUT:bufferBytes = 8192, pixelsPerRow = 32, rowBytes = 2048, channelsPerPlane = 32, planeBytes = 2048]]>
 // CHECK-SAME: output <[[LAYOUT]]>
-// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
-// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 {format = "bf16", shape = array<i64: 4, 32, 32>}
+// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 at 0 {format = "bf16", shape = array<i64: 4, 32, 32>}
+// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 at 0 {format = "bf16", shape = array<i64: 4, 32, 32>}
 // CHECK: array.job reads %[[IN]] writes %[[OUT]] cycles {{[1-9][0-9]*}}
 // CHECK-DAG: array.descriptor {{.*}} on %[[IN]][{{.*}}length 2048
 // CHECK-DAG: array.descriptor {{.*}} on %[[OUT]][{{.*}}length 2048

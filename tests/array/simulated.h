@@ -25,8 +25,8 @@ inline device::DeviceProgram compileForDevice(const ops::OpList &list, compiler:
 /// The list gives only the shapes of the input and the output.
 inline std::unique_ptr<runtime::Backend> simulate(device::DeviceProgram program,
                                                   const ops::OpList &list, int threads = 2) {
-  return runtime::makeSimBackend(std::move(program), list.tensors[list.input].type.shape,
-                                 list.tensors[list.output].type.shape, threads);
+  return runtime::makeSimBackend(std::move(program), list.shapesOf(list.inputs),
+                                 list.shapesOf(list.outputs), threads);
 }
 
 inline BackendFactory simulatorWith(compiler::Fusion fusion) {

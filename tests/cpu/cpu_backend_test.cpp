@@ -112,7 +112,7 @@ TEST(CpuBackend, ConvertsEveryBf16ValueBelow2To111AsTheEncoderDoes) {
       for (const float factor : {1.0F, -0.5F, 0.3F, 0.01F})
         opCase.input.push_back(Bf16::from(sign * factor * Bf16{bits}.toFloat()));
   ThreadPool pool(1);
-  const reference::FloatTensor expected = reference::interpret(opCase.list, opCase.input, pool);
+  const reference::FloatTensor expected = reference::interpret(opCase.list, opCase.input, pool)[0];
   forEachTarget([&] {
     EXPECT_EQ(reference::widen(expected.shape, decode(*onTwoThreads(opCase.list), opCase)).values,
               expected.values);

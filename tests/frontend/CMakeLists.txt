@@ -6,3 +6,7 @@ find_program(NPUVAE_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIR
 add_test(NAME lit
   COMMAND ${NPUVAE_LIT} --verbose --param build=${PROJECT_BINARY_DIR}
           --param llvm_tools=${LLVM_TOOLS_BINARY_DIR} ${PROJECT_SOURCE_DIR}/tests)
+
+npuvae_test(sources
+  SOURCES sources_test.cpp
+  LIBRARIES npuvae_compiler npuvae_import npuvae_test_support)

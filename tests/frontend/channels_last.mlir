@@ -1,8 +1,8 @@
 // RUN: npuvae-opt %s --split-input-file --nn-channels-last | FileCheck %s
 
 // Normalising [batch, groups, rest] is a group norm, and the reshapes around it go away.
-// CHECK-LABEL: @group_norm(%arg0: tensor<2x3x5x12xf32>) -> tensor<2x3x5x12xf32>
-// CHECK-SAME: nn.channels_first_input, nn.channels_first_output
+// CHECK-LABEL: @group_norm(%arg0: tensor<2x3x5x12xf32> {nn.channels_first})
+// CHECK-SAME: -> (tensor<2x3x5x12xf32> {nn.channels_first})
 // CHECK-NOT: nn.reshape
 // CHECK: %[[NORM:.*]] = nn.group_norm %arg0, {{.*}} groups = 4
 // CHECK-NEXT: return %[[NORM]]
@@ -73,4 +73,22 @@ func.func @channels_last_model(%x: !t) -> !t {
   %bias = nn.constant dense<0.0> : tensor<4xf32>
   %0 = nn.conv %x, %weights, %bias : (!t, tensor<4x4x1x1xf32>, tensor<4xf32>) -> !t
   return %0 : !t
+}
+
+// -----
+
+!t = tensor<1x3x5x4xf32>
+!planes = tensor<4x3x5xf32>
+// An input that only joins a convolution's result is stored as that result is.
+// CHECK-LABEL: @batchless
+// CHECK-SAME: %arg1: tensor<1x3x5x4xf32> {nn.extents = array<i64: 4, 15>, nn.shape = array<i64: 4, 3, 5>, nn.strides = array<i64: 1, 4>}
+// CHECK: nn.add %{{.*}}, %arg1
+func.func @batchless(%x: !t, %skip: !planes) -> !planes {
+  %weights = nn.constant dense<1.0> : tensor<4x4x1x1xf32>
+  %bias = nn.constant dense<0.0> : tensor<4xf32>
+  %0 = nn.conv %x, %weights, %bias : (!t, tensor<4x4x1x1xf32>, tensor<4xf32>) -> !t
+  %1 = nn.transpose %0 {permutation = array<i64: 0, 3, 1, 2>} : (!t) -> tensor<1x4x3x5xf32>
+  %2 = nn.reshape %1 : (tensor<1x4x3x5xf32>) -> !planes
+  %3 = nn.add %2, %skip : (!planes, !planes) -> !planes
+  return %3 : !planes
 }

@@ -100,6 +100,6 @@ def test_a_file_cut_short(model, tmp_path):
     assert "is not an ONNX model, or is cut short (1000 bytes)" in refusal(tmp_path / "model.onnx")
 
 
-def test_a_second_input(model, tmp_path):
-    model.graph.input.append(helper.make_tensor_value_info("time", TensorProto.FLOAT, [1]))
-    assert 'one input, but this model has 2: ["x", "time"]' in refusal(saved(model, tmp_path))
+def test_an_input_of_integers(model, tmp_path):
+    model.graph.input.append(helper.make_tensor_value_info("time", TensorProto.INT64, [1]))
+    assert "input 'time' does not hold floating-point numbers" in refusal(saved(model, tmp_path))

@@ -70,8 +70,8 @@ void openBundle(std::string_view bytes) {
   attempt([&] { bundle.loadOpList(); },
           [&] {
             const device::DeviceProgram program = bundle.loadDeviceProgram();
-            const runtime::HostImage image(program.input,
-                                           bundle.interface().input.channelsLastShape());
+            const runtime::HostImages images(program.inputs,
+                                             storedShapesOf(bundle.interface().inputs));
             runtime::requireRunnable(program);
             runtime::kernelSetsOf(program);
           });

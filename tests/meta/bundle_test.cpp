@@ -1,3 +1,4 @@
+#include "support/json.h"
 #include "tests/meta/fixtures.h"
 
 #include <fstream>
@@ -14,7 +15,7 @@ protected:
   static BundleContents withStreams(int count) {
     BundleContents contents = test::smallDecoder();
     device::DeviceProgram program{
-        "overlay", {}, Bytes(3, std::byte{7}), 99, {1, 2, 3, 4, 5, 6}, {7, 8, 9, 10, 11, 12}};
+        "overlay", {}, Bytes(3, std::byte{7}), 99, {{1, 2, 3, 4, 5, 6}}, {{7, 8, 9, 10, 11, 12}}};
     for (int i = 0; i < count; ++i)
       program.streams.emplace_back(4, static_cast<std::byte>(i));
     for (int i = 0; i < count; ++i)
@@ -73,10 +74,37 @@ TEST_F(BundleTest, NoticesAChangedManifest) {
   EXPECT_THAT(open(), throwsError("manifest.json: it does not match its checksum"));
 }
 
+TEST_F(BundleTest, OnlyASimpleInterfaceKeepsTheFirstFormat) {
+  BundleContents contents = withStreams(1);
+  writeBundle(bundle, contents);
+  EXPECT_EQ(readJsonFile(bundle / kManifestFile)["format_version"], 1);
+
+  Port &output = contents.interface.outputs[0];
+  output.shape = {3, 10, 6};
+  output.layout = Layout::Other;
+  output.view = View({{3, 1}, {10, 3}, {6, 30}});
+  output.elementType = ElementType::Uint8;
+  output.rounds = true;
+  writeBundle(bundle, contents);
+  EXPECT_EQ(readJsonFile(bundle / kManifestFile)["format_version"], 2);
+  EXPECT_EQ(Bundle(bundle).interface(), contents.interface);
+}
+
+TEST_F(BundleTest, RefusesAViewThatMissesOrLeavesItsTensor) {
+  for (const View::Digits &digits :
+       {View::Digits{{180, 2}}, {{90, 1}}, {{3, 1}, {60, 1}}, {{360, 1}}}) {
+    BundleContents contents = withStreams(1);
+    contents.interface.outputs[0].layout = Layout::Other;
+    contents.interface.outputs[0].view = View(digits);
+    writeBundle(bundle, contents);
+    EXPECT_THAT(open(), throwsError("is no view of its stored shape"));
+  }
+}
+
 TEST_F(BundleTest, ANewerFormatSaysSo) {
   writeBundle(bundle, withStreams(1));
-  edit(kManifestFile, "\"format_version\": 1", "\"format_version\": 2");
-  EXPECT_THAT(open(), throwsError("format version 2"));
+  edit(kManifestFile, "\"format_version\": 1", "\"format_version\": 3");
+  EXPECT_THAT(open(), throwsError("format version 3"));
 }
 
 TEST_F(BundleTest, ReplacingDropsOldStreamsAndKeepsTheUsersFiles) {
@@ -155,11 +183,11 @@ TEST_F(BundleTest, AnAbandonedStagingLeavesNothing) {
 }
 
 TEST(Port, MovesTheChannelsLast) {
-  const Port port = Port::of({2, 1, 3, 2}, false);
+  const Port port = Port::of("x", {2, 1, 3, 2}, Layout::ChannelsFirst);
   EXPECT_THAT(port.shape, testing::ElementsAre(2, 2, 1, 3));
-  EXPECT_THAT(port.channelsLastShape(), testing::ElementsAre(2, 1, 3, 2));
+  EXPECT_THAT(port.storedShape, testing::ElementsAre(2, 1, 3, 2));
   std::vector<int64_t> sources(12);
-  port.forEachElement([&](int64_t index, int64_t moved) { sources[moved] = index; });
+  port.view.forEachElement([&](int64_t index, int64_t moved) { sources[moved] = index; });
   EXPECT_THAT(sources, testing::ElementsAre(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11));
 }
 

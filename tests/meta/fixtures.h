@@ -25,7 +25,8 @@ inline meta::BundleContents smallDecoder(uint32_t seed = 1) {
   x = builder.conv(builder.convert(x, 12), 16, 3);
   x = builder.attentionBlock(builder.residualBlock(x, 16, 4), 4);
   x = builder.conv(builder.convert(builder.upsample(x)), 3, 3);
-  return {{{{1, 4, 3, 5}, false}, {{1, 3, 6, 10}, false}}, builder.finish(x), {}, "too wide"};
+  const ops::OpList list = builder.finish(x);
+  return {meta::ModelInterface::of(list, meta::Layout::ChannelsFirst), list, {}, "too wide"};
 }
 
 } // namespace npuvae::test

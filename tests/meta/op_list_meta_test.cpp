@@ -13,7 +13,7 @@ using testing::ElementsAre;
 
 std::vector<float> decode(const ops::OpList &list, std::span<const Bf16> input) {
   ThreadPool pool(1);
-  return reference::interpret(list, input, pool).values;
+  return reference::interpret(list, input, pool)[0].values;
 }
 
 class OpListMeta : public test::InFolder {

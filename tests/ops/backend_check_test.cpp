@@ -16,7 +16,7 @@ public:
 
   void decode(std::span<const Bf16> input, std::span<Bf16> output, const Progress &) override {
     ThreadPool pool(1);
-    std::ranges::transform(reference::interpret(list_, input, pool).values, output.begin(),
+    std::ranges::transform(reference::interpret(list_, input, pool)[0].values, output.begin(),
                            finish_);
   }
 

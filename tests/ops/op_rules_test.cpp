@@ -128,7 +128,7 @@ TEST(Validate, NamesTheFirstFault) {
   expectRefusal([](OpList &list) { list.ops[1].inputs[0] = 99; }, "there is no tensor 99");
   expectRefusal([](OpList &list) { list.ops[0].params = Binary{BinaryKind::Add}; },
                 "op 'op0': the op takes 2");
-  expectRefusal([](OpList &list) { list.output = list.ops[0].output; }, "output must be BF16");
+  expectRefusal([](OpList &list) { list.outputs[0] = list.ops[0].output; }, "output must be BF16");
   expectRefusal([](OpList &list) { list.tensors[list.ops[1].constants[0]].data.pop_back(); },
                 "needs 36 bytes, but has 35");
 }

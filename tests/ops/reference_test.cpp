@@ -87,7 +87,7 @@ TEST(Interpreter, AppliesSiluOnceAfterAGroupNormThatHasIt) {
   const ops::TensorId once = builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, normal);
   const ops::TensorId twice = builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, once);
   const auto valuesOf = [&](ops::TensorId output) {
-    return interpret(builder.finish(output), test::randomBf16(shape, 2), pool).values;
+    return interpret(builder.finish(output), test::randomBf16(shape, 2), pool)[0].values;
   };
   EXPECT_EQ(valuesOf(once), valuesOf(normal));
   EXPECT_NE(valuesOf(twice), valuesOf(normal));

@@ -59,10 +59,8 @@ protected:
 
   void writeBundleOf(const ops::OpList &list) const {
     const compiler::CompiledModel compiled = compiler::compileOpList(list);
-    meta::writeBundle(bundle, {{{compiled.input.shape, true}, {compiled.output.shape, true}},
-                               list,
-                               compiled.deviceProgram,
-                               compiled.whyNoDeviceProgram});
+    meta::writeBundle(
+        bundle, {compiled.interface, list, compiled.deviceProgram, compiled.whyNoDeviceProgram});
   }
 
   Decoder open(int threads = 2) const { return Decoder(bundle, {GetParam().backend, threads}); }
@@ -100,7 +98,7 @@ TEST_P(Conformance, DescribesItself) {
 TEST_P(Conformance, AgreesWithTheReferenceInterpreter) {
   ThreadPool pool(1);
   const Values expected =
-      reference::interpret(model, test::randomBf16(kLatentShape, 1), pool).values;
+      reference::interpret(model, test::randomBf16(kLatentShape, 1), pool)[0].values;
   const Values actual = decodeAfresh(latent);
   ASSERT_EQ(actual.size(), expected.size());
   double signal = 0, noise = 0;
@@ -217,6 +215,125 @@ TEST_P(Conformance, SeparateDecodersWorkFromSeparateThreads) {
     EXPECT_EQ(pictures[seed].get(), decodeAfresh(makeLatent(seed)));
 }
 
+/// Two inputs and two outputs besides the state, which adds up what it has seen. All is exact.
+class NamedPorts : public Conformance {
+protected:
+  static constexpr size_t kCount = size_t{2} * 3 * 5 * 8;
+
+  void SetUp() override {
+    GetParam().prepare(folder);
+    const Shape shape = {2, 3, 5, 8};
+    test::OpListBuilder builder(shape, 1);
+    const ops::TensorId before = builder.addInput(shape), bytes = builder.addInput(shape);
+    const ops::TensorId sum = builder.add(builder.input(), before);
+    const ops::TensorId shifted = builder.add(sum, bytes);
+    const ops::TensorId positive = builder.unary(ops::Pointwise{ops::PointwiseKind::Relu}, sum);
+    const ops::OpList list = builder.finishWith({shifted, sum, positive});
+
+    const auto port = [&](const char *name) {
+      return meta::Port::of(name, shape, meta::Layout::ChannelsFirst);
+    };
+    meta::ModelInterface interface{{port("x"), port("before"), port("bytes")},
+                                   {port("shifted"), port("after"), port("positive")}};
+    interface.inputs[2].elementType = interface.outputs[0].elementType = meta::ElementType::Uint8;
+    interface.addState("before", "after");
+    meta::writeBundle(bundle, {interface, list, compiler::compileOpList(list).deviceProgram, ""});
+    for (size_t index = 0; index < kCount; ++index) {
+      x[index] = static_cast<float>(index % 11) - 3;
+      offsets[index] = index;
+    }
+  }
+
+  void step(Decoder &decoder, const DecodeOptions &options = {}) {
+    decoder.decodeNamed({{"bytes", offsets}, {"x", x}},
+                        {{"positive", positives}, {"shifted", shifts}}, options);
+  }
+
+  void expectResultsAfter(float steps) const {
+    for (size_t index = 0; index < kCount; ++index) {
+      ASSERT_EQ(positives[index], std::max(steps * x[index], 0.0F)) << index;
+      ASSERT_EQ(shifts[index],
+                std::clamp(steps * x[index] + static_cast<float>(offsets[index]), 0.0F, 255.0F))
+          << index;
+    }
+  }
+
+  Values x = Values(kCount), positives = Values(kCount);
+  std::vector<uint8_t> offsets = std::vector<uint8_t>(kCount),
+                       shifts = std::vector<uint8_t>(kCount);
+};
+
+TEST_P(NamedPorts, ListsThePortsThatAreNotState) {
+  using testing::Field;
+  const Decoder decoder = open();
+  EXPECT_THAT(decoder.inputs(),
+              ElementsAre(Field(&PortInfo::name, "x"), Field(&PortInfo::name, "bytes")));
+  EXPECT_THAT(decoder.outputs(),
+              ElementsAre(Field(&PortInfo::name, "shifted"), Field(&PortInfo::name, "positive")));
+  EXPECT_EQ(decoder.inputs()[0].elementType, ElementType::Float32);
+  EXPECT_EQ(decoder.inputs()[1].elementType, ElementType::Uint8);
+  EXPECT_THAT(decoder.outputs()[1].shape, ElementsAre(2, 8, 3, 5));
+}
+
+TEST_P(NamedPorts, StateStartsAsZerosAndLastsUntilItIsReset) {
+  Decoder decoder = open();
+  for (int steps = 1; steps <= 3; ++steps) {
+    step(decoder);
+    expectResultsAfter(static_cast<float>(steps));
+  }
+  decoder.resetState();
+  decoder.decodeNamed({{"x", x}, {"bytes", offsets}}, {});
+  step(decoder);
+  expectResultsAfter(2);
+}
+
+TEST_P(NamedPorts, ACancelledDecodeLeavesTheStateAndTheOutputs) {
+  Decoder decoder = open();
+  step(decoder);
+  for (const double stopFrom : {0.0, 1e-9, 0.5}) {
+    std::stop_source stop;
+    const auto progress = [&](double fraction) {
+      if (fraction >= stopFrom)
+        stop.request_stop();
+    };
+    EXPECT_THAT([&] { step(decoder, {progress, stop.get_token()}); },
+                failsWith(Status::Cancelled, "cancelled"));
+    expectResultsAfter(1);
+  }
+  step(decoder);
+  expectResultsAfter(2);
+}
+
+TEST_P(NamedPorts, ARefusedDecodeLeavesTheStateAndTheOutputs) {
+  Decoder decoder = open();
+  step(decoder);
+  const auto expectRefusal = [&](const std::vector<Input> &inputs, const Output &output,
+                                 const char *reason) {
+    EXPECT_THAT([&] { decoder.decodeNamed(inputs, {{"positive", positives}, output}); },
+                failsWith(Status::InvalidArgument, reason));
+  };
+  const Values infinite(kCount, INFINITY), few(5);
+  const Input bytes{"bytes", offsets};
+  const Output shifted{"shifted", shifts};
+  expectRefusal({bytes}, shifted, "the input 'x' is missing");
+  expectRefusal({bytes, {"x", x}, {"x", x}}, shifted, "'x' is given twice");
+  expectRefusal({bytes, {"z", x}}, shifted, "'z' does not exist; choose from 'x', 'bytes'");
+  expectRefusal({bytes, {"x", x}, {"before", x}}, shifted, "'before' is state");
+  expectRefusal({bytes, {"x", offsets}}, shifted, "holds float32, but its buffer holds uint8");
+  expectRefusal({bytes, {"x", few}}, shifted, "the input 'x' has 5 values");
+  expectRefusal({bytes, {"x", infinite}}, shifted, "value 0 of the input 'x' is inf");
+  expectRefusal({bytes, {"x", x}}, {"after", positives}, "'after' is state");
+  EXPECT_THAT([&] { decoder.decode(x, positives); },
+              failsWith(Status::InvalidArgument, "pass them by name"));
+  EXPECT_THAT([&] { step(decoder, {[&](double) { decoder.resetState(); }}); },
+              failsWith(Status::Busy, "already decoding"));
+  expectResultsAfter(1);
+  step(decoder);
+  expectResultsAfter(2);
+}
+
+INSTANTIATE_TEST_SUITE_P(, NamedPorts, testing::ValuesIn(kSubjects),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kSubjects),
                          testing::PrintToStringParamName());
 

@@ -16,8 +16,12 @@ protected:
                    const DecoderOptions &options = {}) {
     const Shape shape = {1, 1, 2, 3};
     test::OpListBuilder builder(shape, 1);
-    const meta::ModelInterface interface{meta::Port::of(shape, inputChannelsLast),
-                                         meta::Port::of(shape, outputChannelsLast)};
+    const auto port = [&](const char *name, bool channelsLast) {
+      return meta::Port::of(
+          name, shape, channelsLast ? meta::Layout::ChannelsLast : meta::Layout::ChannelsFirst);
+    };
+    const meta::ModelInterface interface{{port("x", inputChannelsLast)},
+                                         {port("y", outputChannelsLast)}};
     meta::writeBundle(
         folder / "bundle",
         {interface,

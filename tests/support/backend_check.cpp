@@ -37,7 +37,7 @@ std::string findOutliers(const FloatTensor &actual, const Bounds &bounds) {
 FloatTensor interpretUnrounded(const OpCase &opCase, ThreadPool &pool) {
   const ops::OpList &list = opCase.list;
   std::vector<FloatTensor> values(list.tensors.size());
-  values[list.input] = reference::widen(list.tensors[list.input].type.shape, opCase.input);
+  values[list.inputs[0]] = reference::widen(list.tensors[list.inputs[0]].type.shape, opCase.input);
   for (const ops::Op &op : list.ops) {
     std::vector<FloatTensor> operands;
     operands.reserve(op.inputs.size() + op.constants.size());
@@ -48,7 +48,7 @@ FloatTensor interpretUnrounded(const OpCase &opCase, ThreadPool &pool) {
         reference::padToShape(reference::computeOp(list, op, std::move(operands), pool),
                               list.tensors[op.output].type.shape);
   }
-  return values[list.output];
+  return values[list.outputs[0]];
 }
 
 double relativeRmsError(const FloatTensor &actual, const FloatTensor &exact) {
@@ -63,7 +63,7 @@ double relativeRmsError(const FloatTensor &actual, const FloatTensor &exact) {
 std::string findExcessNoise(const FloatTensor &actual, const OpCase &opCase, double margin,
                             ThreadPool &pool) {
   const FloatTensor exact = interpretUnrounded(opCase, pool);
-  const FloatTensor rounded = reference::interpret(opCase.list, opCase.input, pool);
+  const FloatTensor rounded = reference::interpret(opCase.list, opCase.input, pool)[0];
   const double error = relativeRmsError(actual, exact), noise = relativeRmsError(rounded, exact);
   if (error <= margin * noise)
     return "";
@@ -73,7 +73,7 @@ std::string findExcessNoise(const FloatTensor &actual, const OpCase &opCase, dou
 } // namespace
 
 std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase) {
-  const Shape &shape = opCase.list.tensors[opCase.list.output].type.shape;
+  const Shape &shape = opCase.list.tensors[opCase.list.outputs[0]].type.shape;
   std::vector<Bf16> output(ops::rowCount(shape) * shape.back(), Bf16::from(NAN));
   backend.decode(opCase.input, output, {});
   return output;
@@ -82,8 +82,8 @@ std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase) {
 testing::AssertionResult matchesReference(const BackendFactory &makeBackend, const OpCase &opCase,
                                           const Tolerance &tolerance, double noiseMargin) {
   const ops::OpList &list = opCase.list;
-  const FloatTensor actual =
-      reference::widen(list.tensors[list.output].type.shape, decode(*makeBackend(list), opCase));
+  const FloatTensor actual = reference::widen(list.tensors[list.outputs[0]].type.shape,
+                                              decode(*makeBackend(list), opCase));
   ThreadPool pool(1);
   const std::string fault =
       opCase.isChain ? findExcessNoise(actual, opCase, noiseMargin, pool)
@@ -91,7 +91,7 @@ testing::AssertionResult matchesReference(const BackendFactory &makeBackend, con
   if (fault.empty())
     return testing::AssertionSuccess();
   return testing::AssertionFailure() << fmt::format(
-             "from {} to {}, {}", list.tensors[list.input].type.shape, actual.shape, fault);
+             "from {} to {}, {}", list.tensors[list.inputs[0]].type.shape, actual.shape, fault);
 }
 
 } // namespace npuvae::test

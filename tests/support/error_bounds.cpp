@@ -230,8 +230,8 @@ struct OpBounder {
 Bounds boundOutput(const ops::OpList &list, std::span<const Bf16> input, const Tolerance &tolerance,
                    ThreadPool &pool) {
   std::vector<Bounds> bounds(list.tensors.size());
-  const FloatTensor exactInput = reference::widen(list.tensors[list.input].type.shape, input);
-  bounds[list.input] = {exactInput, exactInput};
+  const FloatTensor exactInput = reference::widen(list.tensors[list.inputs[0]].type.shape, input);
+  bounds[list.inputs[0]] = {exactInput, exactInput};
   for (const ops::Op &op : list.ops) {
     std::vector<Bounds> operands;
     operands.reserve(op.inputs.size() + op.constants.size());
@@ -242,7 +242,7 @@ Bounds boundOutput(const ops::OpList &list, std::span<const Bf16> input, const T
     bounds[op.output] = roundToType(OpBounder{list, op, operands, tolerance, pool}.bound(),
                                     list.tensors[op.output].type);
   }
-  return bounds[list.output];
+  return bounds[list.outputs[0]];
 }
 
 } // namespace npuvae::test

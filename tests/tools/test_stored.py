@@ -132,6 +132,21 @@ def test_a_released_program_keeps_its_back_ends(name, version, released_program,
         assert_is_the_picture(picture, version, backend)
 
 
+@pytest.mark.usefixtures("npu")
+@pytest.mark.parametrize("backend", ["cpu", "sim", "xrt"])
+def test_a_bundle_with_named_ports_and_state_decodes_and_migrates(backend, tmp_path):
+    """It sums up `x`, which is batchless, and gives the sum as it is and rounded to bytes."""
+    stored = STORED / "bundle_v2"
+    x = np.arange(24, dtype=np.float32).reshape(4, 2, 3) / 4
+    np.save(tmp_path / "x.npy", x)
+    files = ["--input", "x=x.npy", "-o", "sum=sum.npy", "-o", "bytes=bytes.npy"]
+    for bundle in (stored, compile_model(stored / "meta.json", tmp_path / "renewed")):
+        npuvae("run", bundle, *files, "--backend", backend, "--repeat", 3, cwd=tmp_path)
+        np.testing.assert_array_equal(np.load(tmp_path / "sum.npy"), 3 * x, strict=True)
+        rounded = np.rint(3 * x).astype(np.uint8).transpose(1, 2, 0)
+        np.testing.assert_array_equal(np.load(tmp_path / "bytes.npy"), rounded, strict=True)
+
+
 def test_a_bundle_is_renewed_once_wherever_it_lies(old_bundle, tiny_bundle, cache, tmp_path):
     assert f"renewing it into {cache}" in log_of_a_run(old_bundle, tmp_path)
     assert "using its renewed copy" in log_of_a_run(STORED / "bundle_v1", tmp_path)

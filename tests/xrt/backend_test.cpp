@@ -28,8 +28,8 @@ protected:
     test::OpListBuilder builder(shape, 1);
     const ops::TensorId mixed = builder.attentionBlock(builder.unary(tanh, builder.input()), 4);
     ops::OpList list = builder.finish(builder.unary(tanh, mixed));
-    const meta::Port port = meta::Port::of(shape, true);
-    return {{port, port}, list, compiler::compileOpList(list).deviceProgram};
+    return {meta::ModelInterface::of(list, meta::Layout::ChannelsLast), list,
+            compiler::compileOpList(list).deviceProgram};
   }
 
   static void inject(const char *fault) { setenv("XRT_DOUBLE_FAULT", fault, 1); }

@@ -1,6 +1,7 @@
 #include "tools/bench/case_result.h"
 
 #include "compiler/driver/compile.h"
+#include "compiler/import/onnx/sources.h"
 #include "meta/bundle/model_interface.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "runtime/cpu/tuning.h"
@@ -19,18 +20,13 @@ namespace {
 /// A case's tensors, as the back ends take and give them.
 class CaseData {
 public:
-  CaseData(const meta::ConvCase &conv, int threads)
-      : inputPort_{conv.input.shape, false}, outputPort_{conv.outputShape, false} {
-    const compiler::FloatTensor values{conv.input.shape, conv.input.values()};
-    expected_ = compiler::evaluateConvCase(conv, values, threads).values;
-    input_.resize(values.values.size());
+  CaseData(const meta::ConvCase &conv, const meta::ModelInterface &interface, int threads) {
+    const compiler::FloatTensor input{conv.input.shape, conv.input.values()};
+    input_ = toBf16Parts(interface.inputs[0].toStoredOrder(input.values));
+    expected_ = interface.outputs[0].toStoredOrder(
+        compiler::evaluate(importer::ConvCaseSource(conv), {input}, threads)[0].values);
     output_.resize(expected_.size());
-    inputPort_.forEachElement(
-        [&](int64_t from, int64_t to) { input_[to] = Bf16::from(values.values[from]); });
   }
-
-  Shape inputShape() const { return inputPort_.channelsLastShape(); }
-  Shape outputShape() const { return outputPort_.channelsLastShape(); }
 
   double millisecondsOf(runtime::Backend &backend) {
     return cpu::shortestMilliseconds(backend, input_, output_);
@@ -40,15 +36,12 @@ public:
     std::ranges::fill(output_, Bf16::from(NAN));
     backend.decode(input_, output_, {});
     Deviation deviation;
-    outputPort_.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
-      deviation.add(expected_[index], output_[channelsLastIndex].toFloat());
-    });
+    for (size_t index = 0; index < expected_.size(); ++index)
+      deviation.add(expected_[index], output_[index].toFloat());
     return {deviation.snrDb(), deviation.largestError};
   }
 
 private:
-  meta::Port inputPort_;
-  meta::Port outputPort_;
   std::vector<Bf16> input_;
   std::vector<Bf16> output_;
   std::vector<float> expected_;
@@ -56,10 +49,12 @@ private:
 
 void fillIn(CaseResult &result, const meta::ConvCase &conv, const CaseOptions &options,
             const meta::TuningDb &tuning) {
-  const compiler::CompiledModel compiled =
-      compiler::compileConvCase(conv, {.precision = compiler::Precision::Plain, .tuning = &tuning});
-  if (compiled.output.shape != conv.outputShape)
-    throw Error("its output has the shape {}, not {}", compiled.output.shape, conv.outputShape);
+  const compiler::CompiledModel compiled = compiler::compile(
+      importer::ConvCaseSource(conv), {.precision = compiler::Precision::Plain, .tuning = &tuning});
+  const meta::ModelInterface &interface = compiled.interface;
+  if (interface.outputs[0].shape != conv.outputShape)
+    throw Error("its output has the shape {}, not {}", interface.outputs[0].shape,
+                conv.outputShape);
   const std::optional<device::DeviceProgram> &program = compiled.deviceProgram;
   result.passed = result.hasNpuPlan = program.has_value();
   if (!program)
@@ -69,7 +64,7 @@ void fillIn(CaseResult &result, const meta::ConvCase &conv, const CaseOptions &o
   if (program)
     result.modelledNpuMs = (sim::modelTiming(*program).total * conv.input.shape[0]).milliseconds();
 
-  CaseData data(conv, options.threads);
+  CaseData data(conv, interface, options.threads);
   result.passed = true;
   if (std::ranges::count(options.backends, "cpu") != 0) {
     const auto backend = runtime::makeTunedCpuBackend(
@@ -80,8 +75,9 @@ void fillIn(CaseResult &result, const meta::ConvCase &conv, const CaseOptions &o
   }
   if (std::ranges::count(options.backends, "sim") != 0) {
     if (program)
-      result.sim = data.accuracyOf(*runtime::makeSimBackend(*program, data.inputShape(),
-                                                            data.outputShape(), options.threads));
+      result.sim = data.accuracyOf(
+          *runtime::makeSimBackend(*program, storedShapesOf(interface.inputs),
+                                   storedShapesOf(interface.outputs), options.threads));
     result.passed &= result.sim && result.sim->snrDb >= options.minSnr;
   }
 }

@@ -13,7 +13,7 @@ struct CheckReport {
   std::string backend;
   PixelRange range;
 
-  /// Both pictures, as [batch, height, width, channels].
+  /// Both pictures of one output, as [batch, height, width, channels].
   Shape shape;
   std::vector<float> expected;
   std::vector<float> actual;

@@ -48,11 +48,11 @@ Excerpt::Runner Excerpt::loadOnCpu(int threads) const {
     tensor = entry->second;
   };
 
-  part.input = inputs_[0];
-  adopt(part.input);
-  if (part.tensors[part.input].type.dtype != ops::DType::Bf16) {
-    part.ops.push_back({"encode", ops::Convert{}, {part.tensors.size()}, {}, part.input});
-    part.input = part.tensors.size();
+  TensorId &input = part.inputs.emplace_back(inputs_[0]);
+  adopt(input);
+  if (part.tensors[input].type.dtype != ops::DType::Bf16) {
+    part.ops.push_back({"encode", ops::Convert{}, {part.tensors.size()}, {}, input});
+    input = part.tensors.size();
     part.tensors.push_back({"input", typeAtCut(inputs_[0])});
   }
   for (const ops::Op *original : ops_) {
@@ -61,14 +61,14 @@ Excerpt::Runner Excerpt::loadOnCpu(int threads) const {
     std::ranges::for_each(op.constants, adopt);
     adopt(op.output);
   }
-  part.output = ids.at(result_);
-  part.tensors[part.output].type = typeAtCut(result_);
+  part.outputs = {ids.at(result_)};
+  part.tensors[ids.at(result_)].type = typeAtCut(result_);
   ops::validate(part);
 
   const std::shared_ptr<runtime::Backend> backend = runtime::makeCpuBackend(part, threads);
   return [backend, shape = typeAtCut(result_).shape](const auto &inputs) {
     std::vector<Bf16> result(elementCount(shape));
-    backend->decode(toBf16Parts(*inputs[0], backend->inputParts()), result, {});
+    backend->decode(toBf16Parts(*inputs[0], backend->inputParts(0)), result, {});
     return reference::widen(shape, result).values;
   };
 }

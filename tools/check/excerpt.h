@@ -19,14 +19,14 @@ public:
   using Values = std::vector<float>;
   using Runner = std::function<Values(const std::vector<const Values *> &inputs)>;
 
-  /// `list` must outlive the excerpt, and its input must be among the cuts.
+  /// `list` must outlive the excerpt, and its inputs must be among the cuts.
   Excerpt(const ops::OpList &list, const Cuts &cuts, ops::TensorId result);
 
   /// The list's cut tensors that it reads.
   const std::vector<ops::TensorId> &inputs() const { return inputs_; }
 
-  /// An excerpt with one input runs on the cpu back end. That takes no more than one, so a sum or a
-  /// product of two activations runs on the interpreter, and so does a product with a split result.
+  /// An excerpt with one input runs on the cpu back end. A sum or a product of two activations runs
+  /// on the interpreter, and so does a product with a split result.
   Runner load(int threads) const;
 
 private:

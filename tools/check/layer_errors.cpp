@@ -51,15 +51,34 @@ double snrDb(std::span<const float> expected, std::span<const float> actual) {
   return deviation.snrDb();
 }
 
-/// A seeded sign for each value that the range does not clip.
-std::vector<float> randomSigns(std::span<const float> picture, PixelRange range) {
+/// A seeded sign for each value that its range does not clip. An error counts by its share of the
+/// range, so the signs are scaled to that of the first picture.
+compiler::ExactLayers::Tensors randomSigns(compiler::ExactLayers::Tensors outputs,
+                                           const std::vector<std::optional<PixelRange>> &ranges) {
+  if (outputs.size() != ranges.size())
+    refuse("the bundle has other outputs than the model");
   std::mt19937 engine(0);
-  std::vector<float> signs(picture.size());
-  std::ranges::transform(picture, signs.begin(), [&](float value) {
-    const float sign = engine() % 2 == 0 ? 1 : -1;
-    return value >= range.black && value <= range.white ? sign : 0;
-  });
-  return signs;
+  float firstWidth = 0;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const std::optional<PixelRange> &range = ranges[index];
+    if (!range) {
+      std::ranges::fill(outputs[index], 0.0F);
+      continue;
+    }
+    const float width = range->white - range->black;
+    firstWidth = firstWidth == 0 ? width : firstWidth;
+    for (float &value : outputs[index]) {
+      const float sign = engine() % 2 == 0 ? 1 : -1;
+      value = value >= range->black && value <= range->white ? sign * firstWidth / width : 0;
+    }
+  }
+  return outputs;
+}
+
+std::vector<Shape> shapesOf(const std::vector<meta::Port> &ports) {
+  std::vector<Shape> shapes(ports.size());
+  std::ranges::transform(ports, shapes.begin(), &meta::Port::shape);
+  return shapes;
 }
 
 Progress partOf(const Progress &whole, double start, double length) {
@@ -71,13 +90,25 @@ Progress partOf(const Progress &whole, double start, double length) {
 
 } // namespace
 
+std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &interface,
+                                                PixelRange range) {
+  std::vector<std::optional<PixelRange>> ranges(interface.outputs.size());
+  for (const size_t output : interface.passedOutputs())
+    ranges[output] = range.of(interface.outputs[output]);
+  return ranges;
+}
+
 LayerComparison::CutList::CutList(const ops::OpList &list,
                                   const std::vector<compiler::Layer> &layers) {
-  Cuts cuts = {{list.input, list.tensors[list.input].type.shape.back()}};
+  Cuts cuts;
+  std::map<TensorId, size_t> writers;
+  for (size_t index = 0; index < list.inputs.size(); ++index) {
+    cuts[list.inputs[index]] = list.tensors[list.inputs[index]].type.shape.back();
+    writers[list.inputs[index]] = layers.size() + index;
+  }
   for (const compiler::Layer &layer : layers)
     cuts[lastOps.emplace_back(&lastOpOf(layer, list))->output] = layer.shape.back();
 
-  std::map<TensorId, size_t> writers = {{list.input, layers.size()}};
   sources.resize(layers.size());
   for (size_t index = 0; index < layers.size(); ++index) {
     for (const TensorId input :
@@ -90,14 +121,15 @@ LayerComparison::CutList::CutList(const ops::OpList &list,
   }
 }
 
-LayerComparison::LayerComparison(const std::filesystem::path &model, const Shape &inputShape,
+LayerComparison::LayerComparison(const importer::ModelSource &source,
+                                 const meta::ModelInterface &interface,
                                  std::vector<ops::OpList> lists)
-    : lists_(std::move(lists)), exact_(model, inputShape, lists_.front()) {
+    : lists_(std::move(lists)), exact_(source, shapesOf(interface.inputs), lists_.front()) {
   for (const ops::OpList &list : lists_)
     cutLists_.emplace_back(list, exact_.layers());
 }
 
-LayerErrors LayerComparison::measure(const std::vector<float> &latent,
+LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portValues,
                                      const ComparisonOptions &options, const Progress &progress) {
   using Results = std::map<size_t, Excerpt::Values>;
   const std::vector<compiler::Layer> &layers = exact_.layers();
@@ -108,7 +140,9 @@ LayerErrors LayerComparison::measure(const std::vector<float> &latent,
         lastReaders[source] = index;
 
   // All chains advance with the fp32 evaluation, so only live tensors take memory.
-  Results exact = {{layers.size(), latent}};
+  Results exact;
+  for (size_t index = 0; index < portValues.size(); ++index)
+    exact[layers.size() + index] = portValues[index];
   std::vector<Results> accumulated(lists_.size(), exact);
   std::vector<std::vector<ErrorSample>> samples(lists_.size());
   LayerErrors errors{.layers = std::vector<std::vector<LayerError>>(lists_.size())};
@@ -138,14 +172,14 @@ LayerErrors LayerComparison::measure(const std::vector<float> &latent,
     exact[index].assign(expected.begin(), expected.end());
   };
   constexpr double kForwardShare = 0.65;
-  errors.exactOutput =
-      exact_.evaluate(latent, options.threads, compare, partOf(progress, 0, kForwardShare));
+  errors.exactOutputs =
+      exact_.evaluate(portValues, options.threads, compare, partOf(progress, 0, kForwardShare));
 
   const auto weigh = [&](size_t index, std::span<const float> gradient) {
     for (size_t list = 0; list < lists_.size(); ++list)
       errors.layers[list][index].effect = samples[list][index].effectOnPicture(gradient);
   };
-  exact_.propagateBack(randomSigns(errors.exactOutput, options.range), options.threads, weigh,
+  exact_.propagateBack(randomSigns(errors.exactOutputs, options.ranges), options.threads, weigh,
                        partOf(progress, kForwardShare, 1 - kForwardShare));
   return errors;
 }

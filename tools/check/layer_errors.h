@@ -28,27 +28,31 @@ struct LayerErrors {
   /// For each op list, and each layer.
   std::vector<std::vector<LayerError>> layers;
   /// What the layers give together in fp32, with the channels last.
-  std::vector<float> exactOutput;
+  compiler::ExactLayers::Tensors exactOutputs;
 };
 
 struct ComparisonOptions {
-  /// What is clipped away costs the picture nothing.
-  PixelRange range;
+  /// For each output; none for state. What is clipped away costs a picture nothing.
+  std::vector<std::optional<PixelRange>> ranges;
   int threads = 0;
   /// Without this, no layer is run a second time for its accumulated SNR.
   bool accumulates = true;
 };
 
+/// The ranges for ComparisonOptions, given that of the float outputs.
+std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &interface,
+                                                PixelRange range);
+
 class LayerComparison {
 public:
   /// Throws unless each list has an op for each of the model's layers. The lists must agree on
   /// which attentions have split scores.
-  LayerComparison(const std::filesystem::path &model, const Shape &inputShape,
+  LayerComparison(const importer::ModelSource &source, const meta::ModelInterface &interface,
                   std::vector<ops::OpList> lists);
 
-  /// The latent has the channels last.
-  LayerErrors measure(const std::vector<float> &latent, const ComparisonOptions &options,
-                      const Progress &progress);
+  /// Takes the values of each input, with the channels last.
+  LayerErrors measure(const compiler::ExactLayers::Tensors &portValues,
+                      const ComparisonOptions &options, const Progress &progress);
 
 private:
   /// An op list, cut where the layers end.
@@ -58,7 +62,7 @@ private:
     /// For each layer: the op that writes its result, and all the ops that compute it.
     std::vector<const ops::Op *> lastOps;
     std::vector<Excerpt> excerpts;
-    /// For each layer, the layers whose results it reads. The input counts as one past the last.
+    /// For each layer, the layers whose results it reads. The inputs count on from the last layer.
     std::vector<std::vector<size_t>> sources;
   };
 

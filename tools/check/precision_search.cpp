@@ -42,15 +42,17 @@ void addTimes(std::vector<Candidate> &candidates, const device::DeviceProgram &p
 
 class Search {
 public:
-  Search(const std::filesystem::path &model, compiler::CompileOptions options,
+  Search(const importer::ModelSource &source, compiler::CompileOptions options,
          const CompiledModel &start, const PrecisionTarget &target)
-      : model_(model), options_(std::move(options)), start_(start), target_(target),
-        latent_(start.input.withChannelsLast(target.latent)) {
+      : source_(source), options_(std::move(options)), start_(start), target_(target) {
     options_.dumpIrFolder.reset();
-    const compiler::FloatTensor expected =
-        compiler::evaluateOnnx(model, {start.input.shape, target.latent}, target.threads,
-                               logProgress("evaluating in fp32"));
-    expected_ = start.output.withChannelsLast(expected.values);
+    const meta::ModelInterface &interface = start.interface;
+    for (size_t index = 0; index < interface.inputs.size(); ++index)
+      inputs_.push_back(interface.inputs[index].toStoredOrder(target.inputs[index].values));
+    const std::vector<compiler::FloatTensor> expected = compiler::evaluate(
+        source, target.inputs, target.threads, logProgress("evaluating in fp32"));
+    for (size_t index = 0; index < interface.outputs.size(); ++index)
+      expected_.push_back(interface.outputs[index].toStoredOrder(expected[index].values));
   }
 
   RaisedModel run() {
@@ -82,11 +84,13 @@ private:
   std::vector<std::string> rankLayers() const {
     compiler::CompileOptions allRaised = options_;
     allRaised.precision = compiler::Precision::Full;
-    const CompiledModel full = compiler::compileOnnx(model_, allRaised);
+    const CompiledModel full = compiler::compile(source_, allRaised);
     const LayerErrors errors =
-        LayerComparison(model_, start_.input.shape, {start_.opList, full.opList})
-            .measure(latent_, {target_.range, target_.threads, /*accumulates=*/false},
-                     logProgress("weighing the layers"));
+        LayerComparison(source_, start_.interface, {start_.opList, full.opList})
+            .measure(
+                inputs_,
+                {rangesOf(start_.interface, target_.range), target_.threads, /*accumulates=*/false},
+                logProgress("weighing the layers"));
 
     std::vector<Candidate> candidates;
     for (size_t index = 0; index < errors.layers[0].size(); ++index) {
@@ -137,7 +141,7 @@ private:
   RaisedModel raise(std::span<const std::string> nodes) const {
     compiler::CompileOptions options = options_;
     options.preciseNodes.insert(options.preciseNodes.end(), nodes.begin(), nodes.end());
-    RaisedModel raised{compiler::compileOnnx(model_, options), {nodes.begin(), nodes.end()}};
+    RaisedModel raised{compiler::compile(source_, options), {nodes.begin(), nodes.end()}};
     raised.cpuDb = psnrOnCpu(raised.compiled);
     logInfo(
         fmt::format("with {} layer(s) raised, cpu gives {:.2f} dB", nodes.size(), raised.cpuDb));
@@ -145,14 +149,29 @@ private:
   }
 
   double psnrOn(runtime::Backend &backend) const {
-    std::vector<Bf16> output(expected_.size());
-    backend.decode(toBf16Parts(latent_, backend.inputParts()), output, logProgress("decoding"));
-    std::vector<float> actual(output.size());
-    std::ranges::transform(output, actual.begin(), &Bf16::toFloat);
-    const double psnrDb = compare(expected_, actual, target_.range).psnrDb;
-    if (std::isnan(psnrDb))
-      throw Error("the picture holds NaN for this latent, so it has no PSNR to raise");
-    return psnrDb;
+    std::vector<Bf16> inputs;
+    for (size_t index = 0; index < inputs_.size(); ++index)
+      std::ranges::copy(toBf16Parts(inputs_[index], backend.inputParts(index)),
+                        std::back_inserter(inputs));
+    std::vector<size_t> starts = {0};
+    for (const std::vector<float> &expected : expected_)
+      starts.push_back(starts.back() + expected.size());
+    std::vector<Bf16> outputs(starts.back());
+    backend.decode(inputs, outputs, logProgress("decoding"));
+
+    double lowestDb = INFINITY;
+    for (const size_t index : start_.interface.passedOutputs()) {
+      const meta::Port &port = start_.interface.outputs[index];
+      std::vector<float> actual(port.size());
+      std::ranges::transform(std::span(outputs).subspan(starts[index], actual.size()),
+                             actual.begin(),
+                             [&](Bf16 value) { return port.delivered(value.toFloat()); });
+      const double psnrDb = compare(expected_[index], actual, target_.range.of(port)).psnrDb;
+      if (std::isnan(psnrDb))
+        throw Error("the picture holds NaN for this latent, so it has no PSNR to raise");
+      lowestDb = std::min(lowestDb, psnrDb);
+    }
+    return lowestDb;
   }
 
   double psnrOnCpu(const CompiledModel &compiled) const {
@@ -163,26 +182,26 @@ private:
     if (!compiled.deviceProgram)
       return std::nullopt;
     logInfo("checking on the simulator");
-    return psnrOn(*runtime::makeSimBackend(*compiled.deviceProgram,
-                                           compiled.input.channelsLastShape(),
-                                           compiled.output.channelsLastShape(), target_.threads));
+    return psnrOn(
+        *runtime::makeSimBackend(*compiled.deviceProgram, storedShapesOf(compiled.interface.inputs),
+                                 storedShapesOf(compiled.interface.outputs), target_.threads));
   }
 
-  const std::filesystem::path &model_;
+  const importer::ModelSource &source_;
   compiler::CompileOptions options_;
   const CompiledModel &start_;
   const PrecisionTarget &target_;
   /// Both have the channels last.
-  std::vector<float> latent_;
-  std::vector<float> expected_;
+  compiler::ExactLayers::Tensors inputs_;
+  compiler::ExactLayers::Tensors expected_;
 };
 
 } // namespace
 
-RaisedModel raiseToTarget(const std::filesystem::path &model,
+RaisedModel raiseToTarget(const importer::ModelSource &source,
                           const compiler::CompileOptions &options, const CompiledModel &start,
                           const PrecisionTarget &target) {
-  return Search(model, options, start, target).run();
+  return Search(source, options, start, target).run();
 }
 
 } // namespace npuvae::tool

@@ -8,8 +8,8 @@ namespace npuvae::tool {
 
 struct PrecisionTarget {
   double psnrDb;
-  /// In the model's own shape and layout.
-  std::vector<float> latent;
+  /// Each input, state included, as the model has it.
+  std::vector<compiler::FloatTensor> inputs;
   PixelRange range;
   int threads = 0;
 };
@@ -18,6 +18,7 @@ struct RaisedModel {
   compiler::CompiledModel compiled;
   /// What the search has added to the options' precise nodes.
   std::vector<std::string> nodes;
+  /// Both are the lowest among the outputs that are not state.
   double cpuDb;
   /// Absent if the array cannot take the model.
   std::optional<double> simDb;
@@ -27,7 +28,7 @@ struct RaisedModel {
 
 /// `start` is the model as the options compile it, and their precision is not plain. Raises layers
 /// until the target holds on both cpu and sim. If it never does, gives the model with all raised.
-RaisedModel raiseToTarget(const std::filesystem::path &model,
+RaisedModel raiseToTarget(const importer::ModelSource &source,
                           const compiler::CompileOptions &options,
                           const compiler::CompiledModel &start, const PrecisionTarget &target);
 

@@ -24,12 +24,38 @@ std::filesystem::path numbered(const std::filesystem::path &path, int64_t index,
                                           path.extension().string());
 }
 
+/// The port as a view of the pictures that it holds, if it holds any.
+std::optional<meta::Port> asPictures(const meta::Port &port) {
+  std::vector<meta::Port> readings;
+  if (port.showsStoredImage())
+    readings = {port};
+  else if (port.shape.size() == 4)
+    readings = {meta::Port::withShape(port.name, port.shape, meta::Layout::ChannelsFirst),
+                meta::Port::withShape(port.name, port.shape, meta::Layout::ChannelsLast)};
+  for (const meta::Port &reading : readings)
+    if (reading.storedShape.size() == 4 &&
+        reading.storedShape.back() <= std::ssize(kFormatByChannels))
+      return reading;
+  return std::nullopt;
+}
+
+meta::Port requirePictures(const meta::Port &port) {
+  if (std::optional<meta::Port> pictures = asPictures(port))
+    return std::move(*pictures);
+  throw Error("a PNG holds an image of 1 to 4 channels, and the output is {}; write a .npy file",
+              fmt::join(port.shape, "x"));
+}
+
 } // namespace
 
 PixelRange PixelRange::parse(std::string_view text) {
   if (text != "-1..1" && text != "0..1")
     throw Error("--range is \"{}\"; it must be -1..1 or 0..1", text);
   return {text == "0..1" ? 0.0F : -1.0F, 1};
+}
+
+PixelRange PixelRange::of(const meta::Port &port) const {
+  return port.elementType == meta::ElementType::Uint8 ? PixelRange{0, 255} : *this;
 }
 
 double PixelRange::normalize(float value) const {
@@ -50,21 +76,20 @@ Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t ch
 }
 
 void requirePngShape(const meta::Port &port) {
-  if (port.shape.size() != 4 || port.channelsLastShape().back() > std::ssize(kFormatByChannels))
-    throw Error("a PNG holds an image of 1 to 4 channels, and the output is {}; write a .npy file",
-                fmt::join(port.shape, "x"));
+  requirePictures(port);
 }
 
 std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
                                              const meta::Port &port, std::span<const float> values,
                                              PixelRange range) {
   std::vector<uint8_t> pixels(values.size());
-  port.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
+  const meta::Port pictures = requirePictures(port);
+  pictures.view.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
     if (std::isnan(values[index]))
       throw Error("the decoded picture holds NaN, which a PNG cannot; write a .npy file to see it");
     pixels[channelsLastIndex] = std::lround(255 * range.normalize(values[index]));
   });
-  const Shape shape = port.channelsLastShape();
+  const Shape &shape = pictures.storedShape;
   std::vector<std::filesystem::path> paths;
   for (int64_t image = 0; image < shape[0]; ++image) {
     const uint8_t *first = &pixels[pixels.size() / shape[0] * image];

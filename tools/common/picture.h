@@ -19,6 +19,9 @@ struct PixelRange {
   /// Takes "-1..1" or "0..1".
   static PixelRange parse(std::string_view text);
 
+  /// This range for a float output, and 0..255 for a uint8 one.
+  PixelRange of(const meta::Port &port) const;
+
   /// From 0 for black to 1 for white, clipped.
   double normalize(float value) const;
 };

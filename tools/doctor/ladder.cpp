@@ -24,12 +24,11 @@ Rung compiledRung(std::string name, std::string adds, ops::TensorId (*build)(OpL
   Rung rung{.name = std::move(name),
             .adds = std::move(adds),
             .program = std::move(*compiled.deviceProgram),
-            .inputShape = compiled.input.shape,
-            .outputShape = compiled.output.shape,
+            .inputShape = compiled.interface.inputs[0].shape,
+            .outputShape = compiled.interface.outputs[0].shape,
             .input = synthetic::randomBf16(kRungImage, 2)};
   ThreadPool pool(0);
-  for (const float value : reference::interpret(compiled.opList, rung.input, pool).values)
-    rung.reference.push_back(Bf16::from(value));
+  rung.reference = toBf16Parts(reference::interpret(compiled.opList, rung.input, pool)[0].values);
   rung.opList = std::move(compiled.opList);
   return rung;
 }

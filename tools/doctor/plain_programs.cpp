@@ -132,8 +132,8 @@ Rung plainRung(std::string name, std::string adds, const std::optional<CoreWork>
   rung.program = {.overlay = overlay::identity(),
                   .streams = {streamFor(work)},
                   .scratchBytes = 0,
-                  .input = denseLayout(rung.inputShape),
-                  .output = denseLayout(rung.outputShape),
+                  .inputs = {denseLayout(rung.inputShape)},
+                  .outputs = {denseLayout(rung.outputShape)},
                   .kernelSets = {core::kKernelSetNames[0]}};
   rung.input = synthetic::randomBf16(rung.inputShape, 1);
   for (int64_t tile = 0; tile < rung.outputShape[1]; ++tile) {

@@ -19,11 +19,12 @@ constexpr double kLargestRungError = 0.25;
 std::vector<Bf16> runRung(const Rung &rung, runtime::BackendKind kind) {
   std::unique_ptr<runtime::Backend> backend;
   if (kind == runtime::BackendKind::Xrt)
-    backend = makeXrtBackend(runtime::Npu::find(), rung.program, rung.inputShape, rung.outputShape);
+    backend =
+        makeXrtBackend(runtime::Npu::find(), rung.program, {rung.inputShape}, {rung.outputShape});
   else if (kind == runtime::BackendKind::Cpu && rung.opList)
     backend = runtime::makeCpuBackend(*rung.opList, 0);
   else
-    backend = runtime::makeSimBackend(rung.program, rung.inputShape, rung.outputShape, 0);
+    backend = runtime::makeSimBackend(rung.program, {rung.inputShape}, {rung.outputShape}, 0);
   std::vector<Bf16> output(rung.reference.size());
   backend->decode(rung.input, output, {});
   if (kind != runtime::BackendKind::Xrt)

@@ -70,9 +70,8 @@ std::string formatAsJson(const LayerReport &report) {
                   {"Metadata", metadataOf(layer)}});
     layers.push_back(std::move(entry));
   }
-  const Json json = {{"Layers", layers},
-                     {"Bindings", Json::array({"input", "output"})},
-                     {"Summary", summaryOf(report)}};
+  const Json json = {
+      {"Layers", layers}, {"Bindings", report.bindings}, {"Summary", summaryOf(report)}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

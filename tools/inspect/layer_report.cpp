@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kCores = device::kColumns * device::kCoreRows;
 
-device::LayerMap mapOf(const ops::OpList &list) {
+device::LayerMap mapOf(const ops::OpList &list, const std::vector<std::string> &bindings) {
   device::LayerMap map;
   for (const ops::Tensor &tensor : list.tensors)
     map.tensors.push_back(
@@ -24,8 +24,10 @@ device::LayerMap mapOf(const ops::OpList &list) {
          .format = fmt::format("{}{}", tensor.type.dtype == ops::DType::Bf16 ? "bf16" : "bfp16",
                                tensor.type.isSplit ? "x2" : ""),
          .bytes = ops::sizeInBytes(tensor.type)});
-  map.tensors[list.input].name = "input";
-  map.tensors[list.output].name = "output";
+  auto binding = bindings.begin();
+  for (const auto *ports : {&list.inputs, &list.outputs})
+    for (const ops::TensorId id : *ports)
+      map.tensors[id].name = *binding++;
   for (const ops::Op &op : list.ops)
     map.layers.push_back({.name = op.name,
                           .type = meta::spellType(list, op),
@@ -34,6 +36,56 @@ device::LayerMap mapOf(const ops::OpList &list) {
                           .inputs = {op.inputs.begin(), op.inputs.end()},
                           .outputs = {static_cast<int64_t>(op.output)}});
   return map;
+}
+
+std::vector<std::string> bindingsOf(const meta::ModelInterface &interface) {
+  if (interface.isSimple())
+    return {"input", "output"};
+  std::vector<std::string> names;
+  for (const auto *ports : {&interface.inputs, &interface.outputs})
+    for (const meta::Port &port : *ports)
+      names.push_back(port.name);
+  return names;
+}
+
+/// The array knows only the host buffer that a port lies in, and where.
+device::LayerMap mapOf(const device::DeviceProgram &program,
+                       const std::vector<std::string> &bindings) {
+  device::LayerMap map = program.layerMap;
+  for (device::DeviceTensor &tensor : map.tensors) {
+    if (tensor.buffer != "input" && tensor.buffer != "output")
+      continue;
+    const auto &layouts = tensor.buffer == "input" ? program.inputs : program.outputs;
+    const size_t binding = (tensor.buffer == "input" ? 0 : program.inputs.size()) +
+                           std::ranges::count_if(layouts, [&](const device::HostLayout &layout) {
+                             return layout.bufferBytes <= tensor.offset;
+                           });
+    if (binding < bindings.size())
+      tensor.name = bindings[binding];
+  }
+  return map;
+}
+
+std::string describe(const meta::Port &port) {
+  const bool isReordered = !port.view.isIdentity();
+  return fmt::format("'{}', {} {}{}", port.name, nameOf(port.elementType),
+                     fmt::join(port.shape, "x"), isReordered ? ", which the host reorders" : "");
+}
+
+using Summary = std::vector<std::pair<std::string_view, std::string>>;
+
+Summary summarizePorts(const meta::ModelInterface &interface) {
+  Summary lines;
+  if (interface.isSimple())
+    return lines;
+  for (const size_t input : interface.passedInputs())
+    lines.emplace_back("Input", describe(interface.inputs[input]));
+  for (const size_t output : interface.passedOutputs())
+    lines.emplace_back("Output", describe(interface.outputs[output]));
+  for (const auto [input, output] : interface.state)
+    lines.emplace_back("State", fmt::format("{}, from '{}'", describe(interface.inputs[input]),
+                                            interface.outputs[output].name));
+  return lines;
 }
 
 DeviceFigures model(const device::DeviceProgram &program, int64_t batch) {
@@ -78,6 +130,31 @@ std::string describeKernelSets(const DeviceFigures &device) {
                      timing::toMilliseconds(timing::kOverlaySwitchCycles));
 }
 
+Summary summarizeFigures(const LayerReport &report) {
+  if (!report.device)
+    return {{"For the cpu alone", report.whyNoDevice}};
+  const DeviceFigures &device = *report.device;
+  const sim::Activity &all = device.total.activity;
+  return {
+      {"Time, modelled",
+       fmt::format("{:.1f} ms; {:.1f} ms with the matrix kernel held to {} TFLOP/s",
+                   all.milliseconds(), device.total.slowMilliseconds,
+                   timing::kBestConvolutionTeraflops)},
+      {"Runs, modelled",
+       fmt::format("{} for each image, the longest {:.1f} ms", device.runMilliseconds.size(),
+                   std::ranges::max(device.runMilliseconds))},
+      {"Kernel sets", describeKernelSets(device)},
+      {"DRAM, counted",
+       fmt::format("{:.1f} MB: {:.1f} read, {:.1f} written", megabytes(all.dramBytes()),
+                   megabytes(all.bytesRead), megabytes(all.bytesWritten))},
+      {"Multiply-adds, counted", fmt::format("{:.2f} G in the op list, {:.2f} G executed",
+                                             billions(device.total.macs), billions(all.macs))},
+      {"Sizes, counted", fmt::format("scratch {:.1f} MB, weights {:.1f} MB, instructions {:.2f} MB",
+                                     megabytes(device.scratchBytes), megabytes(device.weightBytes),
+                                     megabytes(device.instructionBytes))},
+  };
+}
+
 } // namespace
 
 int64_t DeviceFigures::overlaySwitches() const {
@@ -104,14 +181,17 @@ std::string_view Figures::bound() const {
 
 LayerReport reportLayers(const std::string &bundle) {
   const meta::Bundle opened(bundle);
-  LayerReport report{bundle, opened.interface().input.shape[0]};
+  LayerReport report{.bundle = bundle,
+                     .batch = opened.interface().inputs[0].storedShape[0],
+                     .interface = opened.interface(),
+                     .bindings = bindingsOf(opened.interface())};
   if (const std::optional<std::string> why = opened.whyNoDevice()) {
-    report.map = mapOf(opened.loadOpList());
+    report.map = mapOf(opened.loadOpList(), report.bindings);
     report.whyNoDevice = *why;
     return report;
   }
   const device::DeviceProgram program = runtime::loadRunnableProgram(opened, logInfo);
-  report.map = program.layerMap;
+  report.map = mapOf(program, report.bindings);
   report.device = model(program, report.batch);
   return report;
 }
@@ -154,29 +234,10 @@ std::vector<Column> tabulate(const LayerReport &report) {
   return columns;
 }
 
-std::vector<std::pair<std::string_view, std::string>> summarize(const LayerReport &report) {
-  if (!report.device)
-    return {{"For the cpu alone", report.whyNoDevice}};
-  const DeviceFigures &device = *report.device;
-  const sim::Activity &all = device.total.activity;
-  return {
-      {"Time, modelled",
-       fmt::format("{:.1f} ms; {:.1f} ms with the matrix kernel held to {} TFLOP/s",
-                   all.milliseconds(), device.total.slowMilliseconds,
-                   timing::kBestConvolutionTeraflops)},
-      {"Runs, modelled",
-       fmt::format("{} for each image, the longest {:.1f} ms", device.runMilliseconds.size(),
-                   std::ranges::max(device.runMilliseconds))},
-      {"Kernel sets", describeKernelSets(device)},
-      {"DRAM, counted",
-       fmt::format("{:.1f} MB: {:.1f} read, {:.1f} written", megabytes(all.dramBytes()),
-                   megabytes(all.bytesRead), megabytes(all.bytesWritten))},
-      {"Multiply-adds, counted", fmt::format("{:.2f} G in the op list, {:.2f} G executed",
-                                             billions(device.total.macs), billions(all.macs))},
-      {"Sizes, counted", fmt::format("scratch {:.1f} MB, weights {:.1f} MB, instructions {:.2f} MB",
-                                     megabytes(device.scratchBytes), megabytes(device.weightBytes),
-                                     megabytes(device.instructionBytes))},
-  };
+Summary summarize(const LayerReport &report) {
+  Summary lines = summarizePorts(report.interface);
+  std::ranges::move(summarizeFigures(report), std::back_inserter(lines));
+  return lines;
 }
 
 } // namespace npuvae::tool

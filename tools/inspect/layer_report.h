@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/layer_map.h"
+#include "meta/bundle/model_interface.h"
 #include "runtime/sim/cycle_model.h"
 
 namespace npuvae::tool {
@@ -40,6 +41,9 @@ struct LayerReport {
   device::LayerMap map;
   std::optional<DeviceFigures> device;
   std::string whyNoDevice;
+  meta::ModelInterface interface;
+  /// What the map calls each input, and then each output.
+  std::vector<std::string> bindings;
 };
 
 LayerReport reportLayers(const std::string &bundle);

@@ -1,6 +1,6 @@
 add_executable(npuvae
   bench.cpp check.cpp compile_model.cpp compile_options.cpp decoding.cpp diff.cpp disassemble.cpp
-  doctor.cpp inspect.cpp main.cpp run.cpp tune.cpp)
+  doctor.cpp inspect.cpp main.cpp port_arguments.cpp run.cpp tune.cpp)
 target_link_libraries(npuvae PRIVATE
   npuvae_bench npuvae_check npuvae_cpu npuvae_diff npuvae_doctor npuvae_inspect npuvae_renewal
   npuvae_xrt CLI11::CLI11)

@@ -1,5 +1,7 @@
 #include "compiler/driver/compile.h"
+#include "compiler/import/onnx/sources.h"
 #include "meta/bundle/bundle.h"
+#include "support/printable.h"
 #include "tools/check/check_report.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
@@ -10,28 +12,55 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 namespace npuvae::tool {
 namespace {
 
-std::vector<float> randomLatent(const meta::Port &port) {
-  logInfo("no --input, so the latent is seeded normal noise");
-  std::mt19937 engine(0);
-  std::normal_distribution<float> normal;
-  std::vector<float> latent(elementCount(port.shape));
-  std::ranges::generate(latent, [&] { return normal(engine); });
-  return latent;
+void requireSameOutputs(const std::string &model,
+                        const std::vector<compiler::FloatTensor> &expected,
+                        const std::vector<meta::Port> &ports) {
+  if (expected.size() != ports.size())
+    throw Error("{} has {} output(s) and the bundle {}, so the bundle is of another model", model,
+                expected.size(), ports.size());
+  for (size_t index = 0; index < ports.size(); ++index)
+    if (expected[index].shape != ports[index].shape)
+      throw Error("{} gives {} and the bundle {}, so the bundle is of another model", model,
+                  fmt::join(expected[index].shape, "x"), fmt::join(ports[index].shape, "x"));
 }
 
-ExitStatus judge(const Fidelity &fidelity, std::optional<double> minPsnr) {
+void compareOutput(CheckReport &report, const meta::Port &port, std::span<const float> expected,
+                   std::span<const float> actual) {
+  report.range = report.range.of(port);
+  report.shape = port.storedShape;
+  // Tokens are shown as one row.
+  if (report.shape.size() == 3)
+    report.shape.insert(report.shape.begin() + 1, 1);
+  report.expected = port.toStoredOrder(expected);
+  report.actual = port.toStoredOrder(actual);
+  report.fidelity = compare(report.expected, report.actual, report.range);
+}
+
+/// The report is that of the output with this index.
+void compareLayers(CheckReport &report, size_t output, LayerComparison &layers,
+                   const meta::ModelInterface &interface,
+                   const std::vector<compiler::FloatTensor> &inputs,
+                   const ComparisonOptions &options) {
+  compiler::ExactLayers::Tensors stored;
+  for (size_t index = 0; index < inputs.size(); ++index)
+    stored.push_back(interface.inputs[index].toStoredOrder(inputs[index].values));
+  LayerErrors errors = layers.measure(stored, options, logProgress("comparing the layers"));
+  for (float &value : errors.exactOutputs[output])
+    value = interface.outputs[output].delivered(value);
+  report.layers = std::move(errors.layers[0]);
+  report.rewritesDb = compare(report.expected, errors.exactOutputs[output], report.range).snrDb;
+}
+
+std::optional<std::string> findFault(const Fidelity &fidelity, std::optional<double> minPsnr) {
   if (!std::isfinite(fidelity.largestError))
-    logError("a picture holds NaN or infinite values");
-  else if (minPsnr && !(fidelity.psnrDb >= *minPsnr))
-    logError(fmt::format("the PSNR is below {} dB", *minPsnr));
-  else
-    return ExitStatus::Fine;
-  return ExitStatus::Differs;
+    return "a picture holds NaN or infinite values";
+  if (minPsnr && !(fidelity.psnrDb >= *minPsnr))
+    return fmt::format("the PSNR is below {} dB", *minPsnr);
+  return std::nullopt;
 }
 
 } // namespace
@@ -39,52 +68,59 @@ ExitStatus judge(const Fidelity &fidelity, std::optional<double> minPsnr) {
 ExitStatus check(const CheckArguments &arguments) {
   if (arguments.html && !hasExtension(*arguments.html, ".html"))
     throw Error("the page {} must end in .html", *arguments.html);
-  CheckReport report{.model = arguments.model,
-                     .bundle = arguments.decode.bundle,
-                     .range = PixelRange::parse(arguments.decode.range)};
+  const PixelRange range = PixelRange::parse(arguments.decode.range);
+  const importer::OnnxFile source(arguments.model);
   std::optional<runtime::Decoder> decoder = openDecoder(arguments.decode);
-  const meta::Port input = decoder->input(), output = decoder->output();
-  report.backend = nameOf(decoder->backend());
-  report.shape = output.channelsLastShape();
-  const compiler::FloatTensor latent{
-      input.shape, arguments.input ? readLatent(*arguments.input, input, arguments.decode)
-                                   : randomLatent(input)};
+  const meta::ModelInterface interface = decoder->interface();
+  const CheckReport blank{.model = arguments.model,
+                          .bundle = arguments.decode.bundle,
+                          .backend = std::string(nameOf(decoder->backend())),
+                          .range = range};
+  const std::vector<compiler::FloatTensor> inputs =
+      readInputs(interface, arguments.inputs, arguments.decode, IfAbsent::UseNoise);
 
   // Made before the slow work, since it refuses a bundle with other layers.
   std::optional<LayerComparison> layers;
   if (arguments.perLayer || arguments.html)
-    layers.emplace(arguments.model, input.shape,
-                   std::vector{meta::Bundle(report.bundle).loadOpList()});
+    layers.emplace(source, interface, std::vector{meta::Bundle(blank.bundle).loadOpList()});
 
   const int threads = arguments.decode.threads;
-  const compiler::FloatTensor expected =
-      compiler::evaluateOnnx(arguments.model, latent, threads, logProgress("evaluating in fp32"));
-  if (expected.shape != output.shape)
-    throw Error("{} gives {} and the bundle {}, so the bundle is of another model", arguments.model,
-                fmt::join(expected.shape, "x"), fmt::join(output.shape, "x"));
-  std::vector<float> actual(expected.values.size());
-  decoder->decode(latent.values, actual, logProgress("decoding"));
+  const std::vector<compiler::FloatTensor> expected =
+      compiler::evaluate(source, inputs, threads, logProgress("evaluating in fp32"));
+  requireSameOutputs(arguments.model, expected, interface.outputs);
+  DecodeBuffers buffers(interface, inputs);
+  buffers.decode(*decoder, logProgress("decoding"));
   decoder.reset();
 
-  report.expected = output.withChannelsLast(expected.values);
-  report.actual = output.withChannelsLast(actual);
-  report.fidelity = compare(report.expected, report.actual, report.range);
-  for (const auto &[name, value] : figuresOf(report))
-    fmt::print("{}: {}\n", name, value);
+  const std::vector<size_t> passed = interface.passedOutputs();
+  std::vector<CheckReport> reports;
+  ExitStatus status = ExitStatus::Fine;
+  for (const size_t index : passed) {
+    const meta::Port &port = interface.outputs[index];
+    compareOutput(reports.emplace_back(blank), port, expected[index].values,
+                  buffers.outputAsFloats(index));
+    const bool isNamed = passed.size() > 1;
+    if (isNamed)
+      fmt::print("Output '{}'\n", printable(port.name));
+    for (const auto &[name, value] : figuresOf(reports.back()))
+      fmt::print("{}{}: {}\n", isNamed ? "  " : "", name, value);
+    if (const auto fault = findFault(reports.back().fidelity, arguments.minPsnr)) {
+      logError(isNamed ? fmt::format("output '{}': {}", port.name, *fault) : *fault);
+      status = ExitStatus::Differs;
+    }
+  }
 
+  CheckReport &report = reports.front();
   if (layers) {
-    LayerErrors errors =
-        layers->measure(input.withChannelsLast(latent.values), {report.range, threads},
-                        logProgress("comparing the layers"));
-    report.layers = std::move(errors.layers[0]);
-    report.rewritesDb = compare(report.expected, errors.exactOutput, report.range).snrDb;
+    compareLayers(report, passed.front(), *layers, interface, inputs,
+                  {rangesOf(interface, range), threads});
     fmt::print("\n{}", formatLayersAsText(report));
   }
   if (arguments.html) {
     replaceFile(*arguments.html, asBytes(formatAsPage(report)));
     logInfo("wrote " + *arguments.html);
   }
-  return judge(report.fidelity, arguments.minPsnr);
+  return status;
 }
 
 } // namespace npuvae::tool

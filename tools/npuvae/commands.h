@@ -14,7 +14,8 @@ enum class ExitStatus : int { Fine = 0, Differs = 1, Error = 2 };
 /// What `compile-model` and `tune` share.
 struct LoweringArguments {
   std::optional<std::string> size;
-  std::optional<std::string> inputShape;
+  /// Each is SHAPE or NAME=SHAPE.
+  std::vector<std::string> inputShapes;
   std::string fusion = "full";
   std::optional<std::string> precision;
   std::vector<std::string> preciseNodes;
@@ -35,9 +36,11 @@ struct CompileModelArguments {
   std::optional<std::string> dumpIrFolder;
   std::optional<std::string> tuningDb;
   bool randomWeights = false;
+  /// Each is INPUT=OUTPUT.
+  std::vector<std::string> state;
   /// The last two go with the first.
   std::optional<double> minPsnr;
-  std::string input;
+  std::vector<std::string> inputs;
   PictureArguments picture;
 };
 ExitStatus compileModel(const CompileModelArguments &arguments);
@@ -51,8 +54,9 @@ struct DecodeArguments : PictureArguments {
 
 struct RunArguments {
   DecodeArguments decode;
-  std::string input;
-  std::string output;
+  /// Each is FILE or NAME=FILE.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
   int repeat = 1;
   std::optional<std::string> stats;
   std::optional<std::string> trace;
@@ -62,7 +66,7 @@ ExitStatus run(const RunArguments &arguments);
 struct CheckArguments {
   std::string model;
   DecodeArguments decode;
-  std::optional<std::string> input;
+  std::vector<std::string> inputs;
   std::optional<double> minPsnr;
   bool perLayer = false;
   std::optional<std::string> html;

@@ -1,4 +1,5 @@
 #include "compiler/driver/compile.h"
+#include "compiler/import/onnx/sources.h"
 #include "meta/bundle/bundle.h"
 #include "meta/dd/op_list_meta.h"
 #include "support/error_context.h"
@@ -12,6 +13,7 @@
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/compile_options.h"
 #include "tools/npuvae/decoding.h"
+#include "tools/npuvae/port_arguments.h"
 
 #include <fmt/ranges.h>
 
@@ -39,9 +41,7 @@ ops::OpList readOpList(const CompileModelArguments &arguments) {
 }
 
 meta::BundleContents contentsOf(compiler::CompiledModel model) {
-  return {{model.input, model.output},
-          std::move(model.opList),
-          std::move(model.deviceProgram),
+  return {std::move(model.interface), std::move(model.opList), std::move(model.deviceProgram),
           std::move(model.whyNoDeviceProgram)};
 }
 
@@ -50,10 +50,51 @@ bool isPlain(const ops::OpList &list) {
                               [](const ops::Tensor &tensor) { return tensor.type.isSplit; });
 }
 
+/// An edited op list may have other sizes, which a port follows if its channels are first or last.
+std::vector<meta::Port> refit(std::vector<meta::Port> ports,
+                              const std::vector<Shape> &storedShapes) {
+  if (ports.size() != storedShapes.size())
+    throw Error("it lists {} inputs or outputs where the op list has {}", ports.size(),
+                storedShapes.size());
+  for (size_t index = 0; index < ports.size(); ++index) {
+    meta::Port &port = ports[index];
+    if (port.storedShape == storedShapes[index])
+      continue;
+    if (port.layout == meta::Layout::Other)
+      throw Error("'{}' no longer fits the op list", port.name);
+    meta::Port resized = meta::Port::of(port.name, storedShapes[index], port.layout);
+    resized.elementType = port.elementType;
+    resized.rounds = port.rounds;
+    port = std::move(resized);
+  }
+  return ports;
+}
+
 /// The op list is NHWC whatever the model was. Only a bundle's manifest remembers the model's
-/// layout; without one it is taken to be ONNX's usual NCHW.
+/// ports; without one they are taken to be ONNX's usual NCHW.
+meta::ModelInterface findInterface(const fs::path &folder, const ops::OpList &list,
+                                   const std::vector<std::string> &state) {
+  const fs::path manifest = folder / meta::kManifestFile;
+  meta::ModelInterface interface = meta::ModelInterface::of(list, meta::Layout::ChannelsFirst);
+  if (meta::isBundle(folder)) {
+    const meta::ModelInterface previous = meta::readManifest(folder).interface;
+    within(manifest.string() + " is of another model", [&] {
+      interface = {refit(previous.inputs, list.shapesOf(list.inputs)),
+                   refit(previous.outputs, list.shapesOf(list.outputs))};
+      if (state.empty())
+        for (const auto [input, output] : previous.state)
+          interface.addState(previous.inputs[input].name, previous.outputs[output].name);
+    });
+  } else if (exists(manifest)) {
+    logWarning(manifest.string() + " is damaged or not npuvae's, so the model is taken to be NCHW" +
+               (interface.isSimple() ? "" : ", with float32 ports and no state"));
+  }
+  addState(interface, state);
+  return interface;
+}
+
 meta::BundleContents compileMeta(const CompileModelArguments &arguments,
-                                 compiler::CompileOptions options) {
+                                 const compiler::CompileOptions &options) {
   const fs::path folder = fs::absolute(arguments.model).parent_path();
   const auto lock = meta::FolderLock::forReading(folder);
   ops::OpList list = readOpList(arguments);
@@ -63,23 +104,16 @@ meta::BundleContents compileMeta(const CompileModelArguments &arguments,
     throw Error("{} has its weights rounded already, so its precision cannot change; compile the "
                 "ONNX model",
                 arguments.model);
-  meta::ModelInterface previous{};
-  if (meta::isBundle(folder))
-    previous = meta::readManifest(folder).interface;
-  else if (exists(folder / meta::kManifestFile))
-    logWarning((folder / meta::kManifestFile).string() +
-               " is damaged or not npuvae's, so the model is taken to be NCHW");
-  const meta::ModelInterface interface{
-      meta::Port::of(list.tensors[list.input].type.shape, previous.input.channelsLast),
-      meta::Port::of(list.tensors[list.output].type.shape, previous.output.channelsLast)};
-  if (options.inputShape && *options.inputShape != interface.input.shape)
-    throw Error("--input-shape is {}, but the op list is fixed at {}",
-                fmt::join(*options.inputShape, "x"), fmt::join(interface.input.shape, "x"));
-  options.inputShape.reset();
+  meta::ModelInterface interface = findInterface(folder, list, arguments.state);
+  return contentsOf(compiler::compileOpList(std::move(list), options, std::move(interface)));
+}
 
-  meta::BundleContents contents = contentsOf(compiler::compileOpList(std::move(list), options));
-  contents.interface = interface;
-  return contents;
+compiler::CompiledModel compileOnnx(const CompileModelArguments &arguments,
+                                    const compiler::CompileOptions &options) {
+  compiler::CompiledModel compiled =
+      compiler::compile(importer::OnnxFile(arguments.model), options);
+  addState(compiled.interface, arguments.state);
+  return compiled;
 }
 
 struct Compilation {
@@ -97,16 +131,18 @@ Compilation compileToTarget(const CompileModelArguments &arguments,
   if (!std::isfinite(minPsnr))
     throw Error("--min-psnr must be finite, but is {}", minPsnr);
   const PixelRange range = PixelRange::parse(arguments.picture.range);
-  const compiler::CompiledModel start = compiler::compileOnnx(arguments.model, options);
-  RaisedModel raised =
-      raiseToTarget(arguments.model, options, start,
-                    {minPsnr, readLatent(arguments.input, start.input, arguments.picture), range,
-                     arguments.picture.threads});
+  const compiler::CompiledModel start = compileOnnx(arguments, options);
+  RaisedModel raised = raiseToTarget(
+      importer::OnnxFile(arguments.model), options, start,
+      {minPsnr, readInputs(start.interface, arguments.inputs, arguments.picture, IfAbsent::Refuse),
+       range, arguments.picture.threads});
   if (options.dumpIrFolder) {
     options.preciseNodes.insert(options.preciseNodes.end(), raised.nodes.begin(),
                                 raised.nodes.end());
-    raised.compiled = compiler::compileOnnx(arguments.model, options);
+    raised.compiled = compileOnnx(arguments, options);
   }
+
+  raised.compiled.interface = start.interface;
 
   std::string findings = fmt::format("PSNR: {:.2f} dB on cpu", raised.cpuDb);
   if (raised.simDb)
@@ -136,17 +172,15 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
 
   logInfo("compiling " + arguments.model);
   const auto [contents, findings, fallsShort] =
-      isMeta ? Compilation{compileMeta(arguments, options)}
-      : arguments.minPsnr
-          ? compileToTarget(arguments, options, *arguments.minPsnr)
-          : Compilation{contentsOf(compiler::compileOnnx(arguments.model, options))};
+      isMeta              ? Compilation{compileMeta(arguments, options)}
+      : arguments.minPsnr ? compileToTarget(arguments, options, *arguments.minPsnr)
+                          : Compilation{contentsOf(compileOnnx(arguments, options))};
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
   meta::writeBundle(arguments.bundle, contents);
-  fmt::print("{}: {} -> {}, {} ops, {} instruction streams\n", arguments.bundle,
-             fmt::join(contents.interface.input.shape, "x"),
-             fmt::join(contents.interface.output.shape, "x"), contents.opList.ops.size(),
+  fmt::print("{}: {}, {} ops, {} instruction streams\n", arguments.bundle,
+             describeShapes(contents.interface), contents.opList.ops.size(),
              contents.device ? contents.device->streams.size() : 0);
   fmt::print("{}", findings);
   return fallsShort ? ExitStatus::Differs : ExitStatus::Fine;

@@ -1,6 +1,7 @@
 #include "tools/npuvae/compile_options.h"
 
 #include "support/error.h"
+#include "support/limits.h"
 
 #include <algorithm>
 #include <charconv>
@@ -8,9 +9,9 @@
 namespace npuvae::tool {
 namespace {
 
-/// Positive numbers joined by x or X, as many as in `example` or up to `optional` fewer.
+/// Positive numbers joined by x or X, from `fewest` to `most` of them.
 Shape parseExtents(std::string_view option, std::string_view text, std::string_view example,
-                   int64_t optional = 0) {
+                   int64_t fewest, int64_t most) {
   Shape extents;
   bool valid = true;
   for (size_t start = 0; valid && start <= text.size();) {
@@ -22,8 +23,7 @@ Shape parseExtents(std::string_view option, std::string_view text, std::string_v
     extents.push_back(extent);
     start = end + 1;
   }
-  const int64_t missing = std::ranges::count(example, 'x') + 1 - std::ssize(extents);
-  if (!valid || missing < 0 || missing > optional)
+  if (!valid || std::ssize(extents) < fewest || std::ssize(extents) > most)
     throw Error("{} is \"{}\"; it must be positive whole numbers written like {}", option, text,
                 example);
   return extents;
@@ -34,12 +34,18 @@ Shape parseExtents(std::string_view option, std::string_view text, std::string_v
 compiler::CompileOptions optionsFrom(const LoweringArguments &arguments) {
   compiler::CompileOptions options;
   if (arguments.size) {
-    const Shape size = parseExtents("--size", *arguments.size, "768x512");
-    options.pictureSize = {size[0], size[1]};
+    const Shape size = parseExtents("--size", *arguments.size, "768x512", 2, 2);
+    options.shapes.pictureSize = {size[0], size[1]};
   }
-  if (arguments.inputShape)
-    options.inputShape =
-        parseExtents("--input-shape", *arguments.inputShape, "1x4x64x64", /*optional=*/1);
+  for (const std::string &text : arguments.inputShapes) {
+    // A name may hold an equals sign, and a shape cannot.
+    const size_t sign = text.rfind('=');
+    const bool isNamed = sign != std::string::npos;
+    options.shapes.inputShapes.push_back(
+        {isNamed ? std::optional(text.substr(0, sign)) : std::nullopt,
+         parseExtents("--input-shape", isNamed ? text.substr(sign + 1) : text, "1x4x64x64", 1,
+                      limits::kRank)});
+  }
   options.fusion = arguments.fusion == "none" ? compiler::Fusion::None : compiler::Fusion::Full;
   if (arguments.precision == "plain")
     options.precision = compiler::Precision::Plain;

@@ -1,6 +1,7 @@
 // The steps that `run` and `check` share.
 #pragma once
 
+#include "compiler/driver/compile.h"
 #include "runtime/decoder.h"
 #include "tools/npuvae/commands.h"
 
@@ -12,9 +13,44 @@ namespace npuvae::tool {
 /// Says which back end it uses.
 runtime::Decoder openDecoder(const DecodeArguments &arguments);
 
-/// The file must have the port's shape, but may leave out a batch axis of 1. Applies the
-/// latent's scale and shift.
-std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port,
-                              const PictureArguments &arguments);
+enum class IfAbsent : uint8_t { Refuse, UseNoise };
+
+/// Each of the model's inputs, from the arguments of `--input`, with zeros for state. A file must
+/// have its port's shape, but may leave out a batch axis of 1. The latent's scale and shift apply
+/// to the first input that is not state.
+std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
+                                              const std::vector<std::string> &files,
+                                              const PictureArguments &arguments, IfAbsent ifAbsent);
+
+/// A decode's inputs and outputs, each in its port's own element type.
+class DecodeBuffers {
+public:
+  /// The inputs are as readInputs gives them.
+  DecodeBuffers(const meta::ModelInterface &interface,
+                const std::vector<compiler::FloatTensor> &inputs);
+  DecodeBuffers(const DecodeBuffers &) = delete;
+  DecodeBuffers &operator=(const DecodeBuffers &) = delete;
+
+  void decode(runtime::Decoder &decoder, const Progress &progress) {
+    decoder.decodeNamed(inputs_, outputs_, progress);
+  }
+
+  using Values = std::variant<std::vector<float>, std::vector<uint8_t>>;
+
+  /// By index into the interface's outputs. State has no values here.
+  const Values &output(size_t index) const { return outputValues_[index]; }
+  std::vector<float> outputAsFloats(size_t index) const;
+
+private:
+  meta::ModelInterface interface_;
+  std::vector<Values> inputValues_;
+  std::vector<Values> outputValues_;
+  /// These point into all of the above.
+  std::vector<runtime::NamedInput> inputs_;
+  std::vector<runtime::NamedOutput> outputs_;
+};
+
+/// The shapes of the ports that the caller passes, as in "1x4x8x8, 1x16 -> 1x3x64x64".
+std::string describeShapes(const meta::ModelInterface &interface);
 
 } // namespace npuvae::tool

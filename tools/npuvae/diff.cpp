@@ -1,6 +1,7 @@
 #include "meta/bundle/bundle.h"
 #include "meta/dd/op_list_meta.h"
 #include "meta/diff/diff_report.h"
+#include "meta/diff/interface_diff.h"
 #include "support/error.h"
 #include "support/printable.h"
 #include "tools/common/log.h"
@@ -21,6 +22,15 @@ meta::DdMeta readWithWeights(const fs::path &operand) {
   meta::DdMeta meta = meta::readDdMeta(path);
   meta::refreshChecksums(meta, path.parent_path());
   return meta;
+}
+
+/// Nothing for a meta JSON, or for a damaged manifest, of which readWithWeights has warned.
+std::optional<meta::ModelInterface> findInterface(const fs::path &operand) {
+  try {
+    return meta::readManifest(operand).interface;
+  } catch (const Error &) {
+    return std::nullopt;
+  }
 }
 
 /// git hands over one file at a time, so weights are known by their recorded checksums only.
@@ -48,7 +58,10 @@ ExitStatus diff(const DiffArguments &arguments) {
   }
   if (operands.size() != 2)
     throw Error("diff takes two meta JSON files or bundles, not {}", operands.size());
-  const meta::Diff found = meta::diff(readWithWeights(operands[0]), readWithWeights(operands[1]));
+  meta::Diff found = meta::diff(readWithWeights(operands[0]), readWithWeights(operands[1]));
+  if (const auto before = findInterface(operands[0]), after = findInterface(operands[1]);
+      before && after)
+    meta::addInterfaceDifferences(found, *before, *after);
   print(found, arguments.format);
   return found.differences.empty() ? ExitStatus::Fine : ExitStatus::Differs;
 }

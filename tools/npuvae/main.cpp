@@ -11,10 +11,20 @@ namespace {
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxRepeats = 1'000'000;
 
+/// An option that takes one value each time that it is given.
+CLI::Option *addRepeated(CLI::App &command, const std::string &name,
+                         std::vector<std::string> &values, const std::string &help) {
+  return command.add_option(name, values, help + "; may repeat")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->take_all()
+      ->default_str("");
+}
+
 void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
-  CLI::Option *size = command.add_option("--size", arguments.size, "The picture's size, as WxH");
-  command.add_option("--input-shape", arguments.inputShape, "The latent's shape, as 1x4x64x64")
-      ->excludes(size);
+  command.add_option("--size", arguments.size, "The picture's size, as WxH");
+  addRepeated(command, "--input-shape", arguments.inputShapes,
+              "An input's shape, as [NAME=]1x4x64x64");
   command.add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
       ->check(CLI::IsMember({"full", "none"}));
   command
@@ -22,13 +32,7 @@ void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
                   "standard, the default, raises what is nearly free; plain raises nothing, and "
                   "full everything")
       ->check(CLI::IsMember({"plain", "standard", "full"}));
-  command
-      .add_option("--precise", arguments.preciseNodes,
-                  "An ONNX node whose layer is raised; may repeat")
-      ->expected(1)
-      ->allow_extra_args(false)
-      ->take_all()
-      ->default_str("");
+  addRepeated(command, "--precise", arguments.preciseNodes, "An ONNX node whose layer is raised");
 }
 
 void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
@@ -59,9 +63,11 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   command->add_flag("--random-weights", arguments.randomWeights,
                     "Give a meta JSON seeded random weights");
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
+  addRepeated(*command, "--state", arguments.state,
+              "INPUT=OUTPUT: the output feeds that input in the next decode");
   CLI::Option *minPsnr = command->add_option("--min-psnr", arguments.minPsnr,
                                              "Raise layers until --input decodes to this many dB");
-  minPsnr->needs(command->add_option("--input", arguments.input, "The latent for --min-psnr"));
+  minPsnr->needs(addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE, for --min-psnr"));
   addPictureOptions(*command, arguments.picture);
   for (const char *name : {"--input", "--threads", "--latent-scale", "--latent-shift", "--range"})
     command->get_option(name)->needs(minPsnr);
@@ -78,9 +84,9 @@ void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
 CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
   CLI::App *command = app.add_subcommand("run", "Decode a latent");
   addDecodeOptions(*command, arguments.decode);
-  command->add_option("--input", arguments.input, "The latent: .npy, .safetensors or .latent")
+  addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE: .npy, .safetensors or .latent")
       ->required();
-  command->add_option("-o,--output", arguments.output, "OUT.png or OUT.npy")->required();
+  addRepeated(*command, "-o,--output", arguments.outputs, "[NAME=]FILE: .png or .npy")->required();
   command->add_option("--repeat", arguments.repeat, "How many times to decode")
       ->check(CLI::Range(1, kMaxRepeats));
   command->add_option("--stats", arguments.stats, "A JSON file for the time of each repeat");
@@ -92,7 +98,7 @@ CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
   CLI::App *command = app.add_subcommand("check", "Compare a bundle with its model in fp32");
   command->add_option("model", arguments.model, "MODEL.onnx")->required();
   addDecodeOptions(*command, arguments.decode);
-  command->add_option("--input", arguments.input, "The latent; seeded noise if absent");
+  addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE; seeded noise if absent");
   command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
   command->add_flag("--per-layer", arguments.perLayer, "Give the error of each layer");
   command->add_option("--html", arguments.html, "Write a page of pictures and errors by layer");

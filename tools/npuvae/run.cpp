@@ -6,10 +6,12 @@
 #include "tools/inspect/trace.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/decoding.h"
+#include "tools/npuvae/port_arguments.h"
 
 #include <fmt/ranges.h>
 
 #include <chrono>
+#include <set>
 
 namespace npuvae::tool {
 namespace {
@@ -21,40 +23,61 @@ void writeStats(const std::filesystem::path &path, runtime::BackendKind backend,
   replaceFile(path, asBytes(json));
 }
 
+void requireKnownType(const std::string &file) {
+  if (!hasExtension(file, ".png") && !hasExtension(file, ".npy"))
+    throw Error("the output {} must end in .png or .npy", file);
+}
+
+void checkOutputFiles(const PortFiles &files, const meta::ModelInterface &interface) {
+  std::set<std::filesystem::path> taken;
+  for (const auto &[index, file] : files) {
+    requireKnownType(file);
+    if (hasExtension(file, ".png"))
+      requirePngShape(interface.outputs[index]);
+    if (!taken.insert(std::filesystem::absolute(file).lexically_normal()).second)
+      throw Error("two outputs cannot both go to {}", file);
+  }
+}
+
 } // namespace
 
 ExitStatus run(const RunArguments &arguments) {
-  const bool wantsPng = hasExtension(arguments.output, ".png");
-  if (!wantsPng && !hasExtension(arguments.output, ".npy"))
-    throw Error("the output {} must end in .png or .npy", arguments.output);
+  std::ranges::for_each(arguments.outputs, requireKnownType);
   const PixelRange range = PixelRange::parse(arguments.decode.range);
   runtime::Decoder decoder = openDecoder(arguments.decode);
-  if (wantsPng)
-    requirePngShape(decoder.output());
-  const std::vector<float> latent = readLatent(arguments.input, decoder.input(), arguments.decode);
+  const meta::ModelInterface &interface = decoder.interface();
+  const PortFiles files = matchOutputFiles(interface, arguments.outputs, arguments.inputs);
+  checkOutputFiles(files, interface);
+  DecodeBuffers buffers(
+      interface, readInputs(interface, arguments.inputs, arguments.decode, IfAbsent::Refuse));
 
   if (arguments.trace) {
     writeTrace(*arguments.trace, arguments.decode.bundle);
     logInfo("wrote the modelled timeline " + *arguments.trace);
   }
 
-  std::vector<float> picture(elementCount(decoder.output().shape));
   std::vector<double> wallMs;
   const Progress progress = logProgress("decoding");
   for (int repeat = 0; repeat < arguments.repeat; ++repeat) {
     const auto start = std::chrono::steady_clock::now();
-    decoder.decode(latent, picture,
+    buffers.decode(decoder,
                    [&](double fraction) { progress((repeat + fraction) / arguments.repeat); });
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
     wallMs.push_back(took.count());
     logDebug(fmt::format("decoded in {:.1f} ms", took.count()));
   }
 
-  std::vector<std::filesystem::path> written = {arguments.output};
-  if (wantsPng)
-    written = writePngs(arguments.output, decoder.output(), picture, range);
-  else
-    writeNpy(arguments.output, decoder.output().shape, picture);
+  std::vector<std::filesystem::path> written;
+  for (const auto &[index, file] : files) {
+    const meta::Port &port = interface.outputs[index];
+    if (hasExtension(file, ".png"))
+      std::ranges::move(writePngs(file, port, buffers.outputAsFloats(index), range.of(port)),
+                        std::back_inserter(written));
+    else
+      std::visit(
+          [&](const auto &values) { writeNpy(written.emplace_back(file), port.shape, values); },
+          buffers.output(index));
+  }
   if (arguments.stats)
     writeStats(*arguments.stats, decoder.backend(), wallMs);
   for (const std::filesystem::path &path : written)

@@ -1,5 +1,6 @@
 #include "compiler/driver/tune.h"
 
+#include "compiler/import/onnx/sources.h"
 #include "meta/bundle/bundle.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/sim/cycle_model.h"
@@ -32,8 +33,8 @@ public:
   void run() {
     const std::string &source = arguments_.source;
     if (hasExtension(source, ".onnx")) {
-      tuneList(source, compiler::compileOnnx(source, options_).opList);
-    } else if (options_.pictureSize || options_.inputShape) {
+      tuneList(source, compiler::compile(importer::OnnxFile(source), options_).opList);
+    } else if (options_.shapes.pictureSize || !options_.shapes.inputShapes.empty()) {
       throw Error("--size and --input-shape are for an ONNX model");
     } else if (arguments_.lowering.precision || !options_.preciseNodes.empty()) {
       throw Error("--precision and --precise are for an ONNX model");

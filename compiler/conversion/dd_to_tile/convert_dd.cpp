@@ -63,10 +63,14 @@ public:
   llvm::LogicalResult run() {
     mlir::Block &body = function_.front();
     mlir::Operation *exit = body.getTerminator();
-    if (body.getNumArguments() != 1 || exit->getNumOperands() != 1)
-      return function_.emitOpError("must have one input and one output");
-    const Value input = body.addArgument(gridFor(body.getArgument(0)), function_.getLoc());
-    grids_.map(body.getArgument(0), input);
+    const auto outputs = llvm::to_vector(exit->getOperands());
+    if (outputs.empty() || llvm::any_of(outputs, [&](Value output) {
+          return !output.getDefiningOp() || llvm::count(outputs, output) > 1;
+        }))
+      return function_.emitOpError("must have outputs, each from an op of its own");
+    const unsigned inputs = body.getNumArguments();
+    for (const Value input : llvm::to_vector(body.getArguments()))
+      grids_.map(input, body.addArgument(gridFor(input), function_.getLoc()));
 
     llvm::SmallVector<mlir::Operation *> converted;
     for (mlir::Operation &op : body.without_terminator()) {
@@ -79,14 +83,15 @@ public:
       grids_.map(op.getResult(0), convert(&op));
       converted.push_back(&op);
     }
-    exit->setOperand(0, grids_.lookup(exit->getOperand(0)));
+    for (mlir::OpOperand &output : exit->getOpOperands())
+      output.set(grids_.lookup(output.get()));
     for (mlir::Operation *op : llvm::reverse(converted))
       op->erase();
     for (auto constant : llvm::make_early_inc_range(body.getOps<dd::ConstantOp>()))
       if (constant.use_empty())
         constant.erase();
-    body.eraseArgument(0);
-    function_.setType(builder_.getFunctionType(input.getType(), exit->getOperandTypes()));
+    body.eraseArguments(0, inputs);
+    function_.setType(builder_.getFunctionType(body.getArgumentTypes(), exit->getOperandTypes()));
     return llvm::success();
   }
 

@@ -64,8 +64,10 @@ TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
 
 class Lowering {
 public:
-  Lowering(mlir::OpBuilder &builder, mlir::Value oldInput, mlir::Value input) : builder_(builder) {
-    lowered_[oldInput] = input;
+  Lowering(mlir::OpBuilder &builder, mlir::ValueRange oldInputs, mlir::ValueRange inputs)
+      : builder_(builder) {
+    for (const auto [oldInput, input] : llvm::zip_equal(oldInputs, inputs))
+      lowered_[oldInput] = input;
   }
 
   /// Fails for an op that nn-check-lowerable would have reported.
@@ -118,6 +120,17 @@ public:
       converted = dd::ConvertOp::create(builder_, location, type, written);
     }
     return converted;
+  }
+
+  /// Each output needs a tensor of its own, so an input or an earlier output is copied.
+  Results readOutputs(mlir::Operation *exit) {
+    Results outputs;
+    for (mlir::OpOperand &use : exit->getOpOperands()) {
+      const mlir::Value output = read(use);
+      const bool isTaken = !output.getDefiningOp() || llvm::is_contained(outputs, output);
+      outputs.push_back(isTaken ? scalarAffine(output.getType(), output, 1, 0) : output);
+    }
+    return outputs;
   }
 
 private:
@@ -240,22 +253,26 @@ private:
 struct LowerToDdPass : impl::LowerToDdPassBase<LowerToDdPass> {
   void runOnOperation() override {
     mlir::func::FuncOp function = getOperation();
-    if (function.isExternal() || function.getNumArguments() != 1 || function.getNumResults() != 1) {
-      function.emitOpError("must have a body, one input and one output");
+    if (function.isExternal() || function.getNumResults() == 0) {
+      function.emitOpError("must have a body and an output");
       return signalPassFailure();
     }
-    const TensorType inputType{DType::Bf16, shapeOf(function.getArgument(0)),
-                               function->removeAttr(kSplitResult) != nullptr};
-    rebuildBody(function, dd::fromTensorType(inputType, &getContext()),
-                [&](mlir::Block &old, mlir::Value input, mlir::OpBuilder &builder) {
-                  Lowering lowering(builder, old.getArgument(0), input);
+    llvm::SmallVector<mlir::Type> inputTypes;
+    for (const mlir::BlockArgument input : function.getArguments()) {
+      const bool isSplit = function.removeArgAttr(input.getArgNumber(), kSplitResult) != nullptr;
+      inputTypes.push_back(
+          dd::fromTensorType({DType::Bf16, shapeOf(input), isSplit}, &getContext()));
+    }
+    rebuildBody(function, inputTypes,
+                [&](mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &builder) {
+                  Lowering lowering(builder, old.getArguments(), inputs);
                   for (mlir::Operation &op : old.without_terminator()) {
                     if (llvm::failed(lowering.lower(&op))) {
                       signalPassFailure();
-                      return mlir::Value();
+                      return Results();
                     }
                   }
-                  return lowering.read(old.getTerminator()->getOpOperand(0));
+                  return lowering.readOutputs(old.getTerminator());
                 });
   }
 };

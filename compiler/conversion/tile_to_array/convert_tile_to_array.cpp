@@ -14,9 +14,7 @@ namespace npuvae::lowering {
 namespace {
 
 llvm::LogicalResult convert(mlir::func::FuncOp function) {
-  const mlir::Value input = function.getArgument(0);
-  const mlir::Value output = function.front().getTerminator()->getOperand(0);
-  Storage storage(input, output);
+  Storage storage;
   llvm::DenseMap<mlir::Operation *, schedule::SweepPlan> plans;
   for (tile::SweepOp sweep : function.getOps<tile::SweepOp>()) {
     std::optional<schedule::SweepPlan> plan = planOf(sweep);
@@ -27,9 +25,15 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
   }
 
   IndexBuilder builder(function.getLoc(), function);
+  const auto place = [&](array::Argument argument, mlir::ValueRange grids) {
+    return builder.getAttr<array::HostLayoutsAttr>(llvm::map_to_vector(
+        storage.placeSideBySide(argument, grids), [&](const device::HostLayout &layout) {
+          return builder.getAttr<array::HostLayoutAttr>(layout);
+        }));
+  };
   auto program = array::ProgramOp::create(
-      builder, builder.getAttr<array::HostLayoutAttr>(storage.hostLayoutOf(input)),
-      builder.getAttr<array::HostLayoutAttr>(storage.hostLayoutOf(output)));
+      builder, place(array::Argument::Input, function.getArguments()),
+      place(array::Argument::Output, function.front().getTerminator()->getOperands()));
   builder.createBlock(&program.getBodyRegion());
   storage.declareIn(program);
   for (mlir::Operation *op : tile::jobsOf(function)) {

@@ -1,6 +1,7 @@
 #include "compiler/conversion/tile_to_array/storage.h"
 
 #include "compiler/support/blob_name.h"
+#include "support/integer_math.h"
 
 #include <mlir/IR/AsmState.h>
 
@@ -30,16 +31,27 @@ schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
       .first->second;
 }
 
-device::HostLayout Storage::hostLayoutOf(mlir::Value grid) {
+device::HostLayout Storage::hostLayoutOf(mlir::Value grid, int64_t offset) {
   const schedule::GridLayout &layout = layoutOf(grid);
   const int64_t parts = countOf(tile::gridTypeOf(grid).parts());
-  return {.bufferBytes = layout.bytes(),
-          .firstByte = layout.originOffset(0),
+  return {.bufferBytes = offset + layout.bytes(),
+          .firstByte = offset + layout.originOffset(0),
           .pixelsPerRow = tile::gridTypeOf(grid).getWidth(),
           .rowBytes = layout.rowBytes(),
           .channelsPerPlane = core::kPlaneChannels,
           .planeBytes = parts * layout.planeBytes(),
           .lowPartBytes = (parts - 1) * layout.planeBytes()};
+}
+
+std::vector<device::HostLayout> Storage::placeSideBySide(Argument argument,
+                                                         mlir::ValueRange grids) {
+  std::vector<device::HostLayout> layouts;
+  for (const mlir::Value grid : grids) {
+    const int64_t offset = roundUp(device::bufferBytesOf(layouts), array::kBufferAlignment);
+    places_[grid] = {argument, offset};
+    layouts.push_back(hostLayoutOf(grid, offset));
+  }
+  return layouts;
 }
 
 array::BufferOp Storage::declare(Argument argument, int64_t bytes) {
@@ -59,12 +71,14 @@ mlir::Value Storage::bufferOf(mlir::Value grid) {
 mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
   array::BufferOp &buffer = buffers_[value];
   if (!buffer) {
-    if (auto table = value.getDefiningOp<tile::TableOp>())
+    if (auto table = value.getDefiningOp<tile::TableOp>()) {
       buffer = constant(packTable(table)).getDefiningOp<array::BufferOp>();
-    else if (value == input_ || value == output_)
-      buffer = declare(value == input_ ? Argument::Input : Argument::Output, bytes);
-    else
+    } else if (const auto place = places_.find(value); place != places_.end()) {
+      buffer = declare(place->second.argument, bytes);
+      buffer.setOffset(place->second.offset);
+    } else {
       buffer = declare(Argument::Scratch, bytes);
+    }
     label(buffer, value);
   }
   buffer.setBytes(std::max<int64_t>(buffer.getBytes(), bytes));

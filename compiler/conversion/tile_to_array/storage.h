@@ -12,11 +12,11 @@ namespace npuvae::lowering {
 
 class Storage {
 public:
-  Storage(mlir::Value input, mlir::Value output) : input_(input), output_(output) {}
-
   /// Every job must have grown a grid's layout before the first buffer is asked for.
   schedule::GridLayout &layoutOf(mlir::Value grid);
-  device::HostLayout hostLayoutOf(mlir::Value grid);
+
+  /// Puts the inputs, or the outputs, into their host buffer, and says where the host finds each.
+  std::vector<device::HostLayout> placeSideBySide(array::Argument argument, mlir::ValueRange grids);
 
   /// Buffers are declared at the start of this program.
   void declareIn(array::ProgramOp program) { program_ = program; }
@@ -30,10 +30,16 @@ public:
   mlir::Value constant(const Bytes &data, int64_t bytes = 0);
 
 private:
+  device::HostLayout hostLayoutOf(mlir::Value grid, int64_t offset);
   array::BufferOp declare(array::Argument argument, int64_t bytes);
 
-  mlir::Value input_;
-  mlir::Value output_;
+  struct Place {
+    array::Argument argument;
+    int64_t offset;
+  };
+
+  /// Of the inputs and outputs.
+  llvm::DenseMap<mlir::Value, Place> places_;
   array::ProgramOp program_;
   array::BufferOp lastDeclared_;
   /// A std::map keeps references to its layouts valid as it grows.

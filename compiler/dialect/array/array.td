@@ -50,6 +50,12 @@ def Array_HostLayoutAttr : Array_Struct<"HostLayout", "host_layout", "A device::
   let extraClassDeclaration = "::npuvae::device::HostLayout layout() const;";
 }
 
+def Array_HostLayoutsAttr : Array_Struct<"HostLayouts", "host_layouts",
+    "The tensors that lie side by side in one host buffer",
+    (ins ArrayRefParameter<"HostLayoutAttr">:$layouts)> {
+  let assemblyFormat = "$layouts";
+}
+
 def Array_DimensionAttr : Array_Struct<"Dimension", "dimension",
     "A descriptor takes `wrap` steps along this, or ends by its length if there is no wrap",
     (ins Array_OrZero:$wrap, "int64_t":$step)>;
@@ -92,14 +98,15 @@ class Array_Op<string mnemonic, list<Trait> traits = []> : Op<Array_Dialect, mne
 
 def Array_ProgramOp : Array_Op<"program", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
   let summary = "The decoding of one image";
-  let arguments = (ins Array_HostLayoutAttr:$input, Array_HostLayoutAttr:$output);
+  let arguments = (ins Array_HostLayoutsAttr:$inputs, Array_HostLayoutsAttr:$outputs);
   let regions = (region SizedRegion<1>:$bodyRegion);
-  let assemblyFormat = "`input` $input `output` $output attr-dict-with-keyword $bodyRegion";
+  let assemblyFormat = "`input` $inputs `output` $outputs attr-dict-with-keyword $bodyRegion";
 }
 
 def Array_BufferOp : Array_Op<"buffer", [HasParent<"ProgramOp">]> {
   let summary = "Bytes of a host buffer, at an offset that --array-place-buffers chooses";
   let description = [{
+    An input or output has its offset from the start, since the program's layouts count on it.
     A range of the weights holds `data`, followed by zeros. `shape` and `format` say for people
     what tensor it holds.
 

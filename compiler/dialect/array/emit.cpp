@@ -36,8 +36,10 @@ public:
       return llvm::failure();
     setOfEachJob_ = std::move(*chosen);
     result_.overlay = overlay::identity();
-    result_.input = program.getInput().layout();
-    result_.output = program.getOutput().layout();
+    for (const HostLayoutAttr input : program.getInputs().getLayouts())
+      result_.inputs.push_back(input.layout());
+    for (const HostLayoutAttr output : program.getOutputs().getLayouts())
+      result_.outputs.push_back(output.layout());
     if (failed(walk(*program.getBody())))
       return llvm::failure();
     endRun();

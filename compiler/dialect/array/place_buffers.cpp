@@ -11,8 +11,6 @@ namespace npuvae::array {
 
 namespace {
 
-constexpr int64_t kAlignment = 64;
-
 void place(ProgramOp program) {
   llvm::DenseMap<mlir::Operation *, int64_t> jobNumbers;
   for (const auto [number, job] : llvm::enumerate(program.getOps<JobOp>()))
@@ -25,8 +23,9 @@ void place(ProgramOp program) {
     const auto bytes = static_cast<int64_t>(buffer.getBytes());
     if (buffer.getArgument() != Argument::Scratch) {
       int64_t &end = ends[static_cast<int>(buffer.getArgument())];
-      buffer.setOffset(end);
-      end += roundUp(bytes, kAlignment);
+      if (!buffer.getOffsetAttr())
+        buffer.setOffset(end);
+      end = std::max(end, buffer.getOffsetAttr().getInt() + roundUp(bytes, kBufferAlignment));
       continue;
     }
     Lifetime lifetime{bytes};

@@ -12,7 +12,7 @@ def Dd_Dialect : Dialect {
   let summary = "The dd_meta op list";
   let description = [{
     One op per entry of `meta.json`, with the meaning that `ops/op_list.h` gives it. A decoder is
-    one `func.func` from a BF16 tensor to a BF16 tensor. An op's location holds the ONNX nodes that
+    one `func.func` from BF16 tensors to BF16 tensors. An op's location holds the ONNX nodes that
     it stands for, and the first of them names it. A tensor type with the encoding "split" holds a
     high and a low part for each element.
   }];

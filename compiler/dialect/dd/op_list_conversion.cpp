@@ -87,14 +87,17 @@ mlir::OwningOpRef<mlir::ModuleOp> importOpList(const ops::OpList &list,
 
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
-  auto function =
-      mlir::func::FuncOp::create(builder, builder.getUnknownLoc(), "decoder",
-                                 builder.getFunctionType(typeOf(list.input), typeOf(list.output)));
+  auto function = mlir::func::FuncOp::create(
+      builder, builder.getUnknownLoc(), "decoder",
+      builder.getFunctionType(llvm::map_to_vector(list.inputs, typeOf),
+                              llvm::map_to_vector(list.outputs, typeOf)));
   builder.setInsertionPointToEnd(function.addEntryBlock());
-  function.getArgument(0).setLoc(named(list.tensors[list.input].name));
 
   std::vector<mlir::Value> values(list.tensors.size());
-  values[list.input] = function.getArgument(0);
+  for (auto [id, argument] : llvm::zip_equal(list.inputs, function.getArguments())) {
+    argument.setLoc(named(list.tensors[id].name));
+    values[id] = argument;
+  }
   for (const ops::Op &op : list.ops) {
     llvm::SmallVector<mlir::Value> operands;
     for (const ops::TensorId id : op.inputs)
@@ -108,7 +111,9 @@ mlir::OwningOpRef<mlir::ModuleOp> importOpList(const ops::OpList &list,
     values[op.output] =
         std::visit(OpFactory{builder, named(op.name), typeOf(op.output), operands}, op.params);
   }
-  mlir::func::ReturnOp::create(builder, builder.getUnknownLoc(), values[list.output]);
+  mlir::func::ReturnOp::create(
+      builder, builder.getUnknownLoc(),
+      llvm::map_to_vector(list.outputs, [&](ops::TensorId id) { return values[id]; }));
   return module;
 }
 
@@ -131,8 +136,8 @@ ops::OpList exportOpList(mlir::ModuleOp module) {
     return result;
   };
 
-  const mlir::Value input = function.getArgument(0);
-  list.input = addTensor(input, firstName(input.getLoc(), "input"));
+  for (const mlir::Value input : function.getArguments())
+    list.inputs.push_back(addTensor(input, firstName(input.getLoc(), "input")));
   for (mlir::Operation &op : function.front().without_terminator()) {
     if (auto constant = llvm::dyn_cast<ConstantOp>(op)) {
       addTensor(constant, constant.getName().str(), constant.bytes());
@@ -143,7 +148,7 @@ ops::OpList exportOpList(mlir::ModuleOp module) {
     list.ops.push_back({name, paramsOf(&op), idsOf(activationsOf(&op)), idsOf(constantsOf(&op)),
                         addTensor(op.getResult(0), name + ".out")});
   }
-  list.output = ids.at(function.front().getTerminator()->getOperand(0));
+  list.outputs = idsOf(function.front().getTerminator()->getOperands());
   return list;
 }
 

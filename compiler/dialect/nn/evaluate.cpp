@@ -110,6 +110,11 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
         const float exponent = power.getExponent().convertToFloat();
         return mapElements(in[0], [&](float base) { return std::pow(base, exponent); });
       })
+      .Case([&](RoundOp) { return mapElements(in[0], [](float x) { return std::nearbyint(x); }); })
+      .Case([&](ToUint8Op) {
+        return mapElements(
+            in[0], [](float x) { return std::trunc(std::fmin(std::fmax(x, 0.0F), 255.0F)); });
+      })
       .Case([&](MeanOp) { return mean(in[0], shape); })
       .Case([&](SoftmaxOp) { return mapRows(in[0], lastAxis, pool, reference::softmax); })
       .Case([&](NormalizeOp norm) {
@@ -161,15 +166,22 @@ double workOf(mlir::Operation &op) {
   return (depth + kWorkPerElement) * elementCount(shapeOf(op.getResult(0)));
 }
 
-Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &pool,
-                const Progress &progress, const Observer &observer) {
+std::vector<Floats> evaluate(mlir::func::FuncOp function, llvm::ArrayRef<Floats> inputs,
+                             ThreadPool &pool, const Progress &progress, const Observer &observer) {
   mlir::Block &body = function.front();
+  if (!std::ranges::equal(body.getArguments(), inputs,
+                          [](mlir::Value argument, const Floats &input) {
+                            return shapeOf(argument) == input.shape();
+                          }))
+    throw Error("the model's {} input(s) are not the {} that it is given", body.getNumArguments(),
+                inputs.size());
   double totalWork = 0, workDone = 0;
   for (mlir::Operation &op : body.without_terminator())
     totalWork += workOf(op);
 
   llvm::DenseMap<mlir::Value, Floats> live;
-  live.try_emplace(body.getArgument(0), input);
+  for (const auto [argument, input] : llvm::zip_equal(body.getArguments(), inputs))
+    live.try_emplace(argument, input);
   for (mlir::Operation &op : body.without_terminator()) {
     std::vector<Floats> operands;
     for (const mlir::Value operand : op.getOperands())
@@ -186,7 +198,10 @@ Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &po
     if (progress)
       progress(workDone / totalWork);
   }
-  return live.at(body.getTerminator()->getOperand(0));
+  std::vector<Floats> outputs;
+  for (const mlir::Value output : body.getTerminator()->getOperands())
+    outputs.push_back(live.at(output));
+  return outputs;
 }
 
 } // namespace npuvae::nn

@@ -28,7 +28,8 @@ using Observer = std::function<void(mlir::Operation *op, const Floats &result)>;
 
 /// Runs a function in fp32: the importer's primitives, which owe nothing to the passes, or the
 /// layers that the passes make of them.
-Floats evaluate(mlir::func::FuncOp function, const Floats &input, ThreadPool &pool,
-                const Progress &progress, const Observer &observer = {});
+std::vector<Floats> evaluate(mlir::func::FuncOp function, llvm::ArrayRef<Floats> inputs,
+                             ThreadPool &pool, const Progress &progress,
+                             const Observer &observer = {});
 
 } // namespace npuvae::nn

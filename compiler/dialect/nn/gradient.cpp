@@ -195,15 +195,22 @@ std::vector<Floats> Tape::pullBack(mlir::Operation *op, const Floats &gradient,
       });
 }
 
-void Tape::propagateBack(mlir::func::FuncOp function, const Floats &weights, ThreadPool &pool,
-                         const Progress &progress, const Observer &observer) const {
+void Tape::propagateBack(mlir::func::FuncOp function, llvm::ArrayRef<Floats> weights,
+                         ThreadPool &pool, const Progress &progress,
+                         const Observer &observer) const {
   mlir::Block &body = function.front();
   double totalWork = 0, workDone = 0;
   for (mlir::Operation &op : body.without_terminator())
     totalWork += workOf(op);
 
   llvm::DenseMap<mlir::Value, Floats> gradients;
-  gradients.try_emplace(body.getTerminator()->getOperand(0), weights);
+  const auto add = [&](mlir::Value value, const Floats &more) {
+    if (const auto [entry, isNew] = gradients.try_emplace(value, more); !isNew)
+      entry->second = zipElements(more.shape(), entry->second, more, std::plus());
+  };
+  for (const auto [output, gradient] :
+       llvm::zip_equal(body.getTerminator()->getOperands(), weights))
+    add(output, gradient);
   for (mlir::Operation &op : llvm::reverse(body.without_terminator())) {
     workDone += workOf(op);
     const auto found = gradients.find(op.getResult(0));
@@ -213,8 +220,7 @@ void Tape::propagateBack(mlir::func::FuncOp function, const Floats &weights, Thr
     gradients.erase(found);
     observer(&op, gradient);
     for (const auto [operand, more] : llvm::zip(op.getOperands(), pullBack(&op, gradient, pool)))
-      if (const auto [entry, isNew] = gradients.try_emplace(operand, more); !isNew)
-        entry->second = zipElements(more.shape(), entry->second, more, std::plus());
+      add(operand, more);
     if (progress)
       progress(workDone / totalWork);
   }

@@ -10,12 +10,12 @@ namespace npuvae::nn {
 /// ample for weighing errors.
 class Tape {
 public:
-  /// Takes the input and then each op's result, and keeps those that a derivative depends on.
+  /// Takes the inputs and then each op's result, and keeps those that a derivative depends on.
   void record(mlir::Value value, const Floats &values);
 
   /// Goes back through a function of layers. `observer` sees, for each op, the gradient of the sum
-  /// of `output * weights` with respect to that op's result.
-  void propagateBack(mlir::func::FuncOp function, const Floats &weights, ThreadPool &pool,
+  /// of `output * weights` over all outputs, with respect to that op's result.
+  void propagateBack(mlir::func::FuncOp function, llvm::ArrayRef<Floats> weights, ThreadPool &pool,
                      const Progress &progress, const Observer &observer) const;
 
 private:

@@ -2,6 +2,7 @@
 
 #include "compiler/support/blob_name.h"
 #include "compiler/support/conv_attributes.h"
+#include "compiler/support/diagnostics.h"
 #include "support/error.h"
 
 #include <fmt/ranges.h>
@@ -139,10 +140,17 @@ Floats constantValue(mlir::Value value) {
           std::shared_ptr<const float>(noOwner, reinterpret_cast<const float *>(bytes.data()))};
 }
 
+void emitRefusal(UnsupportedOp op) {
+  if (op.getNodeTypeAttr())
+    compiler::emitRefusalOfOp(op.getLoc(), op.getNodeTypeAttr(), op.getReason());
+  else
+    mlir::emitError(op.getLoc(), op.getReason());
+}
+
 llvm::LogicalResult reportUnsupported(mlir::Operation *root) {
   bool found = false;
   root->walk([&](UnsupportedOp op) {
-    mlir::emitError(op.getLoc(), op.getReason());
+    emitRefusal(op);
     found = true;
   });
   return llvm::failure(found);

@@ -44,6 +44,8 @@ bool isConstant(mlir::Value value);
 /// The elements of an nn.constant's result. They live as long as the context.
 Floats constantValue(mlir::Value value);
 
+void emitRefusal(UnsupportedOp op);
+
 /// Emits the reason of every nn.unsupported under `root`, and fails if there is one.
 llvm::LogicalResult reportUnsupported(mlir::Operation *root);
 

@@ -87,6 +87,8 @@ def Nn_PointwiseOp : Nn_UnaryOp<"pointwise", "A function of each element", Point
 }
 
 def Nn_PowOp : Nn_UnaryOp<"pow", "x to the power of a number", (ins F32Attr:$exponent)>;
+def Nn_RoundOp : Nn_UnaryOp<"round", "The nearest whole number, or of two the even one">;
+def Nn_ToUint8Op : Nn_UnaryOp<"to_uint8", "Clips to 0..255 and drops the fraction. NaN becomes 0.">;
 def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
 def Nn_NormalizeOp
     : Nn_UnaryOp<"normalize", "(x - mean) / sqrt(variance + epsilon) along the last axis",
@@ -132,8 +134,10 @@ def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
   let description = [{
     It lets the later passes look at the rest of the model, so that one error can list every such
     node. It has a result only if that is known to have the shape and layout of its first input.
+    It has a `node_type` if the node itself is refused, and not just its place in the model.
   }];
-  let arguments = (ins Variadic<Nn_Tensor>:$inputs, StrAttr:$reason);
+  let arguments = (ins Variadic<Nn_Tensor>:$inputs, StrAttr:$reason,
+                       OptionalAttr<StrAttr>:$node_type);
   let results = (outs Optional<Nn_Tensor>:$result);
   let assemblyFormat = "$reason $inputs attr-dict `:` functional-type(operands, results)";
 }

@@ -47,7 +47,10 @@ Tensor cast(Node &node, const Tensor &tensor, ElementKind kind) {
 
 void importCast(Node &node) {
   node.dismissAttributes({"saturate"}); // It concerns 8-bit floats.
-  const ElementKind kind = elementKind(node.attribute<int64_t>("to"));
+  const auto type = node.attribute<int64_t>("to");
+  if (type == kUint8DataType && isActivation(node.input(0)))
+    return node.setOutput(node.unary<nn::ToUint8Op>(node.input(0)));
+  const ElementKind kind = elementKind(type);
   node.setOutput(cast(node, node.input(0), kind));
 }
 
@@ -95,6 +98,12 @@ void importPow(Node &node) {
 
 void importFloor(Node &node) {
   node.setOutput(mapElements(node.floatsInput(0), [](float x) { return std::floor(x); }));
+}
+
+void importRound(Node &node) {
+  if (const Tensor input = node.input(0); isActivation(input))
+    return node.setOutput(node.unary<nn::RoundOp>(input));
+  node.setOutput(mapElements(node.floatsInput(0), [](float x) { return std::nearbyint(x); }));
 }
 
 void importEqual(Node &node) {
@@ -185,6 +194,7 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["Min"] = importExtremum<false>;
   importers["Pow"] = importPow;
   importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };
+  importers["Round"] = importRound;
   importers["Sqrt"] = importSqrt;
   importers["Where"] = importWhere;
   importers["com.microsoft.BiasAdd"] = [](Node &node) {

@@ -4,8 +4,7 @@ namespace npuvae::importer {
 
 OnnxModel modelOf(const meta::ConvCase &conv) {
   constexpr int64_t kOpset = 17;
-  OnnxModel model{
-      .opset = kOpset, .inputName = "x", .inputShape = conv.input.shape, .outputName = "y"};
+  OnnxModel model{.opset = kOpset, .inputs = {{"x", conv.input.shape}}, .outputs = {"y"}};
   OnnxNode &node =
       model.nodes.emplace_back(OnnxNode{"conv", "com.microsoft.FusedConv", {"x"}, {"y"}});
   const auto addConstant = [&](const std::string &name, const meta::RandomTensor &tensor) {

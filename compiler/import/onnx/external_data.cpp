@@ -33,6 +33,9 @@ std::unique_ptr<llvm::MemoryBuffer> mapFile(const fs::path &path) {
 
 llvm::StringRef ExternalData::read(const std::map<std::string, std::string> &entries,
                                    uint64_t size) {
+  if (model_.empty())
+    throw Error(
+        "it has external data, which a model in memory cannot reach; give the model's file");
   if (!entries.contains("location"))
     throw Error("its external data has no location");
   const std::string &location = entries.at("location");

@@ -11,6 +11,7 @@ namespace npuvae::importer {
 /// The files beside a model in which it keeps its weights.
 class ExternalData {
 public:
+  /// The path is empty for a model in memory, which can have none.
   explicit ExternalData(std::filesystem::path model) : model_(std::move(model)) {}
 
   /// The `size` bytes that a tensor's `location`, `offset` and `length` entries point at. They

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/import.h"
 
+#include "compiler/dialect/nn/ports.h"
 #include "compiler/import/onnx/node.h"
 #include "support/limits.h"
 
@@ -19,7 +20,14 @@ bool keepsShape(llvm::StringRef type) {
          findRow(ops::kPointwiseTable, &ops::PointwiseRow::onnxType, type);
 }
 
-void checkInputShape(const OnnxModel &model, const Shape &shape) {
+/// These move their first input's elements about, whatever their type.
+bool keepsElements(llvm::StringRef type) {
+  return llvm::is_contained(
+      llvm::split("Flatten Gather Identity Reshape Slice Split Squeeze Transpose Unsqueeze", ' '),
+      type);
+}
+
+void checkInputShape(const OnnxInput &input, const Shape &shape) {
   if (llvm::any_of(shape, [](int64_t extent) { return extent <= 0; }))
     throw Error("the input shape must have positive extents, but is {}", shape);
   if (llvm::any_of(shape, [](int64_t extent) { return extent > limits::kInputExtent; }))
@@ -29,9 +37,9 @@ void checkInputShape(const OnnxModel &model, const Shape &shape) {
   const auto fits = [](int64_t declared, int64_t given) {
     return declared == OnnxModel::kDynamic || declared == given;
   };
-  if (model.inputShape && !std::ranges::equal(*model.inputShape, shape, fits))
-    throw Error("the model's input '{}' has shape {}, not {}", model.inputName,
-                describeShape(*model.inputShape), describeShape(shape));
+  if (input.shape && !std::ranges::equal(*input.shape, shape, fits))
+    throw Error("the model's input '{}' has shape {}, not {}", input.name,
+                describeShape(*input.shape), describeShape(shape));
 }
 
 /// Exporters cast, transpose and reshape a weight a few times at most.
@@ -68,9 +76,13 @@ public:
   }
 
   void run() {
-    mlir::BlockArgument input = function_.getArgument(0);
-    input.setLoc(named(model_.inputName));
-    tensors_.emplace(model_.inputName, mlir::Value(input));
+    for (auto [input, argument] : llvm::zip_equal(model_.inputs, function_.getArguments())) {
+      argument.setLoc(named(input.name));
+      tensors_.emplace(input.name, mlir::Value(argument));
+      if (input.isUint8)
+        uint8Tensors_.insert(input.name);
+      function_.setArgAttrs(argument.getArgNumber(), portAttributes(input.name));
+    }
     int64_t foldable = limits::kConstantElements + kFoldsPerWeight * storedElements(model_);
     for (const OnnxNode &node : model_.nodes) {
       importNode(node);
@@ -81,17 +93,49 @@ public:
                     node.name);
     }
 
-    if (!tensors_.contains(model_.outputName))
-      throw Error("no node writes the model's output '{}'", model_.outputName);
-    const mlir::Location location = named(model_.outputName);
     llvm::SmallVector<mlir::Value> results;
-    if (const std::optional<Tensor> &output = tensors_[model_.outputName])
-      results.push_back(TensorBuilder(builder_, location).uncheckedValue(*output));
-    mlir::func::ReturnOp::create(builder_, location, results);
-    function_.setType(builder_.getFunctionType(input.getType(), mlir::ValueRange(results)));
+    llvm::SmallVector<mlir::DictionaryAttr> attributes;
+    for (const std::string &name : model_.outputs) {
+      if (!tensors_.contains(name))
+        throw Error("no node writes the model's output '{}'", name);
+      if (const std::optional<Tensor> &output = tensors_[name]) {
+        results.push_back(TensorBuilder(builder_, named(name)).uncheckedValue(*output));
+        attributes.push_back(portAttributes(name));
+      }
+    }
+    mlir::func::ReturnOp::create(builder_, named(model_.outputs.front()), results);
+    function_.setType(
+        builder_.getFunctionType(function_.getArgumentTypes(), mlir::ValueRange(results)));
+    function_.setAllResultAttrs(attributes);
   }
 
 private:
+  mlir::DictionaryAttr portAttributes(const std::string &name) {
+    mlir::NamedAttrList attributes;
+    attributes.set(nn::kPortName, builder_.getStringAttr(name));
+    if (uint8Tensors_.contains(name))
+      attributes.set(nn::kUint8Port, builder_.getUnitAttr());
+    return attributes.getDictionary(builder_.getContext());
+  }
+
+  /// Activations are fp32 here, so uint8 arithmetic would not wrap around as it should.
+  void followUint8(const OnnxNode &node) {
+    for (const auto [index, name] : llvm::enumerate(node.inputs)) {
+      const bool readsNoValues = node.type == "Shape" || node.type == "Size";
+      const bool casts = node.type == "Cast" || node.type == "CastLike";
+      if (uint8Tensors_.contains(name) &&
+          (index != 0 || !(readsNoValues || casts || keepsElements(node.type))))
+        throw Error("'{}' holds uint8, which must be cast to floating point first", name);
+    }
+    const auto target = node.attributes.find("to");
+    const auto *type =
+        target == node.attributes.end() ? nullptr : std::get_if<int64_t>(&target->second);
+    if ((node.type == "Cast" && type && *type == kUint8DataType) ||
+        (keepsElements(node.type) && !node.inputs.empty() &&
+         uint8Tensors_.contains(node.inputs[0])))
+      uint8Tensors_.insert(node.outputs.begin(), node.outputs.end());
+  }
+
   mlir::Location named(const std::string &name) {
     return mlir::NameLoc::get(builder_.getStringAttr(name));
   }
@@ -102,6 +146,7 @@ private:
       return refuse(onnxNode, "this op is not supported");
     try {
       Node node(onnxNode, model_, tensors_, builder_, named(onnxNode.name));
+      followUint8(onnxNode);
       import(node);
       node.checkNothingIgnored();
     } catch (const UnknownInput &) {
@@ -138,9 +183,9 @@ private:
       if (const mlir::Value input = activation(name))
         inputs.push_back(input);
     const bool hasResult = keepsShape(node.type) && !inputs.empty() && activation(node.inputs[0]);
-    auto standIn = nn::UnsupportedOp::create(builder_, named(node.name),
-                                             hasResult ? inputs[0].getType() : nullptr, inputs,
-                                             fmt::format("{}: {}", node.type, reason));
+    auto standIn = nn::UnsupportedOp::create(
+        builder_, named(node.name), hasResult ? inputs[0].getType() : nullptr, inputs,
+        builder_.getStringAttr(reason), builder_.getStringAttr(node.type));
     forgetOutputs(node);
     if (hasResult)
       tensors_[node.outputs[0]] = mlir::Value(standIn.getResult());
@@ -151,6 +196,7 @@ private:
   mlir::OpBuilder builder_;
   NodeImporters importers_;
   Tensors tensors_;
+  std::set<std::string> uint8Tensors_;
 };
 
 } // namespace
@@ -162,14 +208,18 @@ std::string describeShape(const Shape &shape) {
   return fmt::format("{}", fmt::join(extents, "x"));
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> importModel(const OnnxModel &model, const Shape &inputShape,
+mlir::OwningOpRef<mlir::ModuleOp> importModel(const OnnxModel &model,
+                                              const std::vector<Shape> &inputShapes,
                                               mlir::MLIRContext &context) {
-  checkInputShape(model, inputShape);
-  context.loadDialect<nn::NnDialect, mlir::func::FuncDialect>();
+  llvm::SmallVector<mlir::Type> inputTypes;
+  for (const auto [input, shape] : llvm::zip_equal(model.inputs, inputShapes)) {
+    checkInputShape(input, shape);
+    inputTypes.push_back(nn::tensorType(&context, shape));
+  }
   mlir::OpBuilder builder(&context);
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(builder.getUnknownLoc());
   builder.setInsertionPointToEnd(module->getBody());
-  const auto type = builder.getFunctionType(nn::tensorType(&context, inputShape), {});
+  const auto type = builder.getFunctionType(inputTypes, {});
   GraphImporter(model, mlir::func::FuncOp::create(builder, module->getLoc(), "decoder", type))
       .run();
   return module;

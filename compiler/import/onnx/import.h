@@ -7,10 +7,11 @@
 
 namespace npuvae::importer {
 
-/// Builds `func.func @decoder` of primitive nn ops, with all that does not depend on the input's
-/// values folded away. A node that is refused becomes an nn.unsupported; if that leaves the output
-/// unknown, the function returns nothing. Throws if the model does not take this shape.
-mlir::OwningOpRef<mlir::ModuleOp> importModel(const OnnxModel &model, const Shape &inputShape,
+/// Builds `func.func @decoder` of primitive nn ops, with all that does not depend on the inputs'
+/// values folded away, as ImportedModel describes it. Throws if the model does not take these
+/// shapes, of which there is one for each input.
+mlir::OwningOpRef<mlir::ModuleOp> importModel(const OnnxModel &model,
+                                              const std::vector<Shape> &inputShapes,
                                               mlir::MLIRContext &context);
 
 /// A shape as users write it, such as "?x4x64x64".

@@ -2,7 +2,7 @@
 
 #include "compiler/import/onnx/external_data.h"
 #include "support/bf16.h"
-#include "support/error.h"
+#include "support/error_context.h"
 #include "support/files.h"
 #include "support/foreign_files.h"
 #include "support/limits.h"
@@ -22,6 +22,7 @@ using onnx::TensorProto;
 constexpr int64_t kOldestOpset = 13;
 constexpr int64_t kNewestOpset = 23;
 
+static_assert(kUint8DataType == TensorProto::UINT8);
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
 
 class TensorReader {
@@ -148,36 +149,35 @@ int64_t readOpset(const onnx::ModelProto &proto) {
   throw Error("it does not say which ONNX opset it uses, so it may be cut short");
 }
 
-const onnx::ValueInfoProto &onlyOne(const std::vector<const onnx::ValueInfoProto *> &values,
-                                    std::string_view role) {
-  if (values.size() == 1)
-    return *values.front();
-  const auto names = llvm::map_to_vector(values, [](auto *value) { return value->name(); });
-  throw Error("a decoder has one {}, but this model has {}: {}", role, values.size(), names);
+OnnxInput readInput(const onnx::ValueInfoProto &proto) {
+  const onnx::TypeProto::Tensor &type = proto.type().tensor_type();
+  OnnxInput input{.name = proto.name(), .isUint8 = type.elem_type() == kUint8DataType};
+  if (!input.isUint8 && elementKind(type.elem_type()) != ElementKind::Float)
+    throw Error("its input '{}' does not hold floating-point numbers or uint8", input.name);
+  if (type.has_shape()) {
+    input.shape.emplace();
+    for (const auto &axis : type.shape().dim()) {
+      input.shape->push_back(axis.dim_value() > 0 ? axis.dim_value() : OnnxModel::kDynamic);
+      input.axisNames.push_back(axis.dim_param());
+    }
+  }
+  return input;
 }
 
 void readInterface(const onnx::GraphProto &graph, OnnxModel &model) {
-  std::vector<const onnx::ValueInfoProto *> inputs;
   // Some exporters also list the weights as inputs.
   std::set<std::string_view> weights;
   for (const TensorProto &tensor : graph.initializer())
     weights.insert(tensor.name());
   for (const onnx::ValueInfoProto &input : graph.input())
     if (!weights.contains(input.name()))
-      inputs.push_back(&input);
-  const onnx::ValueInfoProto &input = onlyOne(inputs, "input");
-  model.inputName = input.name();
-  model.outputName =
-      onlyOne({graph.output().pointer_begin(), graph.output().pointer_end()}, "output").name();
-
-  const onnx::TypeProto::Tensor &type = input.type().tensor_type();
-  if (elementKind(type.elem_type()) != ElementKind::Float)
-    throw Error("its input '{}' does not hold floating-point numbers", input.name());
-  if (type.has_shape()) {
-    model.inputShape.emplace();
-    for (const auto &axis : type.shape().dim())
-      model.inputShape->push_back(axis.dim_value() > 0 ? axis.dim_value() : OnnxModel::kDynamic);
-  }
+      model.inputs.push_back(readInput(input));
+  for (const onnx::ValueInfoProto &output : graph.output())
+    model.outputs.push_back(output.name());
+  for (const auto &[role, count] : {std::pair("input", std::ssize(model.inputs)),
+                                    std::pair("output", std::ssize(model.outputs))})
+    if (count < 1 || count > limits::kPorts)
+      throw Error("a decoder has 1 to {} {}s, but this model has {}", limits::kPorts, role, count);
 }
 
 OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) {
@@ -194,7 +194,7 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
       producers[output] = index;
   std::set<std::string> neededTensors;
   std::set<int> neededNodes;
-  for (std::vector<std::string> pending = {model.outputName}; !pending.empty();) {
+  for (std::vector<std::string> pending = model.outputs; !pending.empty();) {
     const std::string name = std::move(pending.back());
     pending.pop_back();
     if (name.empty() || !neededTensors.insert(name).second || !producers.contains(name))
@@ -212,7 +212,18 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
   return model;
 }
 
-onnx::ModelProto parse(const std::filesystem::path &path) {
+onnx::ModelProto parse(const std::string &name, std::string_view bytes) {
+  refuseLfsPointer(name, bytes);
+  refuseCheckpoint(name, bytes);
+  onnx::ModelProto proto;
+  if (bytes.size() > INT_MAX ||
+      !proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_graph())
+    throw Error("{} is not an ONNX model, or is cut short ({} bytes); copy or export it again",
+                name, bytes.size());
+  return proto;
+}
+
+onnx::ModelProto parseFile(const std::filesystem::path &path) {
   if (std::filesystem::is_directory(path))
     throw Error("{} is a folder; name an ONNX file, or a bundle's meta.json", path.string());
   std::error_code reportedByMapping;
@@ -221,15 +232,7 @@ onnx::ModelProto parse(const std::filesystem::path &path) {
     throw Error("{} is larger than the 2 GiB of an ONNX file; export the decoder alone",
                 path.string());
   }
-  const std::unique_ptr<llvm::MemoryBuffer> file = mapFile(path);
-  refuseLfsPointer(path, file->getBuffer());
-  refuseCheckpoint(path, file->getBuffer());
-  onnx::ModelProto proto;
-  if (!proto.ParseFromArray(file->getBufferStart(), static_cast<int>(file->getBufferSize())) ||
-      !proto.has_graph())
-    throw Error("{} is not an ONNX model, or is cut short ({} bytes); copy or export it again",
-                path.string(), file->getBufferSize());
-  return proto;
+  return parse(path.string(), mapFile(path)->getBuffer());
 }
 
 } // namespace
@@ -272,12 +275,13 @@ void checkHoldable(const Shape &shape) {
 }
 
 OnnxModel readOnnxModel(const std::filesystem::path &path) {
-  onnx::ModelProto proto = parse(path);
-  try {
-    return readModel(proto, path);
-  } catch (const Error &failure) {
-    throw Error("cannot use {}: {}", path.string(), failure.what());
-  }
+  onnx::ModelProto proto = parseFile(path);
+  return within("cannot use " + path.string(), [&] { return readModel(proto, path); });
+}
+
+OnnxModel parseOnnxModel(const std::string &name, std::span<const std::byte> bytes) {
+  onnx::ModelProto proto = parse(name, asText(bytes));
+  return within("cannot use " + name, [&] { return readModel(proto, {}); });
 }
 
 } // namespace npuvae::importer

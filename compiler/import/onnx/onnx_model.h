@@ -36,21 +36,35 @@ struct OnnxNode {
   std::map<std::string, OnnxAttribute> attributes;
 };
 
+struct OnnxInput {
+  std::string name;
+  /// Empty if the file does not even give the rank.
+  std::optional<Shape> shape;
+  /// What the file calls each dynamic axis, if anything.
+  std::vector<std::string> axisNames;
+  /// Otherwise it holds floating-point numbers.
+  bool isUint8 = false;
+};
+
 struct OnnxModel {
   static constexpr int64_t kDynamic = -1;
 
   int64_t opset;
-  std::string inputName;
-  /// Empty if the file does not even give the rank.
-  std::optional<Shape> inputShape;
-  std::string outputName;
-  /// The nodes that the output depends on, in the file's order.
+  std::vector<OnnxInput> inputs;
+  std::vector<std::string> outputs;
+  /// The nodes that the outputs depend on, in the file's order.
   std::vector<OnnxNode> nodes;
   std::map<std::string, StoredTensor> initializers;
 };
 
-/// Reads a model with one floating-point input and one output, along with its external data.
+/// Reads a model along with its external data.
 OnnxModel readOnnxModel(const std::filesystem::path &path);
+
+/// The same from memory, where there is no external data. `name` stands for it in an error.
+OnnxModel parseOnnxModel(const std::string &name, std::span<const std::byte> bytes);
+
+/// ONNX's number for that element type, which only inputs and outputs may have.
+constexpr int64_t kUint8DataType = 2;
 
 enum class ElementKind : uint8_t { Float, Integer, Boolean };
 

@@ -1,7 +1,7 @@
 """Compiles ONNX VAE decoders for the AMD Ryzen AI NPU, and runs them."""
 
 from npuvae._compiler import Fusion, Precision, compile
-from npuvae._decoder import Backend, Decoder, Layout, TensorInfo
+from npuvae._decoder import Backend, Decoder, ElementType, Layout, TensorInfo
 from npuvae._errors import (
     BackendFailedError,
     BackendUnavailableError,
@@ -29,6 +29,7 @@ __all__ = [
     "CompileError",
     "CompileWarning",
     "Decoder",
+    "ElementType",
     "Error",
     "FallbackWarning",
     "Fusion",

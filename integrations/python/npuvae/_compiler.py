@@ -5,9 +5,9 @@ import re
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ from npuvae._native import PREFIX
 
 Fusion: TypeAlias = Literal["full", "none"]
 Precision: TypeAlias = Literal["plain", "standard", "full"]
+
+_Value = TypeVar("_Value")
 
 _LOG_LEVEL = re.compile(r"^(warning|error): ", re.MULTILINE)
 
@@ -28,33 +30,43 @@ def find_program() -> Path:
     return program
 
 
+def _with_prefixes(given: _Value | Mapping[str, _Value] | None) -> list[tuple[str, _Value]]:
+    """Each value after its "NAME=", or a lone one after nothing."""
+    if isinstance(given, Mapping):
+        return [(f"{name}=", value) for name, value in given.items()]
+    return [] if given is None else [("", given)]
+
+
 def compile(
     model: str | os.PathLike[str],
     bundle: str | os.PathLike[str],
     *,
     size: tuple[int, int] | None = None,
-    input_shape: Sequence[int] | None = None,
+    input_shape: Sequence[int] | Mapping[str, Sequence[int]] | None = None,
     fusion: Fusion = "full",
     random_weights: bool = False,
     dump_ir: str | os.PathLike[str] | None = None,
     precision: Precision | None = None,
     precise: Sequence[str] = (),
     min_psnr: float | None = None,
-    latent: ArrayLike | None = None,
+    latent: ArrayLike | Mapping[str, ArrayLike] | None = None,
     output_range: tuple[int, int] = (-1, 1),
+    state: Mapping[str, str] | None = None,
 ) -> Path:
     """Compiles an ONNX model or a dd_meta JSON into the folder `bundle`, and returns that.
 
     A model with dynamic axes needs either the picture's `size`, as (width, height), or the
     latent's `input_shape`. The options are those of `npuvae compile-model`, where `latent` is
     an array for `--input`. A `min_psnr` that is out of reach gives a warning.
+
+    For several inputs, `input_shape` and `latent` go by name. `state` maps an input to the output
+    that feeds it in the next decode.
     """
     if (min_psnr is None) != (latent is None):
         raise CompileError("min_psnr and latent must be given together")
     options = {
         "--output": os.fspath(bundle),
         "--size": None if size is None else "x".join(map(str, size)),
-        "--input-shape": None if input_shape is None else "x".join(map(str, input_shape)),
         "--fusion": None if fusion == "full" else fusion,
         "--dump-ir": None if dump_ir is None else os.fspath(dump_ir),
         "--precision": precision,
@@ -65,17 +77,23 @@ def compile(
             command += [name, value]
     for node in [precise] if isinstance(precise, str) else precise:
         command.append(f"--precise={node}")
+    shapes: list[tuple[str, Sequence[int]]] = _with_prefixes(input_shape)
+    command += [f"--input-shape={prefix}{'x'.join(map(str, shape))}" for prefix, shape in shapes]
+    command += [f"--state={name}={output}" for name, output in (state or {}).items()]
     if random_weights:
         command.append("--random-weights")
     # An absolute path cannot be taken for an option.
     command.append(str(Path(model).absolute()))
 
     with tempfile.TemporaryDirectory() as folder:
-        if latent is not None:
-            file = Path(folder) / "latent.npy"
-            np.save(file, np.asarray(latent, np.float32))
+        arrays: list[tuple[str, ArrayLike]] = _with_prefixes(latent)
+        for number, (prefix, given) in enumerate(arrays):
+            file, values = Path(folder) / f"{number}.npy", np.asarray(given)
+            np.save(file, values if values.dtype == np.uint8 else values.astype(np.float32))
+            command.append(f"--input={prefix}{file}")
+        if min_psnr is not None:
             black, white = output_range
-            command += [f"--min-psnr={min_psnr}", f"--input={file}", f"--range={black}..{white}"]
+            command += [f"--min-psnr={min_psnr}", f"--range={black}..{white}"]
         result = subprocess.run(command, capture_output=True, errors="backslashreplace")
     log = _LOG_LEVEL.sub("", result.stderr).strip()
     if result.returncode < 0:

@@ -4,9 +4,10 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from types import MappingProxyType
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 import numpy.typing as npt
@@ -17,7 +18,9 @@ from npuvae._interruptible import Report, call_interruptibly
 from npuvae._native import c_string, library
 
 Backend: TypeAlias = Literal["auto", "xrt", "sim", "cpu"]
-Layout: TypeAlias = Literal["channels_first", "channels_last"]
+Layout: TypeAlias = Literal["channels_first", "channels_last", "other"]
+ElementType: TypeAlias = Literal["float32", "uint8"]
+_Array: TypeAlias = npt.NDArray[Any]
 
 # Each report waits for the GIL, which a busy thread gives up only every 5 ms.
 _PROGRESS_INTERVAL_SECONDS = 0.1
@@ -29,11 +32,35 @@ class TensorInfo:
 
     shape: tuple[int, ...]
     layout: Layout
+    dtype: ElementType = "float32"
 
 
-def _describe(info: _native.TensorInfo) -> TensorInfo:
-    layouts: tuple[Layout, ...] = ("channels_first", "channels_last")
-    return TensorInfo(tuple(info.shape[: info.rank]), layouts[info.layout])
+def _describe(handle: ctypes.c_void_p, port_at: Callable[..., Any]) -> dict[str, TensorInfo]:
+    ports: dict[str, TensorInfo] = {}
+    while pointer := port_at(handle, len(ports)):
+        info = pointer.contents
+        layout, dtype = get_args(Layout)[info.layout], get_args(ElementType)[info.element_type]
+        ports[info.name.decode()] = TensorInfo(tuple(info.shape[: info.rank]), layout, dtype)
+    return ports
+
+
+def _buffers(arrays: Mapping[str, _Array]) -> "ctypes.Array[_native.Buffer]":
+    buffers = [
+        _native.Buffer(
+            name.encode(),
+            array.ctypes.data,
+            array.size,
+            get_args(ElementType).index(array.dtype.name),
+        )
+        for name, array in arrays.items()
+    ]
+    return (_native.Buffer * len(buffers))(*buffers)
+
+
+def _port_named(name: str, ports: Mapping[str, TensorInfo], role: str) -> TensorInfo:
+    if name not in ports:
+        raise InvalidArgumentError(f"there is no {role} {name!r}; choose from {list(ports)}")
+    return ports[name]
 
 
 def _open_options(backend: Backend, threads: int) -> _native.OpenOptions:
@@ -65,8 +92,8 @@ class Decoder:
         library.npuvae_decoder_open(path, _open_options(backend, threads), self._handle)
         number = library.npuvae_decoder_backend(self._handle)
         self._backend: Backend = library.npuvae_backend_name(number).decode()
-        self._input = _describe(library.npuvae_decoder_input(self._handle).contents)
-        self._output = _describe(library.npuvae_decoder_output(self._handle).contents)
+        self._inputs = _describe(self._handle, library.npuvae_decoder_input_at)
+        self._outputs = _describe(self._handle, library.npuvae_decoder_output_at)
         if reason := library.npuvae_decoder_fallback_reason(self._handle):
             message = f"the NPU is not used: {reason.decode(errors='backslashreplace')}"
             warnings.warn(message, FallbackWarning, stacklevel=2)
@@ -77,12 +104,22 @@ class Decoder:
         return self._backend
 
     @property
+    def inputs(self) -> Mapping[str, TensorInfo]:
+        """By name, in the model's order. State is not among them."""
+        return MappingProxyType(self._inputs)
+
+    @property
+    def outputs(self) -> Mapping[str, TensorInfo]:
+        return MappingProxyType(self._outputs)
+
+    @property
     def input(self) -> TensorInfo:
-        return self._input
+        """The first of the inputs."""
+        return next(iter(self._inputs.values()))
 
     @property
     def output(self) -> TensorInfo:
-        return self._output
+        return next(iter(self._outputs.values()))
 
     def decode(
         self,
@@ -98,8 +135,34 @@ class Decoder:
         `cancel` ends the decode with CancelledError; Ctrl-C and an exception from `progress` end
         it with themselves. The decoder stays usable in every case.
         """
-        values = self._checked_latent(latent)
-        picture = np.empty(self.output.shape, np.float32) if out is None else self._checked_out(out)
+        if len(self._inputs) > 1 or len(self._outputs) > 1 or self.output.dtype != "float32":
+            raise InvalidArgumentError(
+                "decode is for one input and one float32 output; use decode_named for this bundle"
+            )
+        [source], [result] = self._inputs, self._outputs
+        given = None if out is None else {result: out}
+        return self.decode_named({source: latent}, out=given, progress=progress, cancel=cancel)[
+            result
+        ]
+
+    def decode_named(
+        self,
+        inputs: Mapping[str, npt.ArrayLike],
+        *,
+        out: Mapping[str, _Array] | None = None,
+        progress: Callable[[float], object] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> dict[str, _Array]:
+        """Like `decode`, for any bundle. Returns every output, in the arrays of `out` if given.
+
+        A decode that fails or is cancelled leaves the state as it was.
+        """
+        values = {name: self._checked_input(name, array) for name, array in inputs.items()}
+        given = {name: self._checked_out(name, array) for name, array in (out or {}).items()}
+        results = {
+            name: given[name] if name in given else np.empty(info.shape, info.dtype)
+            for name, info in self._outputs.items()
+        }
 
         def work(relay: Report) -> None:
             options = _native.DecodeOptions(
@@ -108,10 +171,13 @@ class Decoder:
                 progress_interval_seconds=_PROGRESS_INTERVAL_SECONDS,
             )
             with self._exclusive_use():
-                if not self._free.alive:
-                    raise InvalidArgumentError("the decoder is closed")
-                library.npuvae_decoder_decode(
-                    self._handle, values.ctypes, values.size, picture.ctypes, picture.size, options
+                library.npuvae_decoder_decode_named(
+                    self._open_handle(),
+                    _buffers(values),
+                    len(values),
+                    _buffers(results),
+                    len(results),
+                    options,
                 )
 
         def report(fraction: float) -> bool:
@@ -120,7 +186,12 @@ class Decoder:
             return cancel is not None and cancel.is_set()
 
         call_interruptibly(work, report)
-        return picture
+        return results
+
+    def reset_state(self) -> None:
+        """Makes the state zeros, as it is after opening."""
+        with self._exclusive_use():
+            library.npuvae_decoder_reset_state(self._open_handle())
 
     def close(self) -> None:
         """Frees the decoder now instead of when it is collected. Closing twice is harmless."""
@@ -145,21 +216,31 @@ class Decoder:
         finally:
             self._in_use.release()
 
-    def _checked_latent(self, latent: npt.ArrayLike) -> npt.NDArray[np.float32]:
-        values = np.asarray(latent)
-        if not np.can_cast(values.dtype, np.float32, "same_kind"):
-            raise InvalidArgumentError(f"the latent holds {values.dtype}, not real numbers")
-        if values.shape != self.input.shape:
-            raise InvalidArgumentError(
-                f"the latent has the shape {values.shape}, but the bundle takes "
-                f"{self.input.shape}; for another size, compile with size or input_shape"
-            )
-        return np.require(values, np.float32, ["C", "A"])
+    def _open_handle(self) -> ctypes.c_void_p:
+        if not self._free.alive:
+            raise InvalidArgumentError("the decoder is closed")
+        return self._handle
 
-    def _checked_out(self, out: npt.NDArray[np.float32]) -> npt.NDArray[np.float32]:
-        fits = isinstance(out, np.ndarray) and out.shape == self.output.shape
-        if not (fits and out.dtype == np.float32 and out.flags.carray):
+    def _checked_input(self, name: str, given: npt.ArrayLike) -> _Array:
+        info = _port_named(name, self._inputs, "input")
+        role = "latent" if len(self._inputs) == 1 else f"input {name!r}"
+        values = np.asarray(given)
+        is_float = info.dtype == "float32"
+        if not np.can_cast(values.dtype, info.dtype, "same_kind" if is_float else "safe"):
+            wanted = "real numbers" if is_float else info.dtype
+            raise InvalidArgumentError(f"the {role} holds {values.dtype}, not {wanted}")
+        if values.shape != info.shape:
             raise InvalidArgumentError(
-                f"out must be a writable, C-contiguous float32 array of shape {self.output.shape}"
+                f"the {role} has the shape {values.shape}, but the bundle takes "
+                f"{info.shape}; for another size, compile with size or input_shape"
+            )
+        return np.require(values, info.dtype, ["C", "A"])
+
+    def _checked_out(self, name: str, out: _Array) -> _Array:
+        info = _port_named(name, self._outputs, "output")
+        fits = isinstance(out, np.ndarray) and out.shape == info.shape
+        if not (fits and out.dtype == info.dtype and out.flags.carray):
+            raise InvalidArgumentError(
+                f"out must be a writable, C-contiguous {info.dtype} array of shape {info.shape}"
             )
         return out

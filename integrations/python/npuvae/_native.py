@@ -18,6 +18,19 @@ class TensorInfo(ctypes.Structure):
         ("rank", c_size_t),
         ("element_count", c_size_t),
         ("layout", c_int32),
+        ("name", c_char_p),
+        ("element_type", c_int32),
+    )
+
+
+class Buffer(ctypes.Structure):
+    """Both npuvae_input and npuvae_output."""
+
+    _fields_ = (
+        ("name", c_char_p),
+        ("data", c_void_p),
+        ("element_count", c_size_t),
+        ("element_type", c_int32),
     )
 
 
@@ -73,15 +86,16 @@ _declare("decoder_open", _check, c_char_p, POINTER(OpenOptions), POINTER(c_void_
 _declare("decoder_close", None, c_void_p)
 _declare("decoder_backend", c_int32, c_void_p)
 _declare("decoder_fallback_reason", c_char_p, c_void_p)
-_declare("decoder_input", POINTER(TensorInfo), c_void_p)
-_declare("decoder_output", POINTER(TensorInfo), c_void_p)
+_declare("decoder_input_at", POINTER(TensorInfo), c_void_p, c_size_t)
+_declare("decoder_output_at", POINTER(TensorInfo), c_void_p, c_size_t)
+_declare("decoder_reset_state", _check, c_void_p)
 _declare(
-    "decoder_decode",
+    "decoder_decode_named",
     _check,
     c_void_p,
-    c_void_p,
+    POINTER(Buffer),
     c_size_t,
-    c_void_p,
+    POINTER(Buffer),
     c_size_t,
     POINTER(DecodeOptions),
 )

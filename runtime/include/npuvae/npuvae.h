@@ -49,16 +49,39 @@ enum {
   /** [batch, channels, height, width] */
   NPUVAE_CHANNELS_FIRST = 0,
   /** [batch, height, width, channels] */
-  NPUVAE_CHANNELS_LAST = 1
+  NPUVAE_CHANNELS_LAST = 1,
+  /** Any other shape or order that the model has. */
+  NPUVAE_OTHER_LAYOUT = 2
 };
 
-/** A dense, row-major float tensor, as the ONNX model has it. Only the library makes these. */
+typedef int32_t npuvae_element_type;
+enum { NPUVAE_FLOAT32 = 0, NPUVAE_UINT8 = 1 };
+
+/** A dense, row-major tensor, as the ONNX model has it. Only the library makes these. */
 typedef struct npuvae_tensor_info {
   const int64_t *shape;
   size_t rank;
   size_t element_count;
   npuvae_layout layout;
+  /** UTF-8. It differs from those of the decoder's other inputs, or other outputs. */
+  const char *name;
+  npuvae_element_type element_type;
 } npuvae_tensor_info;
+
+/** Your values for the input or output of this name. These two structs never grow. */
+typedef struct npuvae_input {
+  const char *name;
+  const void *data;
+  size_t element_count;
+  npuvae_element_type element_type;
+} npuvae_input;
+
+typedef struct npuvae_output {
+  const char *name;
+  void *data;
+  size_t element_count;
+  npuvae_element_type element_type;
+} npuvae_output;
 
 /* Zero is the default of every option. Zero the struct, set `struct_size` to its sizeof, and set
  * what you need. A library that is older than an option refuses it unless it is zero. */
@@ -111,15 +134,33 @@ npuvae_backend npuvae_decoder_backend(const npuvae_decoder *decoder);
  *  otherwise. The text lasts as long as the decoder. */
 const char *npuvae_decoder_fallback_reason(const npuvae_decoder *decoder);
 
-/** These last as long as the decoder, and are null for a null decoder. */
+/** The inputs and outputs that you pass, in the model's order. State is not among them.
+ *  Each lasts as long as the decoder, and is null for a null decoder or an index past the last. */
+size_t npuvae_decoder_input_count(const npuvae_decoder *decoder);
+size_t npuvae_decoder_output_count(const npuvae_decoder *decoder);
+const npuvae_tensor_info *npuvae_decoder_input_at(const npuvae_decoder *decoder, size_t index);
+const npuvae_tensor_info *npuvae_decoder_output_at(const npuvae_decoder *decoder, size_t index);
+
+/** The first of each. */
 const npuvae_tensor_info *npuvae_decoder_input(const npuvae_decoder *decoder);
 const npuvae_tensor_info *npuvae_decoder_output(const npuvae_decoder *decoder);
 
-/** The counts are of floats, and must be the input's and the output's `element_count`.
+/** For a decoder with one float input and one float output.
+ *  The counts are of floats, and must be the input's and the output's `element_count`.
  *  `options` may be null. A failure leaves `picture` as it was and the decoder usable. */
 npuvae_status npuvae_decoder_decode(npuvae_decoder *decoder, const float *latent,
                                     size_t latent_count, float *picture, size_t picture_count,
                                     const npuvae_decode_options *options);
+
+/** For any decoder. Takes every input once and writes the outputs that you list, both in any
+ *  order. `options` may be null. A failure leaves the outputs and the state as they were. */
+npuvae_status npuvae_decoder_decode_named(npuvae_decoder *decoder, const npuvae_input *inputs,
+                                          size_t input_count, const npuvae_output *outputs,
+                                          size_t output_count,
+                                          const npuvae_decode_options *options);
+
+/** Makes the state zeros, as it is after opening. A decoder without state stays as it is. */
+npuvae_status npuvae_decoder_reset_state(npuvae_decoder *decoder);
 
 /* NOLINTEND(modernize-use-using,readability-identifier-naming) */
 

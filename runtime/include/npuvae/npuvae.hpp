@@ -16,6 +16,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace npuvae {
@@ -83,13 +84,35 @@ inline Backend parseBackend(const std::string &name) {
 enum class Layout : npuvae_layout {
   ChannelsFirst = NPUVAE_CHANNELS_FIRST,
   ChannelsLast = NPUVAE_CHANNELS_LAST,
+  Other = NPUVAE_OTHER_LAYOUT,
 };
 
-/// A dense, row-major float tensor, as the ONNX model has it.
+enum class ElementType : npuvae_element_type {
+  Float32 = NPUVAE_FLOAT32,
+  Uint8 = NPUVAE_UINT8,
+};
+
+/// A dense, row-major tensor, as the ONNX model has it.
 struct TensorInfo {
   std::vector<int64_t> shape;
   size_t elementCount = 0;
   Layout layout = Layout::ChannelsFirst;
+};
+
+struct PortInfo : TensorInfo {
+  std::string name;
+  ElementType elementType = ElementType::Float32;
+};
+
+/// Your values for the input or output of this name.
+struct Input {
+  std::string name;
+  std::variant<std::span<const float>, std::span<const uint8_t>> values;
+};
+
+struct Output {
+  std::string name;
+  std::variant<std::span<float>, std::span<uint8_t>> values;
 };
 
 struct OpenOptions {
@@ -130,25 +153,39 @@ public:
   /// Why Auto chose the CPU on a machine with an NPU. Empty otherwise.
   std::string fallbackReason() const { return npuvae_decoder_fallback_reason(handle_.get()); }
 
+  /// The inputs and outputs that you pass, in the model's order. State is not among them.
+  std::vector<PortInfo> inputs() const { return describeAll(npuvae_decoder_input_at); }
+  std::vector<PortInfo> outputs() const { return describeAll(npuvae_decoder_output_at); }
+
+  /// The first of each.
   TensorInfo input() const { return describe(npuvae_decoder_input(handle_.get())); }
   TensorInfo output() const { return describe(npuvae_decoder_output(handle_.get())); }
 
+  /// For a decoder with one float input and one float output.
   /// The spans hold exactly the input's and the output's elements, and the latent's are finite.
   /// A failure leaves `picture` as it was and the decoder usable.
   void decode(std::span<const float> latent, std::span<float> picture,
               const DecodeOptions &options = {}) {
-    Listener listener{options, nullptr};
-    npuvae_decode_options plain{};
-    plain.struct_size = sizeof plain;
-    plain.progress = &Listener::report;
-    plain.user_data = &listener;
-    plain.progress_interval_seconds = options.progressInterval.count();
-    const npuvae_status status = npuvae_decoder_decode(handle_.get(), latent.data(), latent.size(),
-                                                       picture.data(), picture.size(), &plain);
-    if (listener.thrown)
-      std::rethrow_exception(listener.thrown);
-    detail::check(status);
+    listen(options, [&](const npuvae_decode_options *plain) {
+      return npuvae_decoder_decode(handle_.get(), latent.data(), latent.size(), picture.data(),
+                                   picture.size(), plain);
+    });
   }
+
+  /// For any decoder. Takes every input once and writes the outputs that you list, both in any
+  /// order. A failure leaves the outputs and the state as they were.
+  void decodeNamed(const std::vector<Input> &inputs, const std::vector<Output> &outputs,
+                   const DecodeOptions &options = {}) {
+    const auto in = toPlain<npuvae_input>(inputs);
+    const auto out = toPlain<npuvae_output>(outputs);
+    listen(options, [&](const npuvae_decode_options *plain) {
+      return npuvae_decoder_decode_named(handle_.get(), in.data(), in.size(), out.data(),
+                                         out.size(), plain);
+    });
+  }
+
+  /// Makes the state zeros, as it is after opening.
+  void resetState() { detail::check(npuvae_decoder_reset_state(handle_.get())); }
 
 private:
   struct Close {
@@ -171,6 +208,42 @@ private:
       return listener.thrown || listener.options.stopToken.stop_requested();
     }
   };
+
+  template <typename Decode>
+  static void listen(const DecodeOptions &options, const Decode &call) {
+    Listener listener{options, nullptr};
+    npuvae_decode_options plain{};
+    plain.struct_size = sizeof plain;
+    plain.progress = &Listener::report;
+    plain.user_data = &listener;
+    plain.progress_interval_seconds = options.progressInterval.count();
+    const npuvae_status status = call(&plain);
+    if (listener.thrown)
+      std::rethrow_exception(listener.thrown);
+    detail::check(status);
+  }
+
+  template <typename Plain, typename Named>
+  static std::vector<Plain> toPlain(const std::vector<Named> &buffers) {
+    std::vector<Plain> plain;
+    plain.reserve(buffers.size());
+    for (const Named &buffer : buffers) {
+      const npuvae_element_type type = buffer.values.index() == 0 ? NPUVAE_FLOAT32 : NPUVAE_UINT8;
+      std::visit(
+          [&](auto values) {
+            plain.push_back({buffer.name.c_str(), values.data(), values.size(), type});
+          },
+          buffer.values);
+    }
+    return plain;
+  }
+
+  std::vector<PortInfo> describeAll(decltype(npuvae_decoder_input_at) &portAt) const {
+    std::vector<PortInfo> ports;
+    while (const npuvae_tensor_info *info = portAt(handle_.get(), ports.size()))
+      ports.push_back({describe(info), info->name, static_cast<ElementType>(info->element_type)});
+    return ports;
+  }
 
   static TensorInfo describe(const npuvae_tensor_info *info) {
     if (!info)

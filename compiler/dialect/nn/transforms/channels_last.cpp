@@ -1,9 +1,10 @@
+#include "compiler/dialect/nn/ports.h"
+#include "compiler/dialect/nn/transforms/input_storage.h"
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/placement.h"
 #include "compiler/dialect/nn/transforms/rebuild.h"
 
 #include <llvm/ADT/TypeSwitch.h>
-#include <mlir/Dialect/Utils/IndexingUtils.h>
 
 namespace npuvae::nn {
 
@@ -14,31 +15,29 @@ namespace {
 
 using compiler::kToChannelsLast;
 
+constexpr llvm::StringLiteral kNeedsInput = "it must depend on the model's input";
+
 /// Between a signal [batch, channels, length] and the tokens that store it.
 constexpr std::array<int64_t, 3> kSwapSignalAxes = {0, 2, 1};
 
-/// Whether the first op that needs an image reads the input's axes in their own order.
-bool hasChannelsLastInput(mlir::func::FuncOp function) {
-  const auto first =
-      llvm::find_if(function.front(), llvm::IsaPred<ConvOp, UpsampleOp, DepthToSpaceOp>);
-  if (first == function.front().end())
-    return false;
-  const mlir::Value input = function.getArgument(0);
-  mlir::Value value = first->getOperand(0);
-  if (value.getType() != input.getType())
-    return false;
-
-  std::optional<View> view = View::identity(elementCount(shapeOf(input)));
-  while (view && value != input && !isConstant(value)) {
-    mlir::Operation *op = value.getDefiningOp();
-    if (auto transpose = llvm::dyn_cast<TransposeOp>(op))
-      view = view->transposed(shapeOf(value),
-                              mlir::invertPermutationVector(transpose.getPermutation()));
-    value = op->getOperand(isConstant(op->getOperand(0)) ? op->getNumOperands() - 1 : 0);
-    if (elementCount(shapeOf(value)) != elementCount(shapeOf(input)))
-      return false;
+/// Adds to a port's attributes how it views its storage.
+mlir::DictionaryAttr withView(mlir::DictionaryAttr given, const Placement &port,
+                              bool isChannelsFirst) {
+  mlir::Builder builder(port.storage.getContext());
+  mlir::NamedAttrList attributes(given);
+  if (isChannelsFirst) {
+    attributes.set(kChannelsFirstPort, builder.getUnitAttr());
+  } else if (port.shape != shapeOf(port.storage) || !port.view.isIdentity()) {
+    Shape extents, strides;
+    for (const auto [extent, stride] : port.view.digits()) {
+      extents.push_back(extent);
+      strides.push_back(stride);
+    }
+    attributes.set(kPortShape, builder.getDenseI64ArrayAttr(port.shape));
+    attributes.set(kPortExtents, builder.getDenseI64ArrayAttr(extents));
+    attributes.set(kPortStrides, builder.getDenseI64ArrayAttr(strides));
   }
-  return view && view->isIdentity();
+  return attributes.getDictionary(builder.getContext());
 }
 
 /// Writes the channels-last counterpart of each op, in order.
@@ -47,18 +46,16 @@ public:
   Placer(mlir::func::FuncOp function, mlir::OpBuilder &builder)
       : function_(function), builder_(builder) {}
 
-  void placeInput(mlir::Value input, mlir::Value storage, bool channelsFirst) {
-    std::optional<Placement> placement = Placement::inOrder(storage, shapeOf(storage));
-    if (channelsFirst) {
-      placement = placement->shape.size() == 4 ? placement->transposed(compiler::kToChannelsFirst)
-                                               : placement->transposed(kSwapSignalAxes);
-      function_->setAttr(kChannelsFirstInput, builder_.getUnitAttr());
-    }
+  void placeInput(mlir::BlockArgument input, mlir::Value storage, const InputStorage &how) {
+    const Placement placement{storage, shapeOf(input), how.view};
+    const unsigned index = input.getArgNumber();
+    function_.setArgAttrs(
+        index, withView(function_.getArgAttrDict(index), placement, how.isChannelsFirst));
     record(input, placement);
   }
 
   void place(mlir::Operation *op) {
-    // Constants are copied by their users, and a return with no operand follows a refusal.
+    // Constants are copied by their users.
     if (op->getNumOperands() == 0 && !llvm::isa<UnsupportedOp>(op))
       return;
     op_ = op;
@@ -75,15 +72,30 @@ public:
 
     Result result;
     if (auto unsupported = llvm::dyn_cast<UnsupportedOp>(op))
-      result = refuse(unsupported.getReason());
+      result = refuse(unsupported.getReason(), unsupported.getNodeTypeAttr());
     else if (!followsRefusal)
-      result = inputs_.empty() ? refuse("it must depend on the model's input") : dispatch();
+      result = inputs_.empty() ? refuse(kNeedsInput) : dispatch();
     if (op->getNumResults() == 1)
       record(op->getResult(0), result);
   }
 
-  /// Null if a refusal has left the output unknown.
-  mlir::Value output() const { return output_; }
+  /// Gives none if a refusal has left one of them unknown.
+  Results placeOutputs(mlir::Operation *exit) {
+    op_ = exit;
+    inputs_.clear();
+    Results outputs;
+    for (const auto [index, output] : llvm::enumerate(exit->getOperands())) {
+      if (placements_.contains(output)) {
+        outputs.push_back(placeOutput(index, placements_.at(output)));
+      } else if (isConstant(output)) {
+        const auto name = function_.getResultAttrOfType<mlir::StringAttr>(index, kPortName);
+        UnsupportedOp::create(builder_, name ? mlir::NameLoc::get(name) : exit->getLoc(),
+                              mlir::Type(), mlir::ValueRange(), builder_.getStringAttr(kNeedsInput),
+                              mlir::StringAttr());
+      }
+    }
+    return outputs.size() == exit->getNumOperands() ? outputs : Results();
+  }
 
 private:
   /// Empty if the op's result has no known place.
@@ -115,7 +127,10 @@ private:
         })
         .Case<ConvOp, UpsampleOp, DepthToSpaceOp>([&](auto) { return placeImageOp(); })
         .Case([&](MatMulOp op) { return placeMatMul(op); })
-        .Case([&](mlir::func::ReturnOp) { return placeOutput(); })
+        .Case([&](RoundOp) {
+          return refuse("an activation can be rounded only for a final Cast to uint8");
+        })
+        .Case([&](ToUint8Op) { return refuse("only an output of the model can be cast to uint8"); })
         .Default([&](mlir::Operation *) { return refuse("the op is not a primitive"); });
   }
 
@@ -161,13 +176,14 @@ private:
     return {storage, resultShape(), inputs_[0].view};
   }
 
-  Result refuse(llvm::StringRef reason) {
+  Result refuse(llvm::StringRef reason, mlir::StringAttr nodeType = {}) {
     const bool keepsShape =
         op_->getNumResults() == 1 && !inputs_.empty() && inputs_[0].shape == resultShape();
     const auto storages =
         llvm::map_to_vector(inputs_, [](const Placement &input) { return input.storage; });
-    auto standIn = UnsupportedOp::create(
-        builder_, op_->getLoc(), keepsShape ? storages[0].getType() : nullptr, storages, reason);
+    auto standIn =
+        UnsupportedOp::create(builder_, op_->getLoc(), keepsShape ? storages[0].getType() : nullptr,
+                              storages, builder_.getStringAttr(reason), nodeType);
     return keepsShape ? Result(likeInput(standIn.getResult())) : std::nullopt;
   }
 
@@ -310,38 +326,29 @@ private:
     return refuse("a product of two activations must be that of an attention with one head");
   }
 
-  Result placeOutput() {
-    const Placement &output = inputs_[0];
+  mlir::Value placeOutput(unsigned index, Placement output) {
     // No later layer will list the reshapes and transposes before the output.
     if (mlir::Operation *last = output.storage.getDefiningOp())
       for (const mlir::Location node : output.passedNodes)
         last->setLoc(builder_.getFusedLoc({last->getLoc(), node}));
-    if (output.shape.size() == 3 && shapeOf(function_.getArgument(0)).size() == 3)
-      return placeSignalOutput();
-    Result image = output.shape.size() == 4 ? output.transposed(kToChannelsLast) : std::nullopt;
-    if (image && image->isImage())
-      function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
-    else if (output.isImage())
-      image = output;
-    else
-      return refuse("the output must be an image, with its channels first or last");
-    output_ = regrouped(image->storage, image->shape);
-    return std::nullopt;
-  }
-
-  Result placeSignalOutput() {
-    const Result signal = inputs_[0].transposed(kSwapSignalAxes);
-    if (!signal || !signal->isTokens())
-      return refuse("the output must be a signal with its channels first, as the input is");
-    function_->setAttr(kChannelsFirstOutput, builder_.getUnitAttr());
-    output_ = tokens(*signal);
-    return std::nullopt;
+    const size_t rank = output.shape.size();
+    const auto isStorable = [&](const Placement &own) {
+      return rank == 4 ? own.isImage() : rank == 3 && own.isTokens();
+    };
+    const Result moved = rank == 4   ? output.transposed(kToChannelsLast)
+                         : rank == 3 ? output.transposed(kSwapSignalAxes)
+                                     : std::nullopt;
+    const bool isChannelsFirst = moved && isStorable(*moved);
+    if (isChannelsFirst || isStorable(output))
+      output.storage = regrouped(output.storage, isChannelsFirst ? moved->shape : output.shape);
+    function_.setResultAttrs(index,
+                             withView(function_.getResultAttrDict(index), output, isChannelsFirst));
+    return output.storage;
   }
 
   mlir::func::FuncOp function_;
   mlir::OpBuilder &builder_;
   llvm::DenseMap<mlir::Value, Placement> placements_;
-  mlir::Value output_;
 
   /// The op being placed, and those of its operands that are activations.
   mlir::Operation *op_ = nullptr;
@@ -351,24 +358,24 @@ private:
 struct ChannelsLastPass : impl::ChannelsLastPassBase<ChannelsLastPass> {
   void runOnOperation() override {
     mlir::func::FuncOp function = getOperation();
-    if (function.isExternal() || function.getNumArguments() != 1 || function.getNumResults() > 1 ||
-        !llvm::is_contained({3U, 4U}, shapeOf(function.getArgument(0)).size())) {
-      mlir::emitError(function.getLoc(), "a decoder takes one input, with three or four axes");
+    if (function.isExternal()) {
+      function.emitOpError("must have a body");
       return signalPassFailure();
     }
-    const mlir::Value input = function.getArgument(0);
-    const bool channelsFirst = !hasChannelsLastInput(function);
-    Shape stored = shapeOf(input);
-    if (channelsFirst)
-      std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
-
-    rebuildBody(function, tensorType(&getContext(), stored),
-                [&](mlir::Block &old, mlir::Value storage, mlir::OpBuilder &builder) {
+    const std::vector<InputStorage> storages = chooseInputStorage(function);
+    const auto types =
+        llvm::map_to_vector(storages, [&](const InputStorage &storage) -> mlir::Type {
+          return tensorType(&getContext(), storage.shape);
+        });
+    rebuildBody(function, types,
+                [&](mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &builder) {
                   Placer placer(function, builder);
-                  placer.placeInput(input, storage, channelsFirst);
-                  for (mlir::Operation &op : old)
+                  for (const auto [input, storage, how] :
+                       llvm::zip_equal(old.getArguments(), inputs, storages))
+                    placer.placeInput(input, storage, how);
+                  for (mlir::Operation &op : old.without_terminator())
                     placer.place(&op);
-                  return placer.output();
+                  return placer.placeOutputs(old.getTerminator());
                 });
   }
 };

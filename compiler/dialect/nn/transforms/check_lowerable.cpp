@@ -32,9 +32,8 @@ std::string checkMatMul(MatMulOp op) {
 /// Empty if the op can be lowered.
 std::string findObstacle(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, std::string>(op)
-      .Case([](UnsupportedOp refused) { return refused.getReason().str(); })
       .Case([](SliceOp) { return "only the result of a convolution or projection can be sliced"; })
-      .Case<TransposeOp, PadOp, NormalizeOp, MeanOp, PowOp>(
+      .Case<TransposeOp, PadOp, NormalizeOp, MeanOp, PowOp, RoundOp, ToUint8Op>(
           [](auto) { return "nn-channels-last must run first"; })
       .Case([](DepthToSpaceOp op) { return op.getChannelMajor() ? "nn-fuse must run first" : ""; })
       .Case(checkUpsample)
@@ -45,7 +44,10 @@ std::string findObstacle(mlir::Operation *op) {
 struct CheckLowerablePass : impl::CheckLowerablePassBase<CheckLowerablePass> {
   void runOnOperation() override {
     for (mlir::Operation &op : getOperation().getOps()) {
-      if (const std::string obstacle = findObstacle(&op); !obstacle.empty()) {
+      if (auto refused = llvm::dyn_cast<UnsupportedOp>(op)) {
+        emitRefusal(refused);
+        signalPassFailure();
+      } else if (const std::string obstacle = findObstacle(&op); !obstacle.empty()) {
         mlir::emitError(op.getLoc(), obstacle);
         signalPassFailure();
       }

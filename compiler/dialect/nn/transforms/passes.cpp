@@ -4,6 +4,7 @@ namespace npuvae::nn {
 
 void buildLayerPipeline(mlir::OpPassManager &passes) {
   mlir::OpPassManager &function = passes.nest<mlir::func::FuncOp>();
+  function.addPass(createUint8OutputsPass());
   function.addPass(createRecognizeNormalizePass());
   function.addPass(createFoldPadsPass());
   function.addPass(createChannelsLastPass());

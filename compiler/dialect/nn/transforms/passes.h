@@ -12,16 +12,13 @@ namespace npuvae::nn {
 #define GEN_PASS_REGISTRATION
 #include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
 
-constexpr llvm::StringLiteral kChannelsFirstInput = "nn.channels_first_input";
-constexpr llvm::StringLiteral kChannelsFirstOutput = "nn.channels_first_output";
-
 // What nn-quantize decides for a layer, as unit attributes. Without them its formats are plain.
 
 /// Both operands of a product are split BFP16.
 constexpr llvm::StringLiteral kSplitOperands = "nn.split_operands";
 /// A convolution's weights are split though its input is not, since they will be folded.
 constexpr llvm::StringLiteral kSplitWeights = "nn.split_weights";
-/// A product's result, or on the function its input, is split BF16.
+/// A product's result, or on an argument of the function that input, is split BF16.
 constexpr llvm::StringLiteral kSplitResult = "nn.split_result";
 /// A group norm's gamma and beta stay fp32.
 constexpr llvm::StringLiteral kExactParameters = "nn.exact_parameters";

@@ -2,6 +2,15 @@ include "mlir/Pass/PassBase.td"
 
 class Nn_Pass<string name> : Pass<name, "::mlir::func::FuncOp">;
 
+def Uint8OutputsPass : Nn_Pass<"nn-uint8-outputs"> {
+  let summary = "Leaves a final conversion to uint8 to the host";
+  let description = [{
+    Removes each `nn.to_uint8` that only outputs marked `nn.uint8` read. An `nn.round` before it goes
+    too, and those outputs gain `nn.rounded`. Reshapes and transposes may lie between the two, and so
+    may a clip to whole numbers.
+  }];
+}
+
 def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
   let summary = "Turns (x - mean) / sqrt(variance + epsilon) into nn.normalize";
   let description = [{
@@ -26,8 +35,8 @@ def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
     - the two products of a one-headed attention.
 
     Afterwards each activation is an image `[batch, height, width, channels]` or tokens
-    `[batch, count, channels]`, and `nn.reshape` only turns one into the other. The function gains
-    `nn.channels_first_input` and `nn.channels_first_output` where the model's layout was that.
+    `[batch, count, channels]`, and `nn.reshape` only turns one into the other. Arguments and results
+    gain the attributes of `nn/ports.h`, which say how the model's own tensors view them.
     An op with no such meaning becomes `nn.unsupported`.
   }];
 }

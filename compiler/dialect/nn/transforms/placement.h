@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/dialect/nn/nn.h"
-#include "compiler/dialect/nn/transforms/view.h"
+#include "support/view.h"
 
 namespace npuvae::nn {
 

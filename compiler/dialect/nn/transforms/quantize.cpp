@@ -121,8 +121,10 @@ struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
       if (precision == Precision::Full && isProduct(&op))
         mark(&op, kSplitOperands);
 
-    if (feedsOnlySplitProducts(body.getArgument(0)))
-      mark(getOperation(), kSplitResult);
+    for (const mlir::BlockArgument input : body.getArguments())
+      if (feedsOnlySplitProducts(input))
+        getOperation().setArgAttr(input.getArgNumber(), kSplitResult,
+                                  mlir::UnitAttr::get(&getContext()));
     for (Operation &op : body) {
       auto conv = llvm::dyn_cast<ConvOp>(op);
       if (conv && conv->hasAttr(kSplitOperands) && feedsOnlySplitProducts(conv))

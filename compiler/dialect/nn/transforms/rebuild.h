@@ -5,20 +5,24 @@
 
 namespace npuvae::nn {
 
-/// Replaces the body of a function of one argument, for passes that change the type of every value.
-/// `build` reads the old body, writes the new one, and gives the value to return, or null for none.
+using Results = llvm::SmallVector<mlir::Value>;
+
+/// Replaces the body of a function, for passes that change the type of every value. `build` reads
+/// the old body, writes the new one, and gives the values to return: all of them, or none.
 inline void rebuildBody(
-    mlir::func::FuncOp function, mlir::Type inputType,
-    llvm::function_ref<mlir::Value(mlir::Block &old, mlir::Value input, mlir::OpBuilder &)> build) {
+    mlir::func::FuncOp function, mlir::TypeRange inputTypes,
+    llvm::function_ref<Results(mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &)>
+        build) {
   mlir::Block &old = function.front();
   mlir::OpBuilder builder(function);
-  mlir::Block *body =
-      builder.createBlock(&function.getBody(), {}, inputType, old.getArgument(0).getLoc());
-  llvm::SmallVector<mlir::Value> results;
-  if (const mlir::Value output = build(old, body->getArgument(0), builder))
-    results.push_back(output);
+  const auto locations =
+      llvm::map_to_vector(old.getArguments(), [](mlir::Value input) { return input.getLoc(); });
+  mlir::Block *body = builder.createBlock(&function.getBody(), {}, inputTypes, locations);
+  const Results results = build(old, body->getArguments(), builder);
   mlir::func::ReturnOp::create(builder, old.getTerminator()->getLoc(), results);
-  function.setType(builder.getFunctionType(inputType, mlir::ValueRange(results)));
+  function.setType(builder.getFunctionType(inputTypes, mlir::ValueRange(results)));
+  if (results.empty())
+    function.removeResAttrsAttr();
   old.erase();
 }
 

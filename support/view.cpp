@@ -1,10 +1,10 @@
-#include "compiler/dialect/nn/transforms/view.h"
+#include "support/view.h"
 
-#include <llvm/ADT/STLExtras.h>
+#include <algorithm>
 
-namespace npuvae::nn {
+namespace npuvae {
 
-View::View(llvm::ArrayRef<Digit> digits) {
+View::View(const Digits &digits) {
   for (const Digit &digit : digits) {
     if (digit.extent == 1)
       continue;
@@ -15,9 +15,20 @@ View::View(llvm::ArrayRef<Digit> digits) {
   }
 }
 
-std::optional<llvm::SmallVector<View::Digits>> View::byAxis(llvm::ArrayRef<int64_t> shape) const {
+bool View::isPermutation(Digits digits, int64_t elements) {
+  std::ranges::sort(digits, {}, &Digit::stride);
+  int64_t reached = 1;
+  for (const auto [extent, stride] : digits) {
+    if (extent < 2 || stride != reached || extent > elements / reached)
+      return false;
+    reached *= extent;
+  }
+  return reached == elements;
+}
+
+std::optional<std::vector<View::Digits>> View::byAxis(std::span<const int64_t> shape) const {
   Digits unused(digits_.rbegin(), digits_.rend());
-  llvm::SmallVector<Digits> axes;
+  std::vector<Digits> axes;
   for (int64_t remaining : shape) {
     Digits &axis = axes.emplace_back();
     while (remaining > 1) {
@@ -35,15 +46,15 @@ std::optional<llvm::SmallVector<View::Digits>> View::byAxis(llvm::ArrayRef<int64
   return axes;
 }
 
-std::optional<View> View::transposed(llvm::ArrayRef<int64_t> shape,
-                                     llvm::ArrayRef<int64_t> permutation) const {
+std::optional<View> View::transposed(std::span<const int64_t> shape,
+                                     std::span<const int64_t> permutation) const {
   const auto axes = byAxis(shape);
   if (!axes)
     return std::nullopt;
   Digits digits;
   for (const int64_t axis : permutation)
-    llvm::append_range(digits, (*axes)[axis]);
+    digits.insert(digits.end(), (*axes)[axis].begin(), (*axes)[axis].end());
   return View(digits);
 }
 
-} // namespace npuvae::nn
+} // namespace npuvae

@@ -1,8 +1,10 @@
-#include "compiler/import/onnx/picture_size.h"
+#include "compiler/import/onnx/input_shapes.h"
 
 #include "compiler/dialect/nn/nn.h"
 #include "support/error.h"
 #include "support/integer_math.h"
+
+#include <fmt/ranges.h>
 
 namespace npuvae::importer {
 namespace {
@@ -36,10 +38,8 @@ int64_t latentChannels(const OnnxModel &model) {
 class OpenShape {
 public:
   explicit OpenShape(const OnnxModel &model)
-      : shape_(model.inputShape.value_or(Shape(4, kDynamic))) {
-    if (shape_.size() != 4)
-      throw Error("the model's input '{}' must have three or four axes, but has shape {}",
-                  model.inputName, describeShape(shape_));
+      : shape_(model.inputs[0].shape.value_or(Shape(4, kDynamic))) {
+
     const int64_t channels = latentChannels(model);
     const bool channelsLast = shape_[1] == kDynamic && shape_[3] != kDynamic &&
                               (channels == kDynamic || channels == shape_[3]);
@@ -50,7 +50,7 @@ public:
       shape_[1] = channels;
     if (!channelsLast && shape_[1] == kDynamic)
       throw Error("cannot tell how many channels the model's input '{}' has; give --input-shape",
-                  model.inputName);
+                  model.inputs[0].name);
   }
 
   const Shape &shape() const { return shape_; }
@@ -74,15 +74,18 @@ private:
   size_t heightAxis_;
 };
 
-/// How much larger than the latent the last image in the function is. Nothing if nodes were
-/// refused, since the function may then stop short of the picture.
-std::optional<compiler::PictureSize> findEnlargement(mlir::ModuleOp module,
-                                                     compiler::PictureSize latent) {
+/// How much larger than the latent the last image is, or with several outputs the largest. Nothing
+/// if nodes were refused, since the function may then stop short of the picture.
+std::optional<compiler::PictureSize>
+findEnlargement(mlir::ModuleOp module, compiler::PictureSize latent, bool takesLargest) {
   std::optional<compiler::PictureSize> enlargement = {{1, 1}};
   const mlir::WalkResult walk = module.walk([&](mlir::Operation *op) {
     if (llvm::isa<nn::ConvOp, nn::UpsampleOp, nn::DepthToSpaceOp>(op)) {
       const Shape image = nn::shapeOf(op->getResult(0));
-      enlargement = {ceilDiv(image[2], latent.width), ceilDiv(image[1], latent.height)};
+      const compiler::PictureSize factor{ceilDiv(image[2], latent.width),
+                                         ceilDiv(image[1], latent.height)};
+      if (!takesLargest || factor.width > enlargement->width)
+        enlargement = factor;
     }
     return llvm::isa<nn::UnsupportedOp>(op) ? mlir::WalkResult::interrupt()
                                             : mlir::WalkResult::advance();
@@ -90,32 +93,82 @@ std::optional<compiler::PictureSize> findEnlargement(mlir::ModuleOp module,
   return walk.wasInterrupted() ? std::nullopt : enlargement;
 }
 
+using KnownShapes = std::vector<std::optional<Shape>>;
+
+KnownShapes matchToInputs(const OnnxModel &model, const std::vector<InputShape> &given) {
+  KnownShapes shapes(model.inputs.size());
+  const auto names =
+      llvm::map_to_vector(model.inputs, [](const OnnxInput &input) { return input.name; });
+  for (const auto [position, entry] : llvm::enumerate(given)) {
+    const size_t index = entry.name ? llvm::find(names, *entry.name) - names.begin() : position;
+    if (index >= names.size() && entry.name)
+      throw Error("the model has no input '{}'; it has '{}'", *entry.name,
+                  fmt::join(names, "', '"));
+    if (index >= names.size())
+      throw Error("the model has {} input(s), but there are {} shapes", names.size(), given.size());
+    if (std::exchange(shapes[index], entry.shape))
+      throw Error("the input '{}' is given two shapes", names[index]);
+  }
+  return shapes;
+}
+
+/// The extent of the axes of this name in the inputs that are known, or kDynamic.
+int64_t extentNamed(const OnnxModel &model, const KnownShapes &known, const std::string &name) {
+  for (const auto [input, shape] : llvm::zip(model.inputs, known))
+    if (shape && !name.empty())
+      for (const auto [axisName, extent] : llvm::zip(input.axisNames, *shape))
+        if (axisName == name)
+          return extent;
+  return kDynamic;
+}
+
+std::vector<Shape> completeShapes(const OnnxModel &model, const KnownShapes &known) {
+  std::vector<Shape> shapes;
+  for (const auto [input, given] : llvm::zip(model.inputs, known)) {
+    Shape &shape = shapes.emplace_back(given.value_or(input.shape.value_or(Shape{kDynamic})));
+    if (given)
+      continue;
+    for (auto [extent, name] : llvm::zip(shape, input.axisNames))
+      if (extent == kDynamic)
+        extent = extentNamed(model, known, name);
+    if (llvm::is_contained(shape, kDynamic))
+      throw Error("the model's input '{}' has the dynamic shape {}; give --input-shape{}",
+                  input.name, describeShape(shape), known.size() > 1 ? " NAME=SHAPE" : "");
+  }
+  return shapes;
+}
+
 } // namespace
 
-mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
-                                                   std::optional<compiler::PictureSize> size,
-                                                   mlir::MLIRContext &context) {
-  if (const auto &shape = model.inputShape; shape && shape->size() == 3) {
-    if (llvm::is_contained(*shape, kDynamic))
-      throw Error("the model's input '{}' has the dynamic shape {}; give --input-shape",
-                  model.inputName, describeShape(*shape));
-    return importModel(model, *shape, context);
-  }
+mlir::OwningOpRef<mlir::ModuleOp>
+importWithShapes(const OnnxModel &model, const ShapeRequest &request, mlir::MLIRContext &context) {
+  KnownShapes known = matchToInputs(model, request.inputShapes);
+  const std::optional<Shape> &declared = model.inputs[0].shape;
+  if (known[0] || (declared && declared->size() != 4))
+    return importModel(model, completeShapes(model, known), context);
+
+  const auto importAt = [&](const Shape &first) {
+    known[0] = first;
+    return importModel(model, completeShapes(model, known), context);
+  };
+  const std::optional<compiler::PictureSize> size = request.pictureSize;
+  const bool hasSeveralOutputs = model.outputs.size() > 1;
   const OpenShape input(model);
   if (!input.isOpen())
-    return importModel(model, input.shape(), context);
+    return importAt(input.shape());
   if (!size)
     throw Error("the model's input '{}' has the dynamic shape {}; give --size or --input-shape",
-                model.inputName, describeShape(input.shape()));
+                model.inputs[0].name, describeShape(input.shape()));
 
   const Shape guess = input.fixed(*size, {kUsualEnlargement, kUsualEnlargement});
-  mlir::OwningOpRef<mlir::ModuleOp> module = importModel(model, guess, context);
-  const std::optional<compiler::PictureSize> factor = findEnlargement(*module, input.sizeOf(guess));
+  mlir::OwningOpRef<mlir::ModuleOp> module = importAt(guess);
+  const std::optional<compiler::PictureSize> factor =
+      findEnlargement(*module, input.sizeOf(guess), hasSeveralOutputs);
   if (!factor) {
     // An encoder shrinks its input, and may have run out of pixels.
     const Shape whole = input.fixed(*size, {1, 1});
-    mlir::OwningOpRef<mlir::ModuleOp> encoder = importModel(model, whole, context);
-    const auto growth = findEnlargement(*encoder, input.sizeOf(whole));
+    mlir::OwningOpRef<mlir::ModuleOp> encoder = importAt(whole);
+    const auto growth = findEnlargement(*encoder, input.sizeOf(whole), hasSeveralOutputs);
     return growth && growth->width == 1 && growth->height == 1 ? std::move(encoder)
                                                                : std::move(module);
   }
@@ -125,7 +178,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importForPicture(const OnnxModel &model,
                 factor->width, factor->height, size->width, size->height,
                 roundUp(size->width, factor->width), roundUp(size->height, factor->height));
   const Shape shape = input.fixed(*size, *factor);
-  return shape == guess ? std::move(module) : importModel(model, shape, context);
+  return shape == guess ? std::move(module) : importAt(shape);
 }
 
 } // namespace npuvae::importer

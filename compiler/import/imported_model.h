@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/dialect/nn/nn.h"
+#include "compiler/import/model_source.h"
+#include "compiler/support/refusal.h"
+
+#include <mlir/Dialect/Func/IR/FuncOps.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/IR/OwningOpRef.h>
+
+#include <map>
+
+namespace npuvae::importer {
+
+/// What a source builds.
+struct ImportedModel {
+  /// One function of primitive nn ops, each with a NameLoc for its node. nn/ports.h has the
+  /// attributes of its arguments and results. An nn.unsupported stands for each refused node, and
+  /// the function leaves out the results that it has left unknown.
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// Each node's type, by its name.
+  std::map<std::string, std::string> opOfNode;
+
+  static ImportedModel from(const ModelSource &source, const ShapeRequest &shapes,
+                            mlir::MLIRContext &context) {
+    context.loadDialect<nn::NnDialect, mlir::func::FuncDialect>();
+    return source.build(shapes, context);
+  }
+
+  mlir::func::FuncOp function() const { return *module.get().getOps<mlir::func::FuncOp>().begin(); }
+
+  /// Throws a RefusedModel. The passes know a node's name, and this adds its type.
+  [[noreturn]] void refuse(std::string_view heading,
+                           std::vector<compiler::Refusal> refusals) const {
+    for (compiler::Refusal &refusal : refusals)
+      if (const auto found = opOfNode.find(refusal.node);
+          !refusal.blamesOp && found != opOfNode.end())
+        refusal.op = found->second;
+    throw compiler::RefusedModel(heading, refusals);
+  }
+};
+
+} // namespace npuvae::importer
