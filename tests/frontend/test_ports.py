@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 from harness import BACKENDS, compile_model, error_of, files_in, noise, npuvae, read_json, snr
-from models import ONE_LAYER_SNR
+from models import DECODER_SNR, EXPORTS, ONE_LAYER_SNR
 
 CONSTANTS = {
     "w": noise(8, 8, 3, 3, seed=1) / 8,
@@ -151,6 +151,24 @@ def test_ports_are_the_models_own(case, tmp_path):
     renewed = compile_model(bundle / "meta.json", tmp_path / "renewed")
     assert "No differences" in npuvae("diff", bundle, renewed).stdout
     assert files_in(renewed)["insts/0000.bin"] == files_in(bundle)["insts/0000.bin"]
+
+
+@pytest.mark.parametrize("export", ["sd_torchscript_14", "taesd"])
+def test_any_activation_of_a_decoder_can_be_an_output(export, tmp_path):
+    """No fusion may swallow an output, and no later layer may write over one."""
+    model = onnx.load(EXPORTS / f"{export}.onnx")
+    shown = {"Conv", "Softmax", "Resize", "Relu", "InstanceNormalization"}
+    for node in model.graph.node:
+        if node.op_type in shown and node.output[0] != model.graph.output[0].name:
+            model.graph.output.append(onnx.ValueInfoProto(name=node.output[0]))
+    onnx.save(model, tmp_path / "model.onnx")
+    inputs, expected = oracle(
+        tmp_path / "model.onnx", {model.graph.input[0].name: noise(1, 4, 6, 8)}
+    )
+    bundle = compile_model(tmp_path / "model.onnx", tmp_path / "bundle", "--input-shape", "1x4x6x8")
+    for backend in BACKENDS:
+        for name, values in run(bundle, inputs, expected, "--backend", backend).items():
+            assert snr(expected[name], values) > DECODER_SNR, name
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -50,14 +50,18 @@ TEST(Abi, NumbersAndOffsetsNeverChange) {
                            NPUVAE_BACKEND_UNAVAILABLE, NPUVAE_BACKEND_FAILED, NPUVAE_CANCELLED,
                            NPUVAE_BUSY, NPUVAE_OUT_OF_MEMORY, NPUVAE_UNEXPECTED}),
               ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
-  EXPECT_THAT((std::vector{NPUVAE_CHANNELS_FIRST, NPUVAE_CHANNELS_LAST}), ElementsAre(0, 1));
+  EXPECT_THAT((std::vector{NPUVAE_CHANNELS_FIRST, NPUVAE_CHANNELS_LAST, NPUVAE_OTHER_LAYOUT}),
+              ElementsAre(0, 1, 2));
+  EXPECT_THAT((std::vector{NPUVAE_FLOAT32, NPUVAE_UINT8}), ElementsAre(0, 1));
+  EXPECT_THAT((std::vector{sizeof(npuvae_input), sizeof(npuvae_output)}), ElementsAre(32, 32));
   EXPECT_THAT((std::vector<std::string>{npuvae_backend_name(0), npuvae_backend_name(1),
                                         npuvae_backend_name(2), npuvae_backend_name(3)}),
               ElementsAre("auto", "xrt", "sim", "cpu"));
   EXPECT_THAT(
       (std::vector{offsetof(npuvae_tensor_info, rank), offsetof(npuvae_tensor_info, element_count),
-                   offsetof(npuvae_tensor_info, layout)}),
-      ElementsAre(8, 16, 24));
+                   offsetof(npuvae_tensor_info, layout), offsetof(npuvae_tensor_info, name),
+                   offsetof(npuvae_tensor_info, element_type)}),
+      ElementsAre(8, 16, 24, 32, 40));
   EXPECT_THAT(
       (std::vector{offsetof(npuvae_open_options, backend), offsetof(npuvae_open_options, threads)}),
       ElementsAre(8, 12));
@@ -65,6 +69,32 @@ TEST(Abi, NumbersAndOffsetsNeverChange) {
                            offsetof(npuvae_decode_options, user_data),
                            offsetof(npuvae_decode_options, progress_interval_seconds)}),
               ElementsAre(8, 16, 24));
+}
+
+TEST_F(Api, NamedBuffersAreCheckedBeforeTheyAreRead) {
+  npuvae_decoder *decoder = nullptr;
+  ASSERT_EQ(npuvae_decoder_open(bundle.c_str(), nullptr, &decoder), NPUVAE_OK);
+  EXPECT_EQ(npuvae_decoder_input_count(decoder), 1);
+  EXPECT_EQ(npuvae_decoder_output_count(nullptr), 0);
+  EXPECT_EQ(npuvae_decoder_output_at(decoder, 1), nullptr);
+  EXPECT_EQ(npuvae_decoder_reset_state(nullptr), NPUVAE_INVALID_ARGUMENT);
+
+  const char *name = npuvae_decoder_input_at(decoder, 0)->name;
+  const auto errorOf = [&](const npuvae_input *input) -> std::string {
+    const npuvae_status status =
+        npuvae_decoder_decode_named(decoder, input, 1, nullptr, 0, nullptr);
+    return status == NPUVAE_OK ? "none" : npuvae_last_error();
+  };
+  const npuvae_input good{name, latent.data(), latent.size(), NPUVAE_FLOAT32};
+  const npuvae_input unnamed{nullptr, latent.data(), latent.size(), NPUVAE_FLOAT32};
+  const npuvae_input empty{name, nullptr, latent.size(), NPUVAE_FLOAT32};
+  const npuvae_input unknown{name, latent.data(), latent.size(), 7};
+  EXPECT_EQ(errorOf(nullptr), "the list of inputs is a null pointer");
+  EXPECT_EQ(errorOf(&unnamed), "the name of input 0 is a null pointer");
+  EXPECT_EQ(errorOf(&empty), "the data of the input 'input' is a null pointer");
+  EXPECT_EQ(errorOf(&unknown), "there is no element type number 7");
+  EXPECT_EQ(errorOf(&good), "none");
+  npuvae_decoder_close(decoder);
 }
 
 TEST_F(Api, NamesBackEnds) {
