@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,6 +66,14 @@ void requireNamesFree(const fs::path &folder, const Names &wanted) {
   }
 }
 
+/// Not so for a folder that is a file system of its own, or whose parent is not ours to write in.
+bool canMoveIntoFromBeside(const fs::path &folder) {
+  struct stat own{};
+  struct stat parent{};
+  return stat(folder.c_str(), &own) == 0 && stat(folder.parent_path().c_str(), &parent) == 0 &&
+         own.st_dev == parent.st_dev && access(folder.parent_path().c_str(), W_OK) == 0;
+}
+
 bool holdsOnlyUpdates(const fs::path &folder) {
   return fs::is_directory(folder) &&
          std::ranges::all_of(fs::directory_iterator(folder), [](const fs::path &entry) {
@@ -121,8 +130,7 @@ void replaceBundleFiles(const fs::path &folder,
   requireReplaceable(folder);
   const fs::path place = resolveDestination(folder);
   const bool isNew = !fs::exists(place);
-  // Inside a folder that exists, since that may be a file system of its own.
-  const Staging staging(isNew ? place : place / kUpdateFolder);
+  const Staging staging(isNew || canMoveIntoFromBeside(place) ? place : place / kUpdateFolder);
   write(staging.path());
   // This fails if another compile has made the folder meanwhile.
   if (isNew && std::rename(staging.path().c_str(), place.c_str()) == 0)
