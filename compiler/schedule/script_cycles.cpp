@@ -30,6 +30,9 @@ double finishCycles(const Sweep &sweep) {
     cycles += moments;
   if (sweep.encodes())
     cycles += encodeCycles(sweep.store == Format::Bfp16 ? Packing::Plain : Packing::Transposed);
+  // Only the planes of low parts need this, but the other cores wait for them.
+  if (sweep.encodes() && sweep.parts != Parts::Whole)
+    cycles += dropBlocksCycles(Packing::Plain);
   return cycles;
 }
 
@@ -50,6 +53,10 @@ double multiplyCycles(const Tiling &tiling, int64_t taps, int64_t outputs) {
   // Counting a call runs it, which is slow for many rows. Each row takes the same time.
   const double first = withRows(1);
   return first + static_cast<double>(tiling.rows - 1) * (withRows(2) - first);
+}
+
+double dropBlocksCycles(Packing packing) {
+  return callCycles<Opcode::DropBlocks>(kAnyBuffer, packing, kAllPixels, kPlaneChannels);
 }
 
 double encodeCycles(Packing packing) {

@@ -41,6 +41,8 @@ double multiplyCycles(const Tiling &tiling, int64_t taps, int64_t outputs);
 
 /// Encoding a piece whose pixels and channels are all real.
 double encodeCycles(core::Packing packing);
+/// Finding the low parts of such a piece.
+double dropBlocksCycles(core::Packing packing);
 
 /// The time that one chunk of this ring takes on its stream.
 double chunkCycles(const SweepPlan &plan, core::Fifo fifo);

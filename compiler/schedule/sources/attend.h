@@ -70,14 +70,19 @@ public:
                                   callCycles<Opcode::ToBricks>(kAnyBuffer) + rescale(plan.passes) +
                                   softmax.addTotals + encodeCycles(Packing::ByBlock) +
                                   3 * kIndexCycles;
-    const auto planes = static_cast<double>(plan.passes);
+    const double splitting =
+        (splitsScores ? callCycles<Opcode::NarrowLow>(kAnyBuffer, kAnyBuffer) : 0) +
+        (valueParts > 1 ? callCycles<Opcode::Copy>(kAnyBuffer, kAnyBuffer, kPieceBytes) +
+                              dropBlocksCycles(Packing::ByBlock) + encodeCycles(Packing::ByBlock)
+                        : 0);
+    const auto planes = static_cast<double>(valuePlanes(plan));
     const double addValues =
         planes * (multiplyCycles(plan.tiling, kPlaneBlocks, kPlaneChannels) + 3 * kIndexCycles) +
         planes / static_cast<double>(planesPerChunk(plan.tiling)) *
             (kSlotCycles + 3 * kIndexCycles);
     return productCycles(plan, plan.passes, kPlaneChannels) +
-           static_cast<double>(plan.products) * (advanceSoftmax + addValues) +
-           softmax.invertTotals + planes * softmax.scalePixels;
+           static_cast<double>(plan.products) * (advanceSoftmax + splitting + addValues) +
+           softmax.invertTotals + static_cast<double>(plan.passes) * softmax.scalePixels;
   }
 
   std::strong_ordering operator<=>(const Attend &) const = default;
