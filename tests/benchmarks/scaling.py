@@ -3,25 +3,19 @@
 import argparse
 import json
 import math
-import shutil
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from decode import HERE, decode, measure
 
-SD_GRAPH = HERE.parent / "frontend/exports/full_size_graph.onnx"
-SD_WEIGHT_MILLIONS = 50
-
 
 def write_sd_decoder(folder: Path) -> Path:
-    """Stable Diffusion's graph with random weights, written in parts to keep this process small."""
-    random = np.random.default_rng(0)
-    with (folder / f"{SD_GRAPH.name}.data").open("wb") as weights:
-        for _ in range(SD_WEIGHT_MILLIONS):
-            (random.standard_normal(1_000_000, np.float32) / 50).tofile(weights)
-    return Path(shutil.copy(SD_GRAPH, folder))
+    """In a process of its own, which keeps this one small."""
+    measure(sys.executable, HERE / "trained_models.py", "sd", folder / "sd.onnx")
+    return folder / "sd.onnx"
 
 
 def count_multiply_adds(bundle: Path) -> int:

@@ -105,14 +105,31 @@ def test_scale_and_shift_cost_one_op_before_and_none_after(tmp_path):
     assert types[-2:] == ["IConv", "Clip"]
 
 
+def edges_of(bundle):
+    graphs = read_json(bundle / "meta.json").values()
+    return [
+        (op["type"], op["in_args"], op["out_args"]) for graph in graphs for op in graph["op_list"]
+    ]
+
+
 def test_stable_diffusion_gives_amds_op_list(tmp_path):
     reference = shared("reference/sd_vae_decoder.meta.json")
     model = shutil.copy(EXPORTS / "full_size_graph.onnx", tmp_path)
     with (tmp_path / "full_size_graph.onnx.data").open("wb") as zeros:
         zeros.truncate(200_000_000)
-    bundle = compile_model(model, tmp_path / "bundle", "--size", "512x512")
+    bundle = compile_model(model, tmp_path / "bundle", "--size", "512x512", "--precision", "plain")
 
     graphs = read_json(bundle / "meta.json")
     assert [len(graph["op_list"]) for graph in graphs.values()] == [2, 127]
     (tmp_path / "main.json").write_text(json.dumps(list(graphs.values())[1]))
     assert ", 0 in ops" in npuvae("diff", reference, tmp_path / "main.json", status=1).stdout
+
+    # More precision changes formats, and no op or edge.
+    for precision in ("standard", "full"):
+        other = compile_model(
+            model, tmp_path / "other", "--size", "512x512", "--precision", precision
+        )
+        report = npuvae("diff", bundle, other, "--format", "json", status=1).stdout
+        assert {entry["kind"] for entry in json.loads(report)["differences"]} == {"changed"}
+        assert "bfp16ebs8x2" in report
+        assert edges_of(other) == edges_of(bundle)

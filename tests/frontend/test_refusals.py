@@ -11,6 +11,7 @@ CONSTANTS = {
     "w": (8, 8, 3, 3),
     "narrow": (8, 4, 3, 3),
     "g": (8,),
+    "half": [0.5],
     "plane": (5, 6),
     "twice": [1.0, 1.0, 2.0, 2.0],
     "thrice": [1.0, 1.0, 3.0, 3.0],
@@ -73,7 +74,7 @@ def test_names_the_node_and_the_reason(body, reason, tmp_path):
 def test_one_error_lists_the_refusals_of_every_phase(tmp_path):
     body = """
         [first] a = Erf(x)
-        [second] b = Mul(a, a)
+        [second] b = Pow(a, half)
         [third] c = Add(b, plane)
         [fine] d = Conv<pads=[1,1,1,1]>(c, w)
         [fourth] e = MaxPool<kernel_shape=[2,2]>(d)

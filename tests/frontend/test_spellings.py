@@ -27,7 +27,7 @@ def check(folder, body, shape=SHAPE, **options):
         ("t = Tanh(x) y = Sub(x, t)", ["Tanh", "Affine", "ElwAdd"]),
         ("y = Sigmoid(x)", ["Sigmoid"]),
         ("y = Mul(x, x)", ["ElwMul"]),
-        ("g = HardSigmoid(x) y = Mul(x, g)", ["Affine", "Clip", "ElwMul"]),
+        ("t = HardSigmoid(x) y = Mul(x, t)", ["Affine", "Clip", "ElwMul"]),
         ("s = Sigmoid(x) y = Mul(s, x)", ["SILU"]),
         ('y = Clip(x, "", k)', ["Clip"]),
         ("y = Max(k, x)", ["Clip"]),

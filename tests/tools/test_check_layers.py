@@ -67,7 +67,7 @@ def double_some_blocks(weights):
 
 
 def negate_one_gamma(gamma):
-    gamma[1] ^= 0x80
+    gamma[3] ^= 0x80
 
 
 def make_one_block_nan(weights):
@@ -121,7 +121,7 @@ def test_the_layer_that_makes_nan_is_named(tiny_model, tiny_bundle, tmp_path):
     assert "Cyan pixels are NaN" in page.text
 
 
-def test_the_figures_are_those_of_the_layers_compiled_apart(clean_report, tmp_path):
+def test_the_figures_are_those_of_the_layers_compiled_apart(tmp_path):
     """ONNX Runtime gives the exact tensors, and parts of the model give the others."""
     model = onnx.shape_inference.infer_shapes(onnx.load(SAMPLE_MODEL))
     conv = [node for node in model.graph.node if node.op_type == "Conv"][3]
@@ -134,7 +134,9 @@ def test_the_figures_are_those_of_the_layers_compiled_apart(clean_report, tmp_pa
 
     def compiled_snr(part, latent):
         shape = "x".join(map(str, latent.shape))
-        bundle = compile_model(part, tmp_path / "bundle", "--input-shape", shape)
+        bundle = compile_model(
+            part, tmp_path / "bundle", "--input-shape", shape, "--precision", "plain"
+        )
         return snr(onnx_runtime(part, latent), decode(bundle, latent, tmp_path, "--backend", "cpu"))
 
     latent = np.load(SAMPLE_LATENT)
@@ -142,7 +144,8 @@ def test_the_figures_are_those_of_the_layers_compiled_apart(clean_report, tmp_pa
     own = compiled_snr(part("layer.onnx", conv.input[0], conv.output[0]), exact_input)
     accumulated = compiled_snr(part("through.onnx", start, conv.output[0]), latent)
     assert own - accumulated > 1
-    assert rows_of(clean_report)[conv.name] == pytest.approx((False, own, accumulated), abs=0.1)
+    report = check_sample(compile_model(SAMPLE_MODEL, tmp_path / "whole", "--precision", "plain"))
+    assert rows_of(report)[conv.name] == pytest.approx((False, own, accumulated), abs=0.1)
 
 
 def test_it_says_what_ran_the_layers(tiny_model, tiny_bundle):
@@ -222,7 +225,7 @@ def test_names_stay_text(tmp_path):
     report = npuvae("check", model, bundle, "--html", tmp_path / "page.html").stdout
     page = Page(tmp_path / "page.html")
     shown = name.replace("\x1b", "\\x1b")
-    assert report.count(shown) == 2
+    assert report.count(shown) == 3
     assert page.text.count(shown) == 3
     assert not page.tags & {"script", "i", "u"}
     assert "the first 3 of 5 channels" in page.text

@@ -204,7 +204,8 @@ def test_the_narrow_first_and_last_layers_use_every_core(stable_diffusion, tmp_p
     decode(bundle, noise(1, 4, 64, 64), tmp_path, "--trace", trace)
     events = [event for event in read_json(trace)["traceEvents"] if event["ph"] == "X"]
     for name in ["conv_in", "mid_block/resnets.0/conv1", "conv_out"]:
-        (layer,) = [event for event in events if event["name"] == f"/decoder/{name}/Conv"]
+        # A job that splits the input may come first.
+        *_, layer = [event for event in events if event["name"].startswith(f"/decoder/{name}/Conv")]
         cores = {
             (event["pid"], event["tid"])
             for event in events
