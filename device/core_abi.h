@@ -152,7 +152,8 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(AddTotals, addTotals, 2, kInAttention)                                                    \
   KERNEL(InvertTotals, invertTotals, 1, kInAttention)                                              \
   KERNEL(ScalePixels, scalePixels, 2, kInAttention)                                                \
-  KERNEL(Rescale, rescale, 3, kInAttention)
+  KERNEL(Rescale, rescale, 3, kInAttention)                                                        \
+  KERNEL(Gelu, gelu, 2, kInGates)
 
 enum class Opcode : uint8_t {
   /// Ends the script.

@@ -52,6 +52,56 @@ Pixel eluOf(const Pixel &x, const Pixel &decay, const Sums &oneLessE) {
   return aie::select(x, negative, aie::lt(x, splat(0.0F)));
 }
 
+/// A float as the bits of two BF16 values that sum to it.
+struct SplitConstant {
+  consteval SplitConstant(float value) // NOLINT(google-explicit-constructor)
+      : high(bitsOf(value)), low(bitsOf(value - __builtin_bit_cast(float, bitsOf(value) << 16))) {}
+
+  static constexpr uint32_t bitsOf(float value) {
+    return (__builtin_bit_cast(uint32_t, value) + 0x8000) >> 16;
+  }
+
+  uint16_t high;
+  uint16_t low;
+};
+
+/// Both forms of GELU are max(x, 0) - a * 2^t, with a = |x|. Two fitted quartics give t: one in a,
+/// for a below 4, and one in a - 8. Their highest coefficients come first.
+struct GeluTail {
+  /// From here on a * 2^t is negligible.
+  SplitConstant largest;
+  SplitConstant near[5];
+  SplitConstant far[5];
+};
+
+constexpr GeluTail kExactTail = {
+    12.0F,
+    {0.0026349959F, -0.037132365F, -0.47983506F, -1.1414356F, -1.0007257F},
+    {8.3537516e-05F, -0.00092477996F, -0.71114871F, -11.7161F, -50.513542F}};
+constexpr GeluTail kTanhTail = {
+    9.5F,
+    {-0.0073170583F, -0.0021656182F, -0.51684615F, -1.1282608F, -1.0014386F},
+    {-7.5631254e-07F, -0.1029463F, -2.4706376F, -22.067304F, -71.124604F}};
+
+/// t reaches -110, so Horner's rule must carry more bits than one BF16 value has.
+Sums exponentOf(const GeluTail &tail, const Pixel &a) {
+  const Lanes isNear = aie::lt(a, splat(4.0F));
+  const Pixel argument = aie::select(rounded(aie::sub(Sums(a), splat(8.0F))), a, isNear);
+  Sums t = splatSums(0.0F);
+  const SplitConstant *near = tail.near;
+  const SplitConstant *far = tail.far;
+  platform::repeatCompactly(5, [&] {
+    const Pixel high = rounded(t);
+    const Pixel low = rounded(aie::sub(t, high));
+    t = aie::add(Sums(aie::select(splatBits(far->high), splatBits(near->high), isNear)),
+                 aie::select(splatBits(far->low), splatBits(near->low), isNear));
+    t = aie::mac(aie::mac(t, high, argument), low, argument);
+    ++near;
+    ++far;
+  });
+  return t;
+}
+
 } // namespace
 
 void addPiece(Address piece, Address addend) {
@@ -120,6 +170,15 @@ void saturate(Address piece, int32_t curve) {
     const Sums oneLessE = aie::msc(aie::sub(splatSums(1.0F), e.power), e.scaledFraction(), e.slope);
     return curve == static_cast<int32_t>(Curve::Elu) ? eluOf(x, decay, oneLessE)
                                                      : quotientOf(x, e, oneLessE, isTanh);
+  });
+}
+
+void gelu(Address piece, int32_t isTanhForm) {
+  const GeluTail &tail = isTanhForm != 0 ? kTanhTail : kExactTail;
+  updatePixelsCompactly(piece, [&](const Pixel &x) {
+    const Pixel a = aie::min(magnitude(x), splatBits(tail.largest.high));
+    const Pixel decay = PowerOfTwo::of(exponentOf(tail, a)).value();
+    return rounded(aie::msc(Sums(aie::max(x, splat(0.0F))), a, decay));
   });
 }
 

@@ -70,6 +70,8 @@ void hardSwish(Address piece);
 void silu(Address piece);
 /// Applies a Curve. They are one kernel because they share the code of an exponential.
 void saturate(Address piece, int32_t curve);
+/// The exact GELU, or with `isTanhForm` its usual approximation.
+void gelu(Address piece, int32_t isTanhForm);
 
 // GroupNorm: moments.cpp. A plane's moments start as kMomentsBytes of zeros.
 

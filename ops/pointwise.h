@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,7 +14,18 @@
 
 namespace npuvae::ops {
 
-enum class PointwiseKind : uint8_t { Relu, LeakyRelu, Elu, Clip, Tanh, Sigmoid, Silu, HardSwish };
+enum class PointwiseKind : uint8_t {
+  Relu,
+  LeakyRelu,
+  Elu,
+  Clip,
+  Tanh,
+  Sigmoid,
+  Silu,
+  HardSwish,
+  Gelu,
+  GeluTanh
+};
 
 /// In the order of the kind's `parameters`.
 using PointwiseArguments = std::array<float, 2>;
@@ -67,6 +79,17 @@ inline constexpr auto kPointwiseTable = std::to_array<PointwiseRow>({
      [](float x, PointwiseArguments) { return x / (1 + std::exp(-x)); }, true},
     {PointwiseKind::HardSwish, "hard_swish", "HardSwish_noqdq", "HardSwish",
      [](float x, PointwiseArguments) { return x * (std::clamp(x + 3, 0.0F, 6.0F) / 6); }, false},
+    // ONNX chooses between these two by an attribute. Both are written so that nothing cancels far
+    // below zero.
+    {PointwiseKind::Gelu, "gelu", "Gelu_noqdq", "",
+     [](float x, PointwiseArguments) {
+       return static_cast<float>(x * std::erfc(-x / std::numbers::sqrt2) / 2);
+     }, true},
+    {PointwiseKind::GeluTanh, "gelu_tanh", "GeluTanh_noqdq", "",
+     [](float x, PointwiseArguments) {
+       const double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+       return static_cast<float>(x / (1 + std::exp(-2 * inner)));
+     }, true},
 });
 // clang-format on
 

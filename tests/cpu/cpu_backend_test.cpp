@@ -120,14 +120,10 @@ TEST(CpuBackend, ConvertsEveryBf16ValueBelow2To111AsTheEncoderDoes) {
 }
 
 TEST(CpuBackend, KeepsANanThroughEveryActivation) {
-  for (const ops::OpParams &params : std::vector<ops::OpParams>{
-           ops::Pointwise{ops::PointwiseKind::Relu},
-           ops::Pointwise{ops::PointwiseKind::Clip, {0, 1}},
-           ops::Pointwise{ops::PointwiseKind::Silu}, ops::Pointwise{ops::PointwiseKind::Tanh},
-           ops::Pointwise{ops::PointwiseKind::Sigmoid}, ops::Softmax{},
-           ops::Pointwise{ops::PointwiseKind::LeakyRelu, {0.1F}},
-           ops::Pointwise{ops::PointwiseKind::Elu, {1}},
-           ops::Pointwise{ops::PointwiseKind::HardSwish}}) {
+  std::vector<ops::OpParams> activations = {ops::Softmax{}};
+  for (const ops::PointwiseRow &row : ops::kPointwiseTable)
+    activations.emplace_back(ops::Pointwise{row.kind, {0.5F, 2}});
+  for (const ops::OpParams &params : activations) {
     OpCase opCase = makeCase({1, 1, 5}, [&](OpListBuilder &b, TensorId x) {
       return b.observe(b.unary(params, x, kToBfp16));
     });

@@ -59,6 +59,30 @@ def test_layers(body, expected, tmp_path):
     assert check(tmp_path, body, **constants) == expected
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("y = Gelu(x)", ["Gelu"]),
+        ('y = Gelu<approximate="tanh">(x)', ["GeluTanh"]),
+        ("y = com.microsoft.Gelu(x)", ["Gelu"]),
+        ("y = com.microsoft.FastGelu(x)", ["GeluTanh"]),
+        ("t = Conv<pads=[1,1,1,1]>(x, w) u = Gelu(t) y = Conv(u, w)", [*CONV, "Gelu", "IConv"]),
+        (
+            "t = Transpose<perm=[0,2,3,1]>(x) u = com.microsoft.BiasGelu(t, b)"
+            " y = Transpose<perm=[0,3,1,2]>(u)",
+            ["Affine", "Gelu"],
+        ),
+    ],
+)
+def test_gelu(body, expected, tmp_path):
+    assert check(tmp_path, body, opset=20, w=KERNEL, b=(8,)) == expected
+
+
+def test_an_unknown_form_of_gelu_is_refused(tmp_path):
+    model = write_model(tmp_path, 'y = Gelu<approximate="fast">(x)', opset=20)
+    assert 'approximate is "fast"' in error_of("compile-model", model, "-o", tmp_path / "bundle")
+
+
 @pytest.mark.parametrize(("opset", "parameters"), [(18, 2), (21, 8)])
 def test_group_normalization_scales_groups_then_channels(opset, parameters, tmp_path):
     body = "y = GroupNormalization<num_groups=2>(x, g, b)"

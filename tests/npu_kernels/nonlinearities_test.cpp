@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 
 namespace npuvae::test {
 namespace {
@@ -77,6 +78,21 @@ TEST_F(Nonlinearity, SigmoidIsWithinTwoUlpsFarIntoItsTail) {
       INFINITY,
       [] { core::kernels::saturate(buffer(0), static_cast<int32_t>(core::Curve::Sigmoid)); },
       [](double x) { return 1 / (1 + std::exp(-x)); });
+}
+
+TEST_F(Nonlinearity, GeluIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::gelu(buffer(0), 0); },
+      [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
+}
+
+TEST_F(Nonlinearity, TheTanhFormOfGeluIsWithinTwoUlps) {
+  expectAccurateUpTo(
+      INFINITY, [] { core::kernels::gelu(buffer(0), 1); },
+      [](double x) {
+        const double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+        return x / (1 + std::exp(-2 * inner));
+      });
 }
 
 TEST_F(Nonlinearity, ExpTakesInLowPartsUpToTheirBound) {

@@ -48,6 +48,10 @@ std::vector<KernelCall> kernelCallsOf(const ops::Pointwise &function) {
   case Kind::HardSwish:
     call(Opcode::HardSwish);
     break;
+  case Kind::Gelu:
+  case Kind::GeluTanh:
+    call(Opcode::Gelu, function.kind == Kind::GeluTanh);
+    break;
   }
   return calls;
 }

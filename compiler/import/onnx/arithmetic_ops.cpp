@@ -163,6 +163,21 @@ void importHardSigmoid(Node &node) {
   node.setOutput(node.hardSigmoid(node.input(0), alpha, beta));
 }
 
+void importGelu(Node &node) {
+  const std::string form = node.text("approximate", "none");
+  if (form != "none" && form != "tanh")
+    throw Error("approximate is \"{}\", and must be \"none\" or \"tanh\"", form);
+  using Kind = ops::PointwiseKind;
+  node.setOutput(node.pointwise(node.input(0), {form == "tanh" ? Kind::GeluTanh : Kind::Gelu}));
+}
+
+/// ONNX Runtime's optimizer writes GELU with a bias that is added first.
+template <ops::PointwiseKind Kind>
+void importBiasedGelu(Node &node) {
+  const Tensor input = node.hasInput(1) ? node.add(node.input(0), node.input(1)) : node.input(0);
+  node.setOutput(node.pointwise(input, {Kind}));
+}
+
 /// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU this way, with alpha 1.
 void importQuickGelu(Node &node) {
   const float alpha = node.real("alpha", 1.702F);
@@ -189,6 +204,7 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["Div"] = importDiv;
   importers["Equal"] = importEqual;
   importers["Floor"] = importFloor;
+  importers["Gelu"] = importGelu;
   importers["HardSigmoid"] = importHardSigmoid;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
@@ -200,6 +216,9 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["com.microsoft.BiasAdd"] = [](Node &node) {
     node.setOutput(node.add(node.add(node.input(0), node.input(1)), node.input(2)));
   };
+  importers["com.microsoft.BiasGelu"] = importBiasedGelu<ops::PointwiseKind::Gelu>;
+  importers["com.microsoft.FastGelu"] = importBiasedGelu<ops::PointwiseKind::GeluTanh>;
+  importers["com.microsoft.Gelu"] = importGelu;
   importers["com.microsoft.QuickGelu"] = importQuickGelu;
 }
 

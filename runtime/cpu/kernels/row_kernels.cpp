@@ -123,6 +123,25 @@ HWY_INLINE Floats timesSigmoid(Floats factor, Floats x) {
   return factor / (splat(1) + exponential(hn::Neg(x)));
 }
 
+/// max(x, 0) - |x| * Q(|x|), where Q is the upper tail of the normal distribution.
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats distance = hn::Abs(x);
+  const Floats t = splat(1) / hn::MulAdd(distance, splat(0.25F), splat(1));
+  // Q(a) * exp(a^2 / 2) / t is smooth in t, and this polynomial was fitted to it.
+  Floats fit = splat(-0.0301152436F);
+  for (const float coefficient : {0.0477633021F, 0.0721815729F, 0.0140910713F, 0.111011006F,
+                                  0.0842334146F, 0.101190955F, 0.0996437109F})
+    fit = hn::MulAdd(fit, t, splat(coefficient));
+  const Floats tail = exponential(splat(-0.5F) * x * x) * (distance * t * fit);
+  return hn::IfThenZeroElse(x < splat(0), x) - tail;
+}
+
+/// (1 + tanh(u)) / 2 is the sigmoid of 2u.
+HWY_INLINE Floats geluTanh(Floats x) {
+  constexpr float kRate = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return timesSigmoid(x, x * hn::MulAdd(x * x, splat(kRate * 0.044715F), splat(kRate)));
+}
+
 void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
   using Kind = ops::PointwiseKind;
   const float first = function.arguments[0], second = function.arguments[1];
@@ -147,6 +166,10 @@ void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
   case Kind::HardSwish:
     return mapEach(
         rows, [](Floats x) HWY_ATTR { return x * (clamp(x + splat(3), 0, 6) * splat(1.0F / 6)); });
+  case Kind::Gelu:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return gelu(x); });
+  case Kind::GeluTanh:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return geluTanh(x); });
   }
 }
 
