@@ -5,7 +5,7 @@ set(core_sources
 npuvae_library(kernels
   SOURCES ${core_sources} device/core_main.cpp host/host_core.cpp host/kernel_cycles.cpp
           host/matrix_unit.cpp
-  PUBLIC npuvae_ops
+  PUBLIC npuvae_device npuvae_ops
   PRIVATE hwy::hwy)
 target_include_directories(npuvae_kernels PUBLIC host)
 # A core's memory holds different types in turn, and its integers wrap.

@@ -60,10 +60,11 @@ TEST(Reference, UpsampleRepeatsPixels) {
 TEST(Reference, Activations) {
   const float log3 = std::log(3.0F);
   const FloatTensor input{{1, 1, 3}, {-200, -log3, log3}};
-  EXPECT_THAT(silu(input).values, near({0, -0.25F * log3, 0.75F * log3}));
-  EXPECT_THAT(tanh(input).values, near({-1, -0.8F, 0.8F}));
-  EXPECT_THAT(relu(input).values, ElementsAre(0, 0, log3));
-  EXPECT_THAT(clip(input, -2, 1).values, ElementsAre(-2, -log3, 1));
+  EXPECT_THAT(pointwise(input, {PointwiseKind::Silu}).values,
+              near({0, -0.25F * log3, 0.75F * log3}));
+  EXPECT_THAT(pointwise(input, {PointwiseKind::Tanh}).values, near({-1, -0.8F, 0.8F}));
+  EXPECT_THAT(pointwise(input, {PointwiseKind::Relu}).values, ElementsAre(0, 0, log3));
+  EXPECT_THAT(pointwise(input, {PointwiseKind::Clip, {-2, 1}}).values, ElementsAre(-2, -log3, 1));
 }
 
 TEST(Interpreter, EncodesBlocksFromBf16Values) {
