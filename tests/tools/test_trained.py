@@ -1,0 +1,65 @@
+"""The published Stable Diffusion decoders against ONNX Runtime, at 128x128.
+
+Random weights hide most of what rounding costs. make_latents.py in tests/benchmarks wrote the latents.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+import trained_models
+from harness import compile_model, decode, npuvae, onnx_runtime, psnr
+
+LATENTS = Path(__file__).parent / "latents"
+PICTURES = ["astronaut", "coffee", "poster"]
+LEAST_PSNR = {
+    "sd": {"standard": 53.5, "full": 57.5},
+    "sdxl": {"standard": 50, "full": 54},
+}
+
+
+@pytest.fixture(scope="module", params=LEAST_PSNR)
+def model(request, tmp_path_factory):
+    try:
+        weights = trained_models.download(request.param)
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        pytest.skip(f"the hub does not serve {trained_models.REPOSITORIES[request.param]}: {error}")
+    path = tmp_path_factory.mktemp("trained") / f"{request.param}.onnx"
+    yield trained_models.write_decoder(weights, path)
+    path.unlink()
+
+
+@pytest.fixture(scope="module")
+def cases(model):
+    latents = {picture: np.load(LATENTS / f"{model.stem}_{picture}.npy") for picture in PICTURES}
+    return {picture: (latent, onnx_runtime(model, latent)) for picture, latent in latents.items()}
+
+
+def compile_at(precision, model):
+    bundle = model.with_name("bundle")
+    return compile_model(model, bundle, "--size", "128x128", "--precision", precision)
+
+
+@pytest.mark.parametrize("precision", ["standard", "full"])
+def test_pictures_are_as_good_as_promised(model, cases, precision, tmp_path):
+    bundle = compile_at(precision, model)
+    figures = {}
+    for picture, backend in [("astronaut", "sim"), *((picture, "cpu") for picture in PICTURES)]:
+        latent, expected = cases[picture]
+        actual = decode(bundle, latent, tmp_path, "--backend", backend)
+        figures[picture, backend] = psnr(expected, actual)
+    print(model.stem, precision, figures)
+    assert min(figures.values()) >= LEAST_PSNR[model.stem][precision], figures
+
+
+def test_check_blames_the_first_layers_for_what_plain_loses(model):
+    latent = LATENTS / f"{model.stem}_astronaut.npy"
+    report = npuvae("check", model, compile_at("plain", model), "--input", latent, "--per-layer")
+    advice = report.stdout.splitlines()[-1]
+    assert set(re.findall(r"--precise=(\S+)", advice)) == {
+        "/post_quant_conv/Conv",
+        "/decoder/conv_in/Conv",
+    }
