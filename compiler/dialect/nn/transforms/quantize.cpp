@@ -81,18 +81,25 @@ bool feedsOnlySplitProducts(mlir::Value value) {
   });
 }
 
+/// The layers that are named after an ONNX node, or else those that it was folded into. A layer
+/// also bears the name of the node before it, if that ended in a reshape or a transpose.
+std::vector<Operation *> findLayersOf(const std::string &node, mlir::Block &body) {
+  std::vector<Operation *> named, folded;
+  for (Operation &op : body.without_terminator())
+    if (const auto names = compiler::nodeNames(op.getLoc());
+        !llvm::isa<ConstantOp, ReshapeOp>(op) && llvm::is_contained(names, node))
+      (names.front() == node ? named : folded).push_back(&op);
+  return named.empty() ? folded : named;
+}
+
 struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
   using QuantizePassBase::QuantizePassBase;
 
   void raiseNode(const std::string &node) {
-    Operation *found = nullptr;
+    const std::vector<Operation *> layers = findLayersOf(node, getOperation().front());
     bool isRaised = false;
-    for (Operation &op : getOperation().front().without_terminator()) {
-      if (llvm::isa<ConstantOp, ReshapeOp>(op) ||
-          !llvm::is_contained(compiler::nodeNames(op.getLoc()), node))
-        continue;
-      found = &op;
-      if (Operation *product = isProduct(&op) ? &op : scoresOf(&op)) {
+    for (Operation *layer : layers) {
+      if (Operation *product = isProduct(layer) ? layer : scoresOf(layer)) {
         mark(product, kSplitOperands);
         isRaised = true;
       }
@@ -101,8 +108,8 @@ struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
       return;
     mlir::InFlightDiagnostic error = mlir::emitError(mlir::UnknownLoc::get(&getContext()));
     error << "'" << node << "' cannot be made precise: ";
-    if (found)
-      error << "it is part of a " << compiler::kindOf(found)
+    if (!layers.empty())
+      error << "it is part of a " << compiler::kindOf(layers.back())
             << " layer, and only convolutions, projections and attention have coarse operands";
     else
       error
