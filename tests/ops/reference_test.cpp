@@ -60,11 +60,12 @@ TEST(Reference, UpsampleRepeatsPixels) {
 TEST(Reference, Activations) {
   const float log3 = std::log(3.0F);
   const FloatTensor input{{1, 1, 3}, {-200, -log3, log3}};
-  EXPECT_THAT(pointwise({PointwiseKind::Silu}, input).values,
+  EXPECT_THAT(pointwise({ops::PointwiseKind::Silu}, input).values,
               near({0, -0.25F * log3, 0.75F * log3}));
-  EXPECT_THAT(pointwise({PointwiseKind::Tanh}, input).values, near({-1, -0.8F, 0.8F}));
-  EXPECT_THAT(pointwise({PointwiseKind::Relu}, input).values, ElementsAre(0, 0, log3));
-  EXPECT_THAT(pointwise({PointwiseKind::Clip, {-2, 1}}, input).values, ElementsAre(-2, -log3, 1));
+  EXPECT_THAT(pointwise({ops::PointwiseKind::Tanh}, input).values, near({-1, -0.8F, 0.8F}));
+  EXPECT_THAT(pointwise({ops::PointwiseKind::Relu}, input).values, ElementsAre(0, 0, log3));
+  EXPECT_THAT(pointwise({ops::PointwiseKind::Clip, {-2, 1}}, input).values,
+              ElementsAre(-2, -log3, 1));
 }
 
 TEST(Interpreter, EncodesBlocksFromBf16Values) {
