@@ -11,7 +11,7 @@
 !channels = tensor<512xf32>
 
 // The first two convolutions are a small share of the work, and hand a split result on.
-// CHECK: func.func @decoder{{.*}} attributes {nn.split_result}
+// CHECK: func.func @decoder(%arg0: tensor<1x4x4x4xf32> {nn.split_result})
 // CHECK: nn.conv {{.*}} {nn.split_operands, nn.split_result}
 // CHECK: nn.conv {{.*}} {nn.split_operands}
 // CHECK: nn.group_norm {{.*}}nn.exact_parameters

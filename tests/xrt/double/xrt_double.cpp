@@ -47,9 +47,17 @@ xclbin::xclbin(const std::string &path) {
 struct device::State {
   std::set<std::string> registered;
   int contexts = 0;
-  /// The context that ran last. Its successor finds nothing of its own left on the array.
+  /// The context that was made or run last. Its successor finds nothing of its own left on the
+  /// array.
   int holder = 0;
   std::unique_ptr<npuvae::sim::Simulator> array;
+
+  void giveArrayTo(int context, const std::string &kernelName) {
+    if (std::exchange(holder, context) != context)
+      array = std::make_unique<npuvae::sim::Simulator>(
+          npuvae::core::kernelSetNamed(kernelName.substr(kernelName.rfind('_') + 1)),
+          npuvae::sim::HostBuffers{}, 1);
+  }
 };
 
 device::device(unsigned number) : state_(std::make_shared<State>()) {
@@ -74,6 +82,7 @@ hw_context::hw_context(const device &on, const uuid &overlay) {
   if (fault("context") || !on.state_->registered.contains(overlay.kernelName))
     throw Error("DRM_IOCTL_AMDXDNA_CREATE_HWCTX IOCTL failed");
   state_ = std::make_shared<State>(State{overlay.kernelName, on, ++on.state_->contexts});
+  on.state_->giveArrayTo(state_->number, state_->kernelName);
 }
 
 kernel::kernel(hw_context context, const std::string &name) : context_(std::move(context)) {
@@ -153,11 +162,7 @@ ert_cmd_state run::wait(std::chrono::milliseconds timeout) {
   for (int index = 0; index < std::ssize(buffers); ++index)
     buffers[index] = buffer(kFirstBuffer + index, bo::flags::host_only).onDevice;
   device::State &npu = *context.on.state_;
-  if (std::exchange(npu.holder, context.number) != context.number) {
-    const std::string set = context.kernelName.substr(context.kernelName.rfind('_') + 1);
-    npu.array =
-        std::make_unique<npuvae::sim::Simulator>(npuvae::core::kernelSetNamed(set), buffers, 1);
-  }
+  npu.giveArrayTo(context.number, context.kernelName);
   npu.array->map(buffers);
   if (context.runs++ == 0 || !fault("stale"))
     npu.array->run(buffer(kStream, bo::flags::cacheable).onDevice);
