@@ -102,11 +102,11 @@ func.func @attention(%x: !tokens) -> !tokens {
   return %3 : !tokens
 }
 
-// No kernel set has both a softmax and tanh, so neither the step nor the attention is joined.
+// No kernel set has both a softmax and tanh, so tanh joins neither a softmax nor an attention.
 // CHECK-LABEL: @no_kernel_set
-// CHECK: tile.softmax
+// CHECK: tile.attend
 // CHECK-NEXT: }
-// CHECK: tile.multiply
+// CHECK: tile.load
 // CHECK-NEXT: tile.pointwise "tanh"
 // CHECK: tile.softmax
 // CHECK-NEXT: }

@@ -43,6 +43,19 @@ bool shareAKernelSet(SweepOp one, SweepOp other) {
   return (setsThatRun(one) & setsThatRun(other)) != 0;
 }
 
+/// The sweep that only encodes a product's left operand, as split ones need, or null.
+LoadOp splittingBefore(MultiplyOp product) {
+  return product ? bareSource<LoadOp>(product.getInput()) : nullptr;
+}
+
+/// The softmax that gives a product its left operand, or null.
+SoftmaxOp softmaxBefore(MultiplyOp product) {
+  LoadOp splitting = splittingBefore(product);
+  return product
+             ? bareSource<SoftmaxOp>(splitting ? Value(splitting.getInput()) : product.getInput())
+             : nullptr;
+}
+
 /// Erases a sweep whose work another has taken over, and hands on its ONNX nodes.
 void absorb(SweepOp into, mlir::Operation *absorbed, PatternRewriter &rewriter) {
   rewriter.modifyOpInPlace(
@@ -79,6 +92,10 @@ struct JoinSteps : FusionPattern {
     if (!producer || !shareAKernelSet(producer, consumer) ||
         producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
             kMostOps)
+      return false;
+    // Streaming the attention saves far more than joining steps that its kernel set lacks.
+    if (SoftmaxOp softmax = softmaxBefore(llvm::dyn_cast<MultiplyOp>(producer.source()));
+        softmax && !shareAKernelSet(softmax.getParentOp(), consumer))
       return false;
     schedule::Sweep joined = describe(producer);
     const schedule::Sweep rest = describe(consumer);
@@ -173,11 +190,8 @@ struct StreamAttention : FusionPattern {
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
     auto mix = llvm::dyn_cast<MultiplyOp>(sweep.source());
-    // Split weights are encoded by a sweep of their own.
-    auto splitting = mix ? bareSource<LoadOp>(mix.getInput()) : nullptr;
-    auto softmax =
-        mix ? bareSource<SoftmaxOp>(splitting ? Value(splitting.getInput()) : mix.getInput())
-            : nullptr;
+    LoadOp splitting = splittingBefore(mix);
+    SoftmaxOp softmax = softmaxBefore(mix);
     auto scores = softmax ? bareSource<MultiplyOp>(softmax.getInput()) : nullptr;
     if (!scores)
       return rewriter.notifyMatchFailure(sweep, "is not a product of a softmax of a product");
