@@ -9,6 +9,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace npuvae::runtime {
 namespace {
 
@@ -34,8 +36,31 @@ private:
   std::string path_;
 };
 
+/// Compiling the bundle in place would then only take its streams away.
+struct NoLongerFits : Error {
+  using Error::Error;
+};
+
+fs::path &compilerPath() {
+  static fs::path path = installationPrefix() / "bin/npuvae";
+  return path;
+}
+
+/// An op list keeps only one name for each op, so the stored layers know more of the ONNX nodes.
+void restoreNodes(device::LayerMap &renewed, const device::LayerMap &stored) {
+  for (device::Layer &layer : renewed.layers)
+    if (const auto same = std::ranges::find(stored.layers, layer.name, &device::Layer::name);
+        same != stored.layers.end())
+      for (const std::string &node : same->nodes)
+        if (std::ranges::find(layer.nodes, node) == layer.nodes.end())
+          layer.nodes.push_back(node);
+}
+
 device::DeviceProgram loadRenewed(const fs::path &folder) {
-  device::DeviceProgram program = meta::Bundle(folder).loadDeviceProgram();
+  const meta::Bundle renewed(folder);
+  if (const std::optional<std::string> reason = renewed.whyNoDevice())
+    throw NoLongerFits("{}", *reason);
+  device::DeviceProgram program = renewed.loadDeviceProgram();
   if (program.overlay != overlay::identity())
     throw Error("the installed compiler is of another release, and makes streams for {}",
                 program.overlay);
@@ -86,8 +111,6 @@ public:
   }
 
 private:
-  static fs::path compilerPath() { return installationPrefix() / "bin/npuvae"; }
-
   static void requireCompiler() {
     if (!fs::exists(compilerPath()))
       throw Error("there is no compiler at {}", compilerPath().string());
@@ -118,12 +141,21 @@ private:
 
 } // namespace
 
+void renewWith(fs::path compiler) {
+  compilerPath() = std::move(compiler);
+}
+
 device::DeviceProgram loadRunnableProgram(const meta::Bundle &bundle, const Log &log) {
   const std::optional<std::string> compiledFor = bundle.overlay();
   if (!compiledFor || *compiledFor == overlay::identity())
     return bundle.loadDeviceProgram();
   try {
-    return Renewal(bundle, log).run();
+    device::DeviceProgram program = Renewal(bundle, log).run();
+    restoreNodes(program.layerMap, bundle.loadLayerMap());
+    return program;
+  } catch (const NoLongerFits &error) {
+    throw Error("{} was compiled for overlay {}, and does not fit {}: {}; use the cpu back end",
+                bundle.folder().string(), *compiledFor, overlay::identity(), error.what());
   } catch (const std::runtime_error &error) {
     const fs::path folder = fs::absolute(bundle.folder());
     throw Error("{} was compiled for overlay {}, this npuvae has {}, and it cannot be renewed here "

@@ -11,6 +11,9 @@ namespace npuvae::runtime {
 
 using Log = std::function<void(std::string_view message)>;
 
+/// The compiler calls this as it starts, since it may have any name and lie anywhere.
+void renewWith(std::filesystem::path compiler);
+
 /// The bundle's device program for this build's overlay. Renewing runs the installation's `npuvae`
 /// program, tells `log` if there is one, and never writes into the bundle's own folder.
 device::DeviceProgram loadRunnableProgram(const meta::Bundle &bundle, const Log &log);

@@ -94,11 +94,15 @@ device::DeviceProgram Bundle::loadDeviceProgram() const {
     throw Error("{} runs on the cpu back end only: {}", folder_.string(), manifest_.whyNoDevice);
   device::DeviceProgram program = *manifest_.device;
   program.weights = readFile(folder_ / kWeightsFile);
-  program.layerMap = readLayerMap(folder_ / kLayersFile);
+  program.layerMap = loadLayerMap();
   for (const auto &file : manifest_.checksums)
     if (fs::path(file.first).parent_path() == kStreamFolder)
       program.streams.push_back(readFile(folder_ / file.first));
   return program;
+}
+
+device::LayerMap Bundle::loadLayerMap() const {
+  return readLayerMap(folder_ / kLayersFile);
 }
 
 } // namespace npuvae::meta

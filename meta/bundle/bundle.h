@@ -48,6 +48,8 @@ public:
   }
   /// Throws, with the compiler's reason, if the bundle has none.
   device::DeviceProgram loadDeviceProgram() const;
+  /// Only a bundle with a device program has one.
+  device::LayerMap loadLayerMap() const;
 
 private:
   std::filesystem::path folder_;

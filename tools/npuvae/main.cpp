@@ -1,3 +1,4 @@
+#include "runtime/renewal.h"
 #include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 
@@ -228,6 +229,7 @@ ExitStatus dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
   using namespace npuvae::tool;
   try {
+    npuvae::runtime::renewWith("/proc/self/exe");
     const ExitStatus status = dispatch(argc, argv);
     if (std::fflush(stdout) == 0)
       return static_cast<int>(status);
