@@ -46,6 +46,38 @@ RoundOp findRounding(ToUint8Op cast) {
   return op && op->hasOneUse() ? llvm::dyn_cast<RoundOp>(op) : nullptr;
 }
 
+/// The one number that this value holds everywhere, if it is such a constant.
+std::optional<float> numberOf(mlir::Value value) {
+  if (!isConstant(value) || !constantValue(value).isFilled())
+    return std::nullopt;
+  return constantValue(value).front();
+}
+
+/// A clip that changes only values which the host will clip to 0 or 255 anyway, or null. Without it
+/// a decoder with attention stays in one kernel set.
+PointwiseOp findNeedlessClip(ToUint8Op cast) {
+  float black = 0, white = 255;
+  for (mlir::Operation *op = cast.getInput().getDefiningOp(); op && op->hasOneUse();) {
+    if (auto clip = llvm::dyn_cast<PointwiseOp>(op); clip && clip.is(ops::PointwiseKind::Clip)) {
+      const auto [min, max] = clip.function().arguments;
+      return min <= black && max >= white ? clip : nullptr;
+    }
+    unsigned active = 0;
+    if (llvm::isa<AddOp, MulOp>(op)) {
+      active = isConstant(op->getOperand(0)) ? 1 : 0;
+      const std::optional<float> number = numberOf(op->getOperand(1 - active));
+      if (!number || (llvm::isa<MulOp>(op) && *number <= 0))
+        return nullptr;
+      for (float *bound : {&black, &white})
+        *bound = llvm::isa<MulOp>(op) ? *bound / *number : *bound - *number;
+    } else if (!onlyMoves(op)) {
+      return nullptr;
+    }
+    op = op->getOperand(active).getDefiningOp();
+  }
+  return nullptr;
+}
+
 /// The op before it takes on its node, so that some layer lists that.
 void bypass(mlir::Operation *op) {
   if (mlir::Operation *producer = op->getOperand(0).getDefiningOp())
@@ -59,7 +91,8 @@ struct Uint8OutputsPass : impl::Uint8OutputsPassBase<Uint8OutputsPass> {
     mlir::func::FuncOp function = getOperation();
     const auto unit = mlir::UnitAttr::get(&getContext());
     // From the end, so that a cast before another then has only outputs to read it.
-    for (ToUint8Op cast : llvm::reverse(llvm::to_vector(function.getOps<ToUint8Op>()))) {
+    const auto casts = llvm::to_vector(function.getOps<ToUint8Op>());
+    for (ToUint8Op cast : llvm::reverse(casts)) {
       const auto outputs = findOutputsOf(cast);
       if (!outputs || !llvm::all_of(*outputs, [&](unsigned output) {
             return function.getResultAttr(output, kUint8Port);
@@ -70,6 +103,8 @@ struct Uint8OutputsPass : impl::Uint8OutputsPassBase<Uint8OutputsPass> {
           function.setResultAttr(output, kRoundedPort, unit);
         bypass(rounding);
       }
+      while (PointwiseOp clip = findNeedlessClip(cast))
+        bypass(clip);
       bypass(cast);
     }
   }
