@@ -260,3 +260,20 @@ def test_tilings_that_were_tuned_for_an_earlier_overlay_are_used(tmp_path):
     log = npuvae(*compiling, "--tuning-db", STORED / "tuning_v1.txt").stderr
     assert "the tuning database has the choices for 2 layer(s)" in log
     assert "warning" not in log
+
+
+def test_the_command_line_renews_under_any_name_and_keeps_the_nodes(old_bundle, tmp_path):
+    program = shutil.copy(NPUVAE, tmp_path / "npuvae-next")
+    report = subprocess.check_output(
+        [program, "inspect", old_bundle, "--format", "json"], text=True
+    )
+    stored = read_json(old_bundle / "layers.json")["layers"]
+    nodes = {node for layer in stored for node in layer["nodes"]}
+    shown = " ".join(layer["Metadata"] for layer in json.loads(report)["Layers"])
+    assert {node for node in nodes if node in shown} == nodes
+
+
+def test_check_follows_the_first_releases_sigmoid():
+    stored = STORED / "sigmoid_v1"
+    report = npuvae("check", stored / "model.onnx", stored / "bundle", "--per-layer").stdout
+    assert "No layer stands out" in report

@@ -23,7 +23,10 @@ std::vector<size_t> largestFirst(const std::vector<double> &shares) {
 }
 
 std::string adviceFor(const std::vector<LayerError> &layers) {
-  const std::vector<double> shares = sharesOf(layers);
+  std::vector<double> shares = sharesOf(layers);
+  for (size_t index = 0; index < layers.size(); ++index)
+    if (const double left = layers[index].roundingEffect / layers[index].effect; left > 0)
+      shares[index] *= 1 - std::min(left, 1.0);
   std::vector<std::string> nodes;
   double advised = 0, raisable = 0;
   for (const size_t index : largestFirst(shares)) {
@@ -39,8 +42,8 @@ std::string adviceFor(const std::vector<LayerError> &layers) {
     return fmt::format("To mend about {:.0f}% of the picture's error, compile again and add: {}",
                        100 * advised, preciseOptions(nodes));
   if (raisable >= kLeastAdvisedShare)
-    return fmt::format("The error is spread over many layers. To mend about {:.0f}% of it, compile "
-                       "again with: --precision full",
+    return fmt::format("No single layer is worth raising. To mend about {:.0f}% of the picture's "
+                       "error, compile again with: --precision full",
                        100 * raisable);
   return "No option would mend much of what is left.";
 }

@@ -23,7 +23,13 @@ template <typename... Args>
 }
 
 const ops::Op &lastOpOf(const compiler::Layer &layer, const ops::OpList &list) {
-  const auto op = std::ranges::find(list.ops, layer.op, &ops::Op::name);
+  auto op = std::ranges::find(list.ops, layer.op, &ops::Op::name);
+  // The first release spelled a sigmoid as an affine, a tanh and an affine.
+  if (op != list.ops.end() && layer.kind == "sigmoid" &&
+      std::holds_alternative<ops::Affine>(op->params))
+    for (int step = 0; step < 2 && op != list.ops.end(); ++step)
+      op = std::ranges::find(list.ops, op->output,
+                             [](const ops::Op &reader) { return reader.inputs[0]; });
   if (op == list.ops.end())
     refuse("the bundle has no op '{}'", layer.op);
   const auto &[dtype, shape, isSplit] = list.tensors[op->output].type;
@@ -49,6 +55,12 @@ double snrDb(std::span<const float> expected, std::span<const float> actual) {
   for (size_t i = 0; i < expected.size(); ++i)
     deviation.add(expected[i], actual[i]);
   return deviation.snrDb();
+}
+
+ErrorSample errorsOfRounding(const Shape &shape, std::span<const float> expected) {
+  std::vector<float> rounded(expected.size());
+  std::ranges::transform(expected, rounded.begin(), [](float x) { return roundToBf16(x); });
+  return {shape, expected, rounded};
 }
 
 /// A seeded sign for each value that its range does not clip. An error counts by its share of the
@@ -145,6 +157,7 @@ LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portV
     exact[layers.size() + index] = portValues[index];
   std::vector<Results> accumulated(lists_.size(), exact);
   std::vector<std::vector<ErrorSample>> samples(lists_.size());
+  std::map<size_t, ErrorSample> roundings;
   LayerErrors errors{.layers = std::vector<std::vector<LayerError>>(lists_.size())};
   const auto compare = [&](size_t index, std::span<const float> expected) {
     const auto isDead = [&](const auto &result) { return lastReaders[result.first] <= index; };
@@ -168,6 +181,8 @@ LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portV
            .canBeRaised = canBeRaised(*cut.lastOps[index], lists_[list])});
       std::erase_if(accumulated[list], isDead);
     }
+    if (errors.layers[0][index].canBeRaised)
+      roundings.emplace(index, errorsOfRounding(layers[index].shape, expected));
     std::erase_if(exact, isDead);
     exact[index].assign(expected.begin(), expected.end());
   };
@@ -178,6 +193,8 @@ LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portV
   const auto weigh = [&](size_t index, std::span<const float> gradient) {
     for (size_t list = 0; list < lists_.size(); ++list)
       errors.layers[list][index].effect = samples[list][index].effectOnPicture(gradient);
+    if (roundings.contains(index))
+      errors.layers[0][index].roundingEffect = roundings.at(index).effectOnPicture(gradient);
   };
   exact_.propagateBack(randomSigns(errors.exactOutputs, options.ranges), options.threads, weigh,
                        partOf(progress, kForwardShare, 1 - kForwardShare));

@@ -18,6 +18,9 @@ struct LayerError {
   double accumulatedDb;
   /// An estimate of the sum of the squared errors that its own error causes in the picture.
   double effect;
+  /// The part of that which its result's rounding to BF16 causes, and raising would leave. Only the
+  /// first list's layers that can be raised have it.
+  double roundingEffect;
   /// Whether `--precise` with its first node would change it.
   bool canBeRaised;
 
