@@ -115,6 +115,14 @@ void PortValues::decode(Backend &backend, std::span<const NamedInput> inputs,
     progress(0);
   failingAs(NPUVAE_BACKEND_FAILED, [&] { backend.decode(inputs_, outputs_, progress); });
 
+  for (const auto [input, output] : interface_.state) {
+    const std::span values = std::span(carried_).first(interface_.inputs[input].size());
+    read(output, values);
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
+                        interface_.outputs[output].name);
+  }
+
   // Nothing can fail from here on.
   for (const NamedOutput &output : outputs)
     std::visit([&](auto values) { read(indexOf(interface_.outputs, output.name), values); },

@@ -88,6 +88,8 @@ meta::ModelInterface findInterface(const fs::path &folder, const ops::OpList &li
   } else if (exists(manifest)) {
     logWarning(manifest.string() + " is damaged or not npuvae's, so the model is taken to be NCHW" +
                (interface.isSimple() ? "" : ", with float32 ports and no state"));
+  } else if (list.inputs.size() > 1 || list.outputs.size() > 1) {
+    logWarning(manifest.string() + " is absent, so the ports lose their names, types and state");
   }
   addState(interface, state);
   return interface;

@@ -26,7 +26,8 @@ PortFiles match(std::string_view role, const std::vector<Port> &ports,
   PortFiles files;
   for (const std::string &argument : arguments) {
     const std::optional<size_t> named = findNamed(ports, argument);
-    if (!named && passed.size() > 1)
+    // A mistyped name must not become part of a file's.
+    if (!named && (passed.size() > 1 || argument.find('=') < argument.find('/')))
       throw Error("\"{}\" names no {}; write NAME=FILE with one of {}", argument, role,
                   meta::listNames(ports, passed));
     const size_t index = named.value_or(passed.front());
