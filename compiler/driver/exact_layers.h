@@ -19,7 +19,7 @@ struct Layer {
   std::string kind;
   /// The name of the op that writes its result in the model's op list.
   std::string op;
-  /// Of its result, with the channels last.
+  /// Its result has this shape, with the channels last.
   Shape shape;
 };
 

@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 from harness import BACKENDS, compile_model, error_of, files_in, noise, npuvae, read_json, snr
-from models import DECODER_SNR, EXPORTS, ONE_LAYER_SNR
+from models import DECODER_SNR, EXPORTS, ONE_LAYER_SNR, op_types
 
 CONSTANTS = {
     "w": noise(8, 8, 3, 3, seed=1) / 8,
@@ -20,6 +20,8 @@ CONSTANTS = {
     "scale": np.float32(127.5),
     "black": np.float32(0),
     "white": np.float32(255),
+    "one": np.float32(1),
+    "minus_one": np.float32(-1),
     "zero": np.array([0]),
     "two": np.array([2]),
     "blocks": np.array([1, 2, 2, 2, 5, 6]),
@@ -105,6 +107,11 @@ CASES = {
         "(float[8,5] x) => (float[] y)",
         "t = Transpose(x) p = MatMul(t, m) y = Transpose(p)",
     ),
+    "vector times a matrix": ("(float[8] x) => (float[] y)", "y = MatMul(x, m)"),
+    "a row for each image": (
+        "(float[2,8] v, float[2,8,5,6] x) => (float[] p, float[] y)",
+        f"p = MatMul(v, m) y = {CONV}(x, w)",
+    ),
     "tokens": ("(float[2,5,8] x) => (float[] y)", "y = MatMul(x, m)"),
     "vector": (
         "(float[240] x) => (float[] y)",
@@ -136,6 +143,10 @@ CASES = {
         f"s = Div(f, scale) y = {CONV}(s, from_rgb)",
     ),
     "uint8 output": RECURRENT,
+    "two uint8 outputs": (
+        "(uint8[1,3,5,6] x) => (uint8[] y, uint8[] z)",
+        "f = Cast<to=1>(x) r = Relu(f) y = Cast<to=2>(r) c = Clip(f, black, scale) z = Cast<to=2>(c)",
+    ),
 }
 
 
@@ -296,6 +307,38 @@ def test_axes_of_one_name_are_fixed_together(options, tmp_path):
     model = write(tmp_path, "(float[n,8,h,v] a, float[n,h,v,8] b) => (float[] rgb)", TWO_OF_EACH[1])
     printed = npuvae("compile-model", model, "-o", tmp_path / "bundle", *options).stdout
     assert "1x8x5x6, 1x5x6x8 -> 1x3x5x6," in printed
+
+
+@pytest.mark.parametrize(
+    ("ending", "clips"),
+    [
+        ("l = Mul(x, scale) p = Add(l, scale) q = Clip(p, black, white)", 0),
+        ("c = Clip(x, minus_one, one) p = Add(c, one) q = Mul(scale, p)", 0),
+        ("c = Clip(x, black, one) q = Mul(c, white)", 0),
+        ("c = Clip(x, black, one) q = Mul(c, scale)", 1),
+    ],
+)
+def test_a_clip_that_the_host_does_anyway_is_dropped(ending, clips, tmp_path):
+    body = f"{ending} n = Round(q) y = Cast<to=2>(n)"
+    model = write(tmp_path, "(float[1,3,5,6] x) => (uint8[] y)", body)
+    bundle = compile_model(model, tmp_path / "bundle")
+    assert op_types(bundle).count("Clip") == clips
+    inputs, expected = oracle(model)
+    assert np.abs(run(bundle, inputs, ["y"])["y"].astype(int) - expected["y"]).max() <= 1
+
+
+def test_nothing_about_ports_goes_wrong_silently(tmp_path):
+    signature = "(float[1,8,5,6] past, float[1,8,5,6] x) => (float[] present, float[] y)"
+    model = write(tmp_path, signature, "s = Add(past, x) present = Mul(s, white) y = Relu(x)")
+    bundle = compile_model(model, tmp_path / "bundle", "--state", "past=present")
+    np.save(tmp_path / "x.npy", noise(1, 8, 5, 6))
+    command = ["run", bundle, "--input", "x.npy"]
+    assert "names no output" in error_of(*command, "-o", "typo=y.npy", cwd=tmp_path)
+    overflow = error_of(*command, "-o", "y.npy", "--repeat", 30, cwd=tmp_path)
+    assert "the state 'present' is no longer finite" in overflow
+    (bundle / "manifest.json").unlink()
+    log = npuvae("compile-model", bundle / "meta.json", "-o", tmp_path / "new").stderr
+    assert "the ports lose their names" in log
 
 
 def test_run_refuses_files_that_do_not_match_the_ports(tmp_path):

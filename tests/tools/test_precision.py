@@ -114,6 +114,30 @@ def test_a_bias_on_the_keys_costs_nothing(way, tmp_path):
     assert snr_of(tmp_path / "model.onnx", latent, tmp_path, way, "--precision", "plain") < 15
 
 
+def test_nor_does_the_bias_of_a_convolution_that_gives_the_keys(tmp_path):
+    body = """
+        c = Conv<pads=[1,1,1,1]>(x, wk, bk) kt = Reshape(c, flat)
+        r = Reshape(x, flat) t = Transpose<perm=[0,2,1]>(r) q = MatMul(t, wq) v = MatMul(t, wv)
+        s = MatMul(q, kt) p = Softmax<axis=-1>(s) y = MatMul(p, v)
+    """
+    weights = {"wq": noise(32, 32) / 32, "wk": noise(32, 32, 3, 3) / 17, "wv": (32, 32)}
+    bias = 100 * noise(32, seed=4)
+    model = write_model(tmp_path, body, (1, 32, 9, 10), bk=bias, flat=[1, 32, -1], **weights)
+    assert snr_of(model, noise(1, 32, 9, 10, seed=5), tmp_path, WAYS[0]) > 31
+
+
+def test_a_step_from_another_kernel_set_leaves_attention_streamed(tmp_path):
+    model = onnx.load(write_attention(tmp_path))
+    model.graph.node[-1].output[0] = "mixed"
+    model.graph.node.append(onnx.helper.make_node("Relu", ["mixed"], ["y"]))
+    onnx.save(model, tmp_path / "model.onnx")
+    latent = noise(1, 32, 9, 10)
+    for precision in ("plain", "full"):
+        options = ("--precision", precision)
+        assert snr_of(tmp_path / "model.onnx", latent, tmp_path, WAYS[1], *options) > 30
+        assert " attend " in npuvae("inspect", tmp_path / "b").stdout
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_huge_scores_give_a_finite_picture(way, tmp_path):
     """One key then wins, whatever the rounding, for all but a few queries."""
@@ -175,7 +199,7 @@ def test_a_raised_bundle_is_renewed_from_its_op_list(tmp_path):
     ("options", "cause"),
     [
         (["--precise", "absent"], "'absent' cannot be made precise: no layer has"),
-        (["--precise", "the activation"], "it is part of a relu layer"),
+        (["--precise", "the activation"], "it is part of the relu layer"),
         (["--precision", "high"], "high not in"),
         (["--min-psnr", "40"], "requires --input"),
         (["--input", "z.npy"], "requires --min-psnr"),
@@ -225,6 +249,21 @@ def test_check_ends_with_the_option_that_mends_most(tmp_path):
         float(re.search(r"PSNR: (\S+)", text)[1]) for text in (before, npuvae(*check).stdout)
     )
     assert 100 * (1 - 10 ** ((first - second) / 10)) == pytest.approx(int(share), abs=5)
+
+
+def test_advice_leaves_out_the_rounding_of_a_layers_result(tmp_path):
+    """The last layer's bias is large, so BF16 costs it about as much as its operands do."""
+    np.save(tmp_path / "z.npy", noise(1, 4, 12, 12))
+    model, bundle = EXPORTS / "taesd.onnx", tmp_path / "b"
+    check = ["check", model, bundle, "--input", tmp_path / "z.npy", "--per-layer"]
+    compile_model(model, bundle, "--input-shape", "1x4x12x12")
+    before = npuvae(*check).stdout
+    share, options = re.search(r"about (\d+)%.* add: (.*)\n$", before).groups()
+    compile_model(model, bundle, "--input-shape", "1x4x12x12", *shlex.split(options))
+    first, second = (
+        float(re.search(r"PSNR: (\S+)", text)[1]) for text in (before, npuvae(*check).stdout)
+    )
+    assert 100 * (1 - 10 ** ((first - second) / 10)) == pytest.approx(int(share), abs=15)
 
 
 def test_shares_are_those_of_errors_planted_one_at_a_time(tmp_path):

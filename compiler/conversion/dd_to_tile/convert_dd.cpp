@@ -43,7 +43,7 @@ GridType gridFor(Value tensor, bool isRightOperand = false) {
 
 /// The channels that an op computes; its result may list more.
 int64_t computedChannels(mlir::Operation *op) {
-  if (llvm::isa<dd::ConvOp, dd::MatMulOp>(op))
+  if (compiler::isWeightedSum(op))
     return WeightShape::of(op->getOperand(1)).outputs;
   if (auto product = llvm::dyn_cast<dd::ActMatmulOp>(op)) {
     const GridType other = gridFor(product.getRhs());
@@ -216,12 +216,13 @@ private:
     const Value table = tableFor(op, input);
     const GridType result = gridFor(op->getResult(0));
     const int64_t channels = computedChannels(op);
-    const bool resizes = llvm::isa<dd::ConvOp, dd::UpsampleOp, dd::DepthToSpaceOp>(op);
+    const bool resizes = op->hasTrait<compiler::NeedsImage>();
     const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
     const auto compute = [&](GridType type) {
       return sweep(type, channels, [&] { buildBody(op, input, other, table); });
     };
-    const bool loads = !resizes && !llvm::isa<dd::MatMulOp, dd::ActMatmulOp, dd::SoftmaxOp>(op);
+    const bool loads =
+        !resizes && !op->hasTrait<compiler::Multiplies>() && !llvm::isa<dd::SoftmaxOp>(op);
     const bool splitsBlocks = result.isSplit() && result.getFormat() != Format::Bf16;
     const auto encodesItself = [&](mlir::Operation *user) { return splitsBlocks || unfolds(user); };
     const bool isReadUnencoded = llvm::any_of(op->getUsers(), encodesItself);

@@ -15,9 +15,9 @@ public:
   /// Whether the input must be sliced, rather than read in place with a border.
   bool slicesInput() const;
   schedule::Slicing slicing() const { return {down_.slices, across_.slices, copies_}; }
-  /// Of the input, before it is sliced. The last band may reach past the real ones.
+  /// Counts the input's planes before it is sliced. The last band may reach past the real ones.
   int64_t inputPlanes() const { return bands_ * bandInputPlanes_; }
-  /// Of the result; 0 if there is one band only.
+  /// Counts the result's planes in one band, or is 0 if there is only one band.
   int64_t bandPlanes() const;
 
   /// [outputs, tap rows, tap columns, a band's depth]

@@ -25,7 +25,7 @@ constexpr int64_t kBlockedChannelMultiple = 16;
 
 /// The format in which an op reads this operand, before any padding.
 TensorType formatReadBy(mlir::OpOperand &use) {
-  DType dtype = llvm::isa<ConvOp, LinearOp, MatMulOp>(use.getOwner()) ? DType::Bfp16 : DType::Bf16;
+  DType dtype = use.getOwner()->hasTrait<compiler::Multiplies>() ? DType::Bfp16 : DType::Bf16;
   auto product = llvm::dyn_cast<MatMulOp>(use.getOwner());
   if (product && use.getOperandNumber() == 1 && !product.getTransposeRhs())
     dtype = DType::Bfp16Transposed;
@@ -54,7 +54,7 @@ TensorType formatWrittenBy(mlir::Operation *op, bool canWriteBlocks) {
       return other.*member == wanted.front().*member;
     });
   };
-  if (!llvm::isa<ConvOp, UpsampleOp, DepthToSpaceOp>(op) && allAgreeOn(&TensorType::shape)) {
+  if (!op->hasTrait<compiler::NeedsImage>() && allAgreeOn(&TensorType::shape)) {
     format.shape = wanted.front().shape;
     if (canWriteBlocks && allAgreeOn(&TensorType::dtype) && allAgreeOn(&TensorType::isSplit))
       format = wanted.front();

@@ -24,7 +24,7 @@ std::vector<T> elementsOf(mlir::Value constant) {
   return elements;
 }
 
-/// Of an F32 or BF16 constant.
+/// The constant is F32 or BF16.
 std::vector<float> floatsOf(mlir::Value constant) {
   if (dd::toTensorType(constant.getType()).dtype == ops::DType::F32)
     return elementsOf<float>(constant);

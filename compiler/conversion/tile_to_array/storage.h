@@ -38,7 +38,7 @@ private:
     int64_t offset;
   };
 
-  /// Of the inputs and outputs.
+  /// Only inputs and outputs have a place here.
   llvm::DenseMap<mlir::Value, Place> places_;
   array::ProgramOp program_;
   array::BufferOp lastDeclared_;

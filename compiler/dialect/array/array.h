@@ -35,7 +35,7 @@ struct KernelInfo {
 const KernelInfo *findKernel(llvm::StringRef name);
 const KernelInfo *findKernel(core::Opcode opcode);
 
-/// Of each buffer within its host buffer.
+/// Each buffer starts at a multiple of this within its host buffer.
 constexpr int64_t kBufferAlignment = 64;
 
 } // namespace npuvae::array

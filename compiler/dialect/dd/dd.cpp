@@ -13,7 +13,7 @@ namespace npuvae::dd {
 namespace {
 
 size_t constantCount(mlir::Operation *op) {
-  return llvm::isa<AffineOp, GroupNormOp, ConvOp, MatMulOp>(op) ? 2 : 0;
+  return op->hasTrait<compiler::HasParameters>() ? 2 : 0;
 }
 
 llvm::SmallVector<ops::TensorType> tensorTypes(mlir::OperandRange values) {

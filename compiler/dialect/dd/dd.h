@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/support/op_traits.h"
 #include "compiler/support/pointwise.h"
 #include "ops/conv_geometry.h"
 

@@ -1,4 +1,5 @@
 include "compiler/support/conv_attributes.td"
+include "compiler/support/op_traits.td"
 include "compiler/support/pointwise.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributes.td"
@@ -56,7 +57,8 @@ def Dd_ConstantOp : Op<Dd_Dialect, "constant", [Pure]> {
 }
 
 // Activations come first among the operands, then the constants.
-class Dd_Op<string mnemonic> : Op<Dd_Dialect, mnemonic, [Pure]> {
+class Dd_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Dd_Dialect, mnemonic, !listconcat(traits, [Pure])> {
   let results = (outs Dd_Activation:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
@@ -65,14 +67,16 @@ class Dd_Op<string mnemonic> : Op<Dd_Dialect, mnemonic, [Pure]> {
   }];
 }
 
-class Dd_UnaryOp<string mnemonic, string meaning> : Dd_Op<mnemonic> {
+class Dd_UnaryOp<string mnemonic, string meaning, list<Trait> traits = []>
+    : Dd_Op<mnemonic, traits> {
   let summary = meaning;
   let arguments = (ins Dd_Bf16Tensor:$input);
 }
 
 def Dd_ConvertOp : Dd_UnaryOp<"convert", "BF16_to_BFP16">;
 def Dd_SoftmaxOp : Dd_UnaryOp<"softmax", "Softmax_noqdq, over the channels">;
-def Dd_UpsampleOp : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2">;
+def Dd_UpsampleOp
+    : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2", [NeedsImage]>;
 
 def Dd_PointwiseOp : Dd_Op<"pointwise"> {
   let summary = "A function of each element. SiLU only converts after a group_norm with silu.";
@@ -82,12 +86,12 @@ def Dd_PointwiseOp : Dd_Op<"pointwise"> {
   let extraClassDeclaration = PointwiseMethods;
 }
 
-def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space"> {
+def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space", [NeedsImage]> {
   let summary = "DepthToSpace_noqdq: channels are [row][column][channel] of a block; may crop";
   let arguments = (ins Dd_Bf16Tensor:$input, I64Attr:$block_height, I64Attr:$block_width);
 }
 
-def Dd_AffineOp : Dd_Op<"affine"> {
+def Dd_AffineOp : Dd_Op<"affine", [HasParameters]> {
   let summary = "Affine_noqdq: input * scale + shift, per channel";
   let arguments = (ins Dd_Bf16Tensor:$input, Dd_F32Tensor:$scale, Dd_F32Tensor:$shift);
 }
@@ -99,25 +103,25 @@ def Dd_BinaryOp : Dd_Op<"binary"> {
   let extraClassDeclaration = BinaryMethods;
 }
 
-def Dd_GroupNormOp : Dd_Op<"group_norm"> {
+def Dd_GroupNormOp : Dd_Op<"group_norm", [HasParameters]> {
   let summary = "GroupNorm_noqdq, optionally followed by SiLU";
   let arguments = (ins Dd_Bf16Tensor:$input, Dd_FloatTensor:$gamma, Dd_FloatTensor:$beta,
                        I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu);
 }
 
-def Dd_ConvOp : Dd_Op<"conv"> {
+def Dd_ConvOp : Dd_Op<"conv", [Multiplies, HasParameters, NeedsImage]> {
   let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel with no attributes";
   let arguments = !con((ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias),
                        ConvAttributes);
 }
 
-def Dd_MatMulOp : Dd_Op<"matmul"> {
+def Dd_MatMulOp : Dd_Op<"matmul", [Multiplies, HasParameters]> {
   let summary = "MatMul_noqdq, or MatMul_Transpose_noqdq for a bfp16t result";
   let arguments = (ins Dd_Bfp16Tensor:$input, Dd_Bfp16TransposedTensor:$weights,
                        Dd_F32Tensor:$bias);
 }
 
-def Dd_ActMatmulOp : Dd_Op<"act_matmul"> {
+def Dd_ActMatmulOp : Dd_Op<"act_matmul", [Multiplies]> {
   let summary = "ActMatmul_noqdq: sums along the axis that the blocks of each operand run along";
   let arguments = (ins Dd_Bfp16Tensor:$lhs, Dd_BlockTensor:$rhs);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/support/array.h"
+#include "compiler/support/op_traits.h"
 #include "compiler/support/pointwise.h"
 #include "ops/conv_geometry.h"
 

@@ -1,4 +1,5 @@
 include "compiler/support/conv_attributes.td"
+include "compiler/support/op_traits.td"
 include "compiler/support/pointwise.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/OpBase.td"
@@ -33,14 +34,14 @@ class Nn_Op<string mnemonic, list<Trait> traits = []>
 }
 
 class Nn_UnaryOp<string mnemonic, string meaning, dag attributes = (ins)>
-    : Nn_Op<mnemonic, [SameOperandsAndResultType]> {
+    : Nn_Op<mnemonic, [SameOperandsAndResultType, KeepsOrder]> {
   let summary = meaning;
   let arguments = !con((ins Nn_Tensor:$input), attributes);
   let assemblyFormat = "$input attr-dict `:` type($result)";
   let hasVerifier = 0;
 }
 
-class Nn_BinaryOp<string mnemonic, string meaning> : Nn_Op<mnemonic> {
+class Nn_BinaryOp<string mnemonic, string meaning> : Nn_Op<mnemonic, [KeepsOrder]> {
   let summary = meaning # ", with NumPy's broadcasting";
   let arguments = (ins Nn_Tensor:$lhs, Nn_Tensor:$rhs);
   let extraClassDefinition = [{
@@ -56,7 +57,7 @@ def Nn_ConstantOp : Nn_Op<"constant", [AllTypesMatch<["value", "result"]>]> {
   let assemblyFormat = "$value attr-dict";
 }
 
-def Nn_ReshapeOp : Nn_Op<"reshape"> {
+def Nn_ReshapeOp : Nn_Op<"reshape", [KeepsOrder]> {
   let summary = "The same elements in the same row-major order";
   let arguments = (ins Nn_Tensor:$input);
 }
@@ -99,7 +100,7 @@ def Nn_MeanOp : Nn_Op<"mean"> {
   let arguments = (ins Nn_Tensor:$input);
 }
 
-def Nn_ConvOp : Nn_Op<"conv"> {
+def Nn_ConvOp : Nn_Op<"conv", [Multiplies, HasParameters, NeedsImage]> {
   let summary = "Convolution of a channels-last image";
   let description = [{
     The weights are `[out, in / groups, height, width]`, as ONNX stores them.
@@ -107,7 +108,7 @@ def Nn_ConvOp : Nn_Op<"conv"> {
   let arguments = !con((ins Nn_Image:$input, Nn_Image:$weights, Nn_Vector:$bias), ConvAttributes);
 }
 
-def Nn_DepthToSpaceOp : Nn_Op<"depth_to_space"> {
+def Nn_DepthToSpaceOp : Nn_Op<"depth_to_space", [NeedsImage]> {
   let summary = "Makes a block of pixels from each pixel of a channels-last image";
   let description = [{
     A pixel's channels are `[row][column][channel]`, or `[channel][row][column]` with
@@ -118,18 +119,18 @@ def Nn_DepthToSpaceOp : Nn_Op<"depth_to_space"> {
   let results = (outs Nn_Image:$result);
 }
 
-def Nn_UpsampleOp : Nn_Op<"upsample"> {
+def Nn_UpsampleOp : Nn_Op<"upsample", [NeedsImage]> {
   let summary = "Repeats each pixel of a channels-last image until it fills the result";
   let arguments = (ins Nn_Image:$input);
   let results = (outs Nn_Image:$result);
 }
 
-def Nn_MatMulOp : Nn_Op<"matmul"> {
+def Nn_MatMulOp : Nn_Op<"matmul", [Multiplies]> {
   let summary = "Matrix product on the last two axes; the others broadcast";
   let arguments = (ins Nn_Tensor:$lhs, Nn_Tensor:$rhs, UnitAttr:$transpose_rhs);
 }
 
-def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
+def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported", [KeepsOrder]> {
   let summary = "Stands where a node cannot be compiled";
   let description = [{
     It lets the later passes look at the rest of the model, so that one error can list every such
@@ -145,7 +146,8 @@ def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported"> {
 // Layers: what the passes make of the primitives. Channels are last.
 
 class Nn_PerChannelOp<string mnemonic, string meaning, dag attributes = (ins)>
-    : Nn_Op<mnemonic, [AllTypesMatch<["input", "result"]>, AllTypesMatch<["scale", "shift"]>]> {
+    : Nn_Op<mnemonic, [HasParameters, AllTypesMatch<["input", "result"]>,
+                       AllTypesMatch<["scale", "shift"]>]> {
   let summary = meaning;
   let arguments =
       !con((ins Nn_ImageOrTokens:$input, Nn_Vector:$scale, Nn_Vector:$shift), attributes);
@@ -157,7 +159,7 @@ def Nn_GroupNormOp
     : Nn_PerChannelOp<"group_norm", "Normalises groups of channels, scales, shifts, then SiLU if set",
                       (ins I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu)>;
 
-def Nn_LinearOp : Nn_Op<"linear"> {
+def Nn_LinearOp : Nn_Op<"linear", [Multiplies, HasParameters]> {
   let summary = "A projection of the channels by weights [out, in], plus a bias";
   let arguments = (ins Nn_ImageOrTokens:$input, Nn_Matrix:$weights, Nn_Vector:$bias);
 }

@@ -80,7 +80,7 @@ std::optional<compiler::PictureSize>
 findEnlargement(mlir::ModuleOp module, compiler::PictureSize latent, bool takesLargest) {
   std::optional<compiler::PictureSize> enlargement = {{1, 1}};
   const mlir::WalkResult walk = module.walk([&](mlir::Operation *op) {
-    if (llvm::isa<nn::ConvOp, nn::UpsampleOp, nn::DepthToSpaceOp>(op)) {
+    if (op->hasTrait<compiler::NeedsImage>()) {
       const Shape image = nn::shapeOf(op->getResult(0));
       const compiler::PictureSize factor{ceilDiv(image[2], latent.width),
                                          ceilDiv(image[1], latent.height)};

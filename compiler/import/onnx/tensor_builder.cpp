@@ -122,6 +122,8 @@ Tensor TensorBuilder::scale(const Tensor &tensor, float factor) {
 }
 
 Tensor TensorBuilder::matMul(const Tensor &left, const Tensor &right) {
+  if (shapeOf(left).size() == 1 && shapeOf(right).size() == 2)
+    return reshape(matMul(reshape(left, {1, shapeOf(left)[0]}), right), {shapeOf(right)[1]});
   const std::optional<Shape> shape = nn::matMulShape(shapeOf(left), shapeOf(right));
   if (!shape)
     throw Error("shapes {} and {} have no matrix product", shapeOf(left), shapeOf(right));

@@ -27,8 +27,10 @@ std::vector<float> knownMeansOf(mlir::Value value) {
 
 void centerKeys(MatMulOp scores) {
   mlir::Operation *keys = scores.getRhs().getDefiningOp();
-  if (!llvm::isa_and_present<LinearOp, AffineOp>(keys) || !hasConstantParameters(keys) ||
-      !keys->hasOneUse())
+  while (llvm::isa_and_present<ReshapeOp>(keys) && keys->hasOneUse())
+    keys = keys->getOperand(0).getDefiningOp();
+  // A norm may apply SiLU after its shift.
+  if (!hasConstantParameters(keys) || llvm::isa<GroupNormOp>(keys) || !keys->hasOneUse())
     return;
   const Shape channels = shapeOf(keys->getOperand(2));
   std::vector<float> bias(channels[0]);

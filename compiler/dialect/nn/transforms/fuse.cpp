@@ -110,7 +110,7 @@ LogicalResult foldSiluIntoGroupNorm(PointwiseOp silu, PatternRewriter &rewriter)
 LogicalResult narrowProjection(SliceOp slice, PatternRewriter &rewriter) {
   mlir::Operation *layer = slice.getInput().getDefiningOp();
   const Shape shape = shapeOf(slice);
-  if (!llvm::isa_and_present<ConvOp, LinearOp>(layer) || !hasConstantParameters(layer) ||
+  if (!compiler::isWeightedSum(layer) || !hasConstantParameters(layer) ||
       slice.getAxis() != shape.size() - 1)
     return rewriter.notifyMatchFailure(slice, "it does not select channels of a projection");
   if (auto conv = llvm::dyn_cast<ConvOp>(layer); conv && geometryOf(conv).groups != 1)

@@ -18,7 +18,8 @@ InputStorage asTokens(const Shape &shape) {
   return inOrder({batch, elementCount(shape) / batch / channels, channels});
 }
 
-/// Of [batch, channels, pixels...]. Any axes before the last two of the pixels join the rows.
+/// The shape is [batch, channels, pixels...]. Any axes before the last two of the pixels join the
+/// rows.
 InputStorage channelsFirst(const Shape &shape) {
   const int64_t batch = shape[0], channels = shape[1];
   const int64_t pixels = elementCount(shape) / batch / channels;
@@ -29,9 +30,7 @@ InputStorage channelsFirst(const Shape &shape) {
 
 /// Whether each element of the result comes from the same place in its operands.
 bool keepsOrder(mlir::Operation *op) {
-  return op->getNumResults() == 1 &&
-         llvm::isa<ReshapeOp, AddOp, MulOp, PointwiseOp, PowOp, NormalizeOp, SoftmaxOp, RoundOp,
-                   ToUint8Op, UnsupportedOp>(op);
+  return op->getNumResults() == 1 && op->hasTrait<compiler::KeepsOrder>();
 }
 
 /// Spreads the storage that a layer needs to all the tensors that hold the same elements.
@@ -95,7 +94,7 @@ InputStorage preferOwnAxes(const Shape &shape, const InputStorage &demand) {
 std::vector<InputStorage> chooseInputStorage(mlir::func::FuncOp function) {
   Demands demands;
   for (mlir::Operation &op : function.front()) {
-    const bool isImageOp = llvm::isa<ConvOp, UpsampleOp, DepthToSpaceOp>(op);
+    const bool isImageOp = op.hasTrait<compiler::NeedsImage>();
     if (isImageOp || (llvm::isa<MatMulOp>(op) && isConstant(op.getOperand(1))))
       for (const mlir::Value value : {op.getOperand(0), mlir::Value(op.getResult(0))})
         demands.add(value, isImageOp ? inOrder(shapeOf(value)) : asTokens(shapeOf(value)));
@@ -106,6 +105,14 @@ std::vector<InputStorage> chooseInputStorage(mlir::func::FuncOp function) {
     demands.add(input, shape.size() > 2 ? channelsFirst(shape) : asTokens(shape));
     storages.push_back(preferOwnAxes(shape, demands.on(input)));
   }
+  // A matrix with a row for each image of the other inputs shares their batch.
+  int64_t batch = 1;
+  for (const InputStorage &storage : storages)
+    batch = std::max(batch, storage.shape.front());
+  for (auto [input, storage] : llvm::zip(function.getArguments(), storages))
+    if (const Shape shape = shapeOf(input);
+        shape.size() == 2 && storage.shape == Shape{1, batch, shape.back()})
+      storage.shape = {batch, 1, shape.back()};
   return storages;
 }
 

@@ -23,7 +23,7 @@ inline mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *sec
 
 /// Whether the op has the operands (input, constant, constant), as every layer with weights does.
 inline bool hasConstantParameters(mlir::Operation *op) {
-  return llvm::isa_and_present<ConvOp, LinearOp, GroupNormOp, AffineOp>(op) &&
+  return op && op->hasTrait<compiler::HasParameters>() &&
          llvm::all_of(op->getOperands().drop_front(), isConstant);
 }
 

@@ -28,7 +28,7 @@ struct Placement {
 
   int64_t batch() const { return shapeOf(storage).front(); }
   int64_t channels() const { return shapeOf(storage).back(); }
-  /// Of one image in the batch.
+  /// Counts one image, not the whole batch.
   int64_t pixels() const { return elementCount(shape) / batch() / channels(); }
   Shape tokensShape() const { return {batch(), pixels(), channels()}; }
 
@@ -56,7 +56,7 @@ struct Placement {
   struct ChannelRange {
     int64_t first;
     int64_t count;
-    /// Of the slice, in storage that holds only those channels.
+    /// This views the slice in storage that holds only those channels.
     View view;
   };
 

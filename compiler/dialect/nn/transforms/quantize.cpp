@@ -22,7 +22,7 @@ constexpr int64_t kPaddedChannels = 32;
 constexpr double kNearlyFree = 0.02;
 
 bool isProduct(Operation *op) {
-  return llvm::isa<ConvOp, LinearOp, MatMulOp>(op);
+  return op->hasTrait<compiler::Multiplies>();
 }
 
 void mark(Operation *op, llvm::StringRef attribute) {
@@ -63,9 +63,11 @@ void raiseFirstProducts(mlir::Block &body) {
   double budget = 0;
   for (Operation &op : body)
     budget += isProduct(&op) ? kNearlyFree * multiplyAddsOf(&op) : 0;
-  for (Operation *product : findFirstProducts(body))
-    if ((budget -= kProductsWhenSplit * multiplyAddsOf(product)) >= 0)
+  for (Operation *product : findFirstProducts(body)) {
+    budget -= kProductsWhenSplit * multiplyAddsOf(product);
+    if (budget >= 0)
       mark(product, kSplitOperands);
+  }
 }
 
 /// The product whose result is a softmax's scores and nothing else, or null.
@@ -77,7 +79,7 @@ Operation *scoresOf(Operation *op) {
 /// Whether all its readers split it into blocks themselves, so that they gain by its low part.
 bool feedsOnlySplitProducts(mlir::Value value) {
   return !value.use_empty() && llvm::all_of(value.getUsers(), [](Operation *user) {
-    return llvm::isa<ConvOp, LinearOp>(user) && user->hasAttr(kSplitOperands);
+    return compiler::isWeightedSum(user) && user->hasAttr(kSplitOperands);
   });
 }
 
@@ -109,7 +111,7 @@ struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
     mlir::InFlightDiagnostic error = mlir::emitError(mlir::UnknownLoc::get(&getContext()));
     error << "'" << node << "' cannot be made precise: ";
     if (!layers.empty())
-      error << "it is part of a " << compiler::kindOf(layers.back())
+      error << "it is part of the " << compiler::kindOf(layers.back())
             << " layer, and only convolutions, projections and attention have coarse operands";
     else
       error
