@@ -13,13 +13,13 @@ struct Register {
   device::Tile tile;
   /// The byte offset, the descriptor, the lock, or the channel, counting S2MM before MM2S.
   int index;
-  /// Of a descriptor.
+  /// Only a descriptor has several words.
   int word = 0;
 
   /// Throws for an address that npuvae has no use for, such as a route's.
   static Register at(uint32_t address);
 
-  /// Of a control, queue or status register.
+  /// Only a control, queue or status register has a channel.
   Channel channel() const;
 };
 

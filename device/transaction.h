@@ -84,7 +84,7 @@ public:
   explicit TransactionReader(std::span<const std::byte> stream);
 
   bool atEnd() const { return remaining_ == 0; }
-  /// Of the instruction that next() will return.
+  /// The instruction that next() will return starts here.
   int64_t byteOffset() const { return offset_; }
   Instruction next();
 

@@ -116,7 +116,7 @@ struct Tensor {
     return {reinterpret_cast<const T *>(data.data()), data.size() / sizeof(T)};
   }
 
-  /// Of a BFP16 constant: 0 is the high part and 1 the low one.
+  /// The tensor is a BFP16 constant. Part 0 is the high one, and 1 the low one.
   std::span<const Bfp16Block> blocks(int64_t part) const {
     const size_t count = elements<Bfp16Block>().size() / type.parts();
     return elements<Bfp16Block>().subspan(part * count, count);

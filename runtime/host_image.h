@@ -42,7 +42,7 @@ private:
 
   int64_t batch_;
   std::vector<Port> ports_;
-  /// Of all the dense tensors.
+  /// Counts the values of all the dense tensors together.
   int64_t values_ = 0;
 };
 

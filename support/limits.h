@@ -5,19 +5,19 @@
 
 namespace npuvae::limits {
 
-/// Of an ONNX graph, and of an op list.
+/// This bounds an ONNX graph and an op list alike.
 constexpr int64_t kNodes = 20'000;
 constexpr int64_t kSubgraphs = 256;
 constexpr int64_t kRank = 8;
-/// Of the inputs, and of the outputs.
+/// A model may have this many inputs, and as many outputs.
 constexpr int64_t kPorts = 256;
-/// Of each axis of a model's input.
+/// This bounds each axis of a model's input.
 constexpr int64_t kInputExtent = 1 << 20;
 /// Keeps every size and offset far inside 64 bits.
 constexpr double kTensorElements = 0x1p48;
-/// Of a constant whose elements are held one by one.
+/// This bounds a constant whose elements are held one by one.
 constexpr int64_t kConstantElements = 1 << 27;
-/// Of a list of integers, such as a shape or indices.
+/// This bounds a list of integers, such as a shape or indices.
 constexpr int64_t kListElements = 4096;
 
 } // namespace npuvae::limits

@@ -29,7 +29,7 @@ struct Port {
   std::string name;
   Shape shape;
   Layout layout = Layout::ChannelsLast;
-  /// Of the op list's tensor.
+  /// The port's tensor in the op list has this shape.
   Shape storedShape;
   /// Where each element lies in that tensor.
   View view;

@@ -8,12 +8,12 @@
 
 namespace npuvae::meta {
 
-/// Of each tensor of a problem or a case.
+/// No tensor of a problem or a case may be larger.
 constexpr double kMaxConvElements = 0x1p31;
 
 struct ConvProblem {
   ops::ConvGeometry geometry;
-  /// Of the input.
+  /// These are the input's extents.
   int64_t height;
   int64_t width;
 

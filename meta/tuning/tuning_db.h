@@ -27,7 +27,7 @@ struct TunedAlgorithm {
 struct TuningRecord {
   std::string problem;
   std::string device;
-  /// Of the code that was timed, as NUMBER or OVERLAY.NUMBER. A record with another number is
+  /// Names the code that was timed, as NUMBER or OVERLAY.NUMBER. A record with another number is
   /// stale. One for another overlay is not, since most changes to that leave the ranking alone.
   std::string revision;
   /// The fastest first. Never empty.

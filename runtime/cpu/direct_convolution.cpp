@@ -100,7 +100,7 @@ private:
   const DirectStage &stage_;
   const ops::ConvGeometry &geometry_;
   const Addresses &addresses_;
-  /// Of one group.
+  /// Each group is one such product.
   PackedShape product_;
   int64_t pixelsPerTask_;
 };

@@ -70,7 +70,7 @@ using Step = std::variant<step::Scale, ops::Pointwise, step::Softmax, step::Bina
 struct Enlargement {
   ops::DepthToSpace block;
   int64_t storedWidth;
-  /// Of the enlarged image.
+  /// This is the width after enlarging.
   int64_t width;
   int64_t channels;
   /// Otherwise each pixel of a block has channels of its own.
@@ -138,7 +138,7 @@ struct SpreadStage {
 /// Transforms a convolution's weights. The result is 14 times their size, so it is not kept.
 struct FilterStage {
   BufferId weights;
-  /// Of each weight.
+  /// A weight has two parts if it is split, and one otherwise.
   int64_t parts;
   Packed result;
 };

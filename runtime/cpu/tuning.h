@@ -8,7 +8,7 @@
 
 namespace npuvae::cpu {
 
-/// Of a few decodes, since the first also pays for touching the memory.
+/// Times a few decodes, since the first also pays for touching the memory.
 double shortestMilliseconds(runtime::Backend &backend, std::span<const Bf16> input,
                             std::span<Bf16> output);
 

@@ -11,7 +11,7 @@ public:
   Firmware(std::span<const std::byte> stream, ArrayState &array);
 
   bool finished() const { return !pending_; }
-  /// Of the pending instruction, or the stream's size.
+  /// The pending instruction starts here. At the end, it is the stream's size.
   int64_t byteOffset() const { return offset_; }
   /// Needs an unfinished stream.
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() throws

@@ -38,7 +38,7 @@ std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
                                              PixelRange range);
 
 struct Fidelity {
-  /// Of both pictures clipped to the range, with the range as the peak.
+  /// Both pictures are clipped to the range first, and the range's width is the peak.
   double psnrDb;
   /// These two are of the values as they are.
   double snrDb;

@@ -27,7 +27,7 @@ struct DeviceFigures {
   int64_t scratchBytes;
   int64_t instructionBytes;
   int64_t weightBytes;
-  /// Of each run.
+  /// There is one for each run.
   std::vector<std::string> kernelSets;
 
   /// For each image, with the one that leads to the next image.
@@ -37,7 +37,7 @@ struct DeviceFigures {
 struct LayerReport {
   std::string bundle;
   int64_t batch;
-  /// Of a bundle for the cpu alone, the ops of its list.
+  /// A bundle for the cpu alone has the ops of its list as layers.
   device::LayerMap map;
   std::optional<DeviceFigures> device;
   std::string whyNoDevice;

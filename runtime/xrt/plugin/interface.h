@@ -16,7 +16,7 @@ using Failure = const char *;
 using OnName = void (*)(void *context, const char *name);
 
 struct Functions {
-  /// Of the XRT that is loaded.
+  /// Gives the version of the XRT that is loaded.
   void (*version)(unsigned *major, unsigned *minor);
   /// Gives each device's PCI address, in the order of their numbers.
   Failure (*listDevices)(OnName onName, void *context);
