@@ -1,5 +1,6 @@
-"""Encodes test pictures with the trained VAEs, as MODEL_PICTURE.npy. It needs samples/requirements.txt.
+"""Encodes test pictures with the trained VAEs, as MODEL_PICTURE.npy.
 
+It needs the packages of samples/requirements.txt.
 `make_latents.py tests/tools/latents 128x128` writes those that the tests use.
 """
 

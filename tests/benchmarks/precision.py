@@ -1,4 +1,4 @@
-"""Prints, in Markdown, what each precision gives for some latents of one size, and what it costs."""
+"""Prints, in Markdown, what each precision gives for latents of one size, and what it costs."""
 
 import argparse
 import shlex
@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-
 from decode import HERE, decibels
 from run_peer import load_onnx_runtime
 from schedule import summarize

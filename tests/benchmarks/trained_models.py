@@ -1,4 +1,4 @@
-"""Writes the decoder of a published Stable Diffusion VAE as ONNX with dynamic axes, without PyTorch.
+"""Writes a published Stable Diffusion decoder as ONNX with dynamic axes, without PyTorch.
 
 It fills the graph that PyTorch has exported for that architecture with the trained weights.
 """

@@ -145,7 +145,8 @@ CASES = {
     "uint8 output": RECURRENT,
     "two uint8 outputs": (
         "(uint8[1,3,5,6] x) => (uint8[] y, uint8[] z)",
-        "f = Cast<to=1>(x) r = Relu(f) y = Cast<to=2>(r) c = Clip(f, black, scale) z = Cast<to=2>(c)",
+        "f = Cast<to=1>(x) r = Relu(f) y = Cast<to=2>(r) "
+        "c = Clip(f, black, scale) z = Cast<to=2>(c)",
     ),
 }
 

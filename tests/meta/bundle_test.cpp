@@ -142,7 +142,8 @@ TEST_F(BundleTest, RefusesToTakeTheNameOfAUsersFile) {
 TEST_F(BundleTest, OpeningCompletesAnUpdateThatWasKilled) {
   writeBundle(bundle, withStreams(3));
   BundleContents next = withStreams(1);
-  next.device.value().weights = Bytes(5);
+  if (next.device)
+    next.device->weights = Bytes(5);
   writeBundle(bundle / ".npuvae-update", next);
   fs::rename(bundle / ".npuvae-update/weights.bin", bundle / "weights.bin");
   EXPECT_TRUE(Bundle(bundle).loadDeviceProgram() == next.device);

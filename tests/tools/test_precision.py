@@ -225,7 +225,8 @@ def write_chain(folder, outlier):
     weights["w1"][0] *= outlier
     weights["w2"][:, 0] /= outlier
     body = " ".join(
-        f"[conv{i}] c{i} = Conv<pads=[1,1,1,1]>({f'r{i - 1}' if i else 'x'}, w{i}) r{i} = LeakyRelu<alpha=0.5>(c{i})"
+        f"[conv{i}] c{i} = Conv<pads=[1,1,1,1]>({f'r{i - 1}' if i else 'x'}, w{i}) "
+        f"r{i} = LeakyRelu<alpha=0.5>(c{i})"
         for i in range(5)
     )
     model = onnx.load(

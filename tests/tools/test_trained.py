@@ -1,6 +1,6 @@
 """The published Stable Diffusion decoders against ONNX Runtime, at 128x128.
 
-Random weights hide most of what rounding costs. make_latents.py in tests/benchmarks wrote the latents.
+Random weights hide most of what rounding costs. tests/benchmarks/make_latents.py wrote the latents.
 """
 
 import re
@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trained_models
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
-import trained_models
 from harness import compile_model, decode, npuvae, onnx_runtime, psnr
 
 LATENTS = Path(__file__).parent / "latents"
 PICTURES = ["astronaut", "coffee", "poster"]
-# A picture this small is all detail, so every decoder loses some dB on it. These floors lie 1 to 2 dB
-# below what was measured, and each is far above what `plain` gives.
+# A picture this small is all detail, so every decoder loses some dB on it. These floors lie 1 to
+# 2 dB below what was measured, and each is far above what `plain` gives.
 LEAST_PSNR = {
     "sd": {"standard": [49.5, 51, 47.5], "full": [57, 58, 55]},
     "sdxl": {"standard": [43, 48, 43], "full": [49.5, 54, 49]},

@@ -175,7 +175,7 @@ private:
         .Case([&](dd::DepthToSpaceOp shuffle) {
           add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
         })
-        .Case([&](dd::ActMatmulOp matmul) { add<MultiplyOp>(input, other); })
+        .Case([&](dd::ActMatmulOp) { add<MultiplyOp>(input, other); })
         .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
         .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
         .Case([&](dd::ConvertOp) { load(); })

@@ -12,7 +12,7 @@ public:
 
   void writeTile(const TileScript &tile) const override {
     startSoftmax(tile, memory_);
-    scanAllPlanes(tile, [&](Index from, Index lows, Index number, Index channels) {
+    scanAllPlanes(tile, [&](Index from, Index, Index number, Index channels) {
       tile.call(Opcode::RaisePeaks, {peaksOf(number), from, channels});
     });
     scanAllPlanes(tile, [&](Index from, Index lows, Index number, Index channels) {
