@@ -139,7 +139,8 @@ func.func @long_rows_to_regrid(%x: !image) -> !tokens {
 // Four cores share the moments while they gather them, but each must hold all to merge them.
 !grid = !tile.grid<32 by 32, 8192 bf16>
 !moments = !tile.moments<32 by 32, 8192>
-func.func @many_moments(%x: !grid, %gamma: tensor<8192xbf16>) -> !grid {
+func.func @many_moments(%x: !grid) -> !grid {
+  %gamma = dd.constant "gamma" dense<0> : tensor<16384xi8> -> tensor<8192xbf16>
   %y, %m = tile.sweep channels 8192 tiling <rows = 1, width = 32, planes = 4> -> (!grid, !moments) {
     %0 = tile.load %x : !grid
   }
@@ -147,4 +148,11 @@ func.func @many_moments(%x: !grid, %gamma: tensor<8192xbf16>) -> !grid {
   %table = tile.norm_table %m, %gamma, %gamma {groups = 1, epsilon = 1.0 : f32}
       : (!moments, tensor<8192xbf16>, tensor<8192xbf16>) -> !tile.table
   return %y : !grid
+}
+
+// -----
+
+// expected-error @below {{must take and give only grids}}
+func.func @not_a_grid(%x: tensor<8xbf16>) {
+  return
 }

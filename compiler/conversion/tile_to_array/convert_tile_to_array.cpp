@@ -14,6 +14,9 @@ namespace npuvae::lowering {
 namespace {
 
 llvm::LogicalResult convert(mlir::func::FuncOp function) {
+  if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<tile::GridType>) ||
+      !llvm::all_of(function.getResultTypes(), llvm::IsaPred<tile::GridType>))
+    return function.emitOpError("must take and give only grids");
   Storage storage;
   llvm::DenseMap<mlir::Operation *, schedule::SweepPlan> plans;
   for (tile::SweepOp sweep : function.getOps<tile::SweepOp>()) {
