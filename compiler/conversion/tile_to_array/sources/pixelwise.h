@@ -36,18 +36,17 @@ public:
   }
 
 protected:
-  /// Takes a chunk from each of the source's fetches, and leaves BF16 at `piece`.
+  /// Takes a chunk from each of the source's fetches, and leaves BF16 at `piece`. Unless a source
+  /// says otherwise, it copies its one piece.
   virtual void writePiece(const TileScript &tile, const Index &piece, const Index &number,
-                          const Index &pass) const = 0;
-
-  /// Whether writePiece leaves a chunk of low parts for the encoding to take in.
-  virtual bool leavesLowParts() const { return plan().gather.parts > 1; }
-
-  static void copyNextPiece(const TileScript &tile, const Index &piece) {
+                          const Index &pass) const {
     tile.with(core::Fifo::Activations, [&](Index chunk) {
       tile.call(core::Opcode::Copy, {piece, tile.ownPieceIn(chunk), core::kPieceBytes});
     });
   }
+
+  /// Whether writePiece leaves a chunk of low parts for the encoding to take in.
+  virtual bool leavesLowParts() const { return plan().gather.parts > 1; }
 };
 
 } // namespace npuvae::lowering

@@ -13,7 +13,7 @@ public:
 private:
   void writePiece(const TileScript &tile, const Index &piece, const Index &number,
                   const Index &pass) const override {
-    copyNextPiece(tile, piece);
+    PixelwiseLowering::writePiece(tile, piece, number, pass);
     if (schedule::Spread::straddlesPlanes(plan().sweep))
       tile.with(Fifo::Activations, [&](Index chunk) {
         tile.call(Opcode::ShiftChannels,

@@ -20,12 +20,6 @@ public:
     return tile.call(core::Opcode::Visible,
                      {place.number, place.tileWidth, left, top, width, rows, 0});
   }
-
-private:
-  void writePiece(const TileScript &tile, const Index &piece, const Index &number,
-                  const Index &pass) const override {
-    copyNextPiece(tile, piece);
-  }
 };
 
 } // namespace
