@@ -69,16 +69,20 @@ void runProgram(std::vector<std::string> command) {
     throw Error("{} failed: {}", command[0], output.text());
 }
 
+std::string inSingleQuotes(const std::string &word) {
+  std::string quoted = "'";
+  for (const char letter : word)
+    quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return quoted + "'";
+}
+
 std::string quoteForShell(const std::string &word) {
   const auto isPlain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("/._-").find(letter) != std::string::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, isPlain))
     return word;
-  std::string quoted = "'";
-  for (const char letter : word)
-    quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return quoted + "'";
+  return inSingleQuotes(word);
 }
 
 } // namespace npuvae

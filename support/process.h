@@ -10,6 +10,9 @@ namespace npuvae {
 /// failure, so check the program's work as well.
 void runProgram(std::vector<std::string> command);
 
+/// A shell takes the word as it is, whatever it holds.
+std::string inSingleQuotes(const std::string &word);
+
 /// A word as one would type it into a shell, for a message that gives a command.
 std::string quoteForShell(const std::string &word);
 
