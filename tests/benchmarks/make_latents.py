@@ -11,12 +11,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from skimage import data
+from trained_models import REPOSITORIES
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "samples"))
 from pictures import picture_to_tensor
 from vae_models import encode_picture, load_pretrained_vae
-
-REPOSITORIES = {"sd": "stabilityai/sd-vae-ft-mse", "sdxl": "stabilityai/sdxl-vae"}
 
 
 def poster(width: int, height: int) -> Image.Image:
