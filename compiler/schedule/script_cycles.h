@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/schedule/sweep_plan.h"
+#include "device/kernel_table.h"
 #include "device/timing.h"
 
 #include <span>
@@ -20,18 +21,9 @@ constexpr int32_t kAnyBuffer = core::kFirstBufferAddress;
 /// One call of a kernel, with the step that makes it.
 double callCycles(core::Opcode kernel, std::span<const int32_t> operands);
 
-constexpr size_t operandCountOf(core::Opcode kernel) {
-#define NPUVAE_OPERAND_COUNT(Name, function, count, ...)                                           \
-  if (kernel == core::Opcode::Name)                                                                \
-    return count;
-  NPUVAE_CORE_KERNELS(NPUVAE_OPERAND_COUNT)
-#undef NPUVAE_OPERAND_COUNT
-  return 0;
-}
-
 template <core::Opcode Kernel, typename... Operands>
 double callCycles(Operands... operands) {
-  static_assert(sizeof...(operands) == operandCountOf(Kernel));
+  static_assert(sizeof...(operands) == core::findKernel(Kernel)->operands);
   return callCycles(Kernel, std::array{static_cast<int32_t>(operands)...});
 }
 

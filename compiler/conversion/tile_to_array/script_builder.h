@@ -34,7 +34,7 @@ public:
   Index call(core::Opcode kernel, llvm::ArrayRef<Index> operands) const {
     const auto values = llvm::map_to_vector(operands, [&](const Index &i) { return builder_[i]; });
     return {array::KernelOp::create(builder_, builder_.getIndexType(),
-                                    array::findKernel(kernel)->name, values),
+                                    llvm::StringRef(core::findKernel(kernel)->name), values),
             builder_};
   }
 

@@ -12,19 +12,6 @@
 namespace npuvae::array {
 namespace {
 
-constexpr KernelInfo kKernels[] = {
-#define NPUVAE_KERNEL_INFO(Name, function, operands, sets)                                         \
-  {core::Opcode::Name, #function, operands},
-    NPUVAE_CORE_KERNELS(NPUVAE_KERNEL_INFO)
-#undef NPUVAE_KERNEL_INFO
-};
-
-template <typename Key>
-const KernelInfo *findKernelBy(Key KernelInfo::*field, Key key) {
-  const auto *found = std::ranges::find(kKernels, key, field);
-  return found == std::end(kKernels) ? nullptr : found;
-}
-
 llvm::ArrayRef<DimensionAttr> dimensionsOf(DescriptorOp op) {
   return op.getDimensionsAttr() ? op.getDimensionsAttr().getValue()
                                 : llvm::ArrayRef<DimensionAttr>();
@@ -43,14 +30,6 @@ static_assert(getMaxEnumValForArgument() + 1 == overlay::kArguments);
 static_assert(getMaxEnumValForFifo() + 1 == core::kFifos);
 
 } // namespace
-
-const KernelInfo *findKernel(llvm::StringRef name) {
-  return findKernelBy(&KernelInfo::name, name);
-}
-
-const KernelInfo *findKernel(core::Opcode opcode) {
-  return findKernelBy(&KernelInfo::opcode, opcode);
-}
 
 void ArrayDialect::initialize() {
   addTypes<BufferType>();
@@ -171,7 +150,7 @@ core::ScriptHeader ScriptOp::header() {
 }
 
 llvm::LogicalResult KernelOp::verify() {
-  const KernelInfo *kernel = findKernel(getKernel());
+  const core::KernelInfo *kernel = core::findKernel(getKernel());
   if (!kernel)
     return emitOpError("the core program has no kernel '") << getKernel() << "'";
   if (getArguments().size() != kernel->operands)

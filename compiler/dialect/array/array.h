@@ -3,6 +3,7 @@
 #include "device/core_abi.h"
 #include "device/descriptor.h"
 #include "device/device_program.h"
+#include "device/kernel_table.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -24,16 +25,6 @@
 #include "compiler/dialect/array/array.op-decls.inc"
 
 namespace npuvae::array {
-
-struct KernelInfo {
-  core::Opcode opcode;
-  llvm::StringRef name;
-  size_t operands;
-};
-
-/// These give null for what is no kernel.
-const KernelInfo *findKernel(llvm::StringRef name);
-const KernelInfo *findKernel(core::Opcode opcode);
 
 /// Each buffer starts at a multiple of this within its host buffer.
 constexpr int64_t kBufferAlignment = 64;

@@ -14,7 +14,7 @@ struct Stretch {
 llvm::FailureOr<core::KernelSets> setsThatRun(JobOp job) {
   core::KernelSets sets = core::kInEverySet;
   const mlir::WalkResult result = job.walk([&](KernelOp call) -> mlir::WalkResult {
-    sets &= core::setsThatHold(findKernel(call.getKernel())->opcode);
+    sets &= core::setsThatHold(core::findKernel(call.getKernel())->opcode);
     if (sets != 0)
       return mlir::WalkResult::advance();
     return job.emitError("no kernel set holds ")

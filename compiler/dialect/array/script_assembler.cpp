@@ -89,7 +89,7 @@ private:
     } else if (auto call = llvm::dyn_cast<KernelOp>(op)) {
       const auto arguments =
           llvm::map_to_vector(call.getArguments(), [&](mlir::Value v) { return operandOf(v); });
-      operands_[call] = emit(findKernel(call.getKernel())->opcode, arguments);
+      operands_[call] = emit(core::findKernel(call.getKernel())->opcode, arguments);
     } else if (!llvm::isa<mlir::scf::YieldOp>(op)) {
       return op->emitOpError("cannot run in a script");
     }
