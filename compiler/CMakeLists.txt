@@ -6,7 +6,7 @@ target_link_libraries(npuvae_mlir INTERFACE MLIR LLVM)
 
 # Parsing MLIR's headers is most of the build, so every library here shares one precompiled copy.
 npuvae_library(compiler_support
-  SOURCES support/diagnostics.cpp support/pointwise.cpp
+  SOURCES support/diagnostics.cpp support/pointwise.cpp support/refusal.cpp
   PUBLIC npuvae_mlir npuvae_ops)
 target_compile_options(npuvae_compiler_support PRIVATE ${NPUVAE_LIGHT_OPTIMIZATION})
 target_precompile_headers(npuvae_compiler_support PRIVATE
@@ -53,6 +53,7 @@ add_subdirectory(dialect/dd)
 add_subdirectory(dialect/tile)
 add_subdirectory(dialect/array)
 add_subdirectory(import/onnx)
+add_subdirectory(import/checkpoint)
 add_subdirectory(conversion/nn_to_dd)
 add_subdirectory(conversion/dd_to_tile)
 add_subdirectory(conversion/tile_to_array)

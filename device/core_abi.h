@@ -7,13 +7,16 @@
 namespace npuvae::core {
 
 /// Raise it with any change to this file or to what a kernel computes.
-constexpr int kAbiVersion = 5;
+constexpr int kAbiVersion = 6;
 
 // Data memory: the stack and the program's static data, the script, then the job's buffers.
 constexpr int32_t kScriptAddress = 1984;
 constexpr int32_t kScriptBytes = 1728;
 constexpr int32_t kFirstBufferAddress = kScriptAddress + kScriptBytes;
 constexpr int32_t kBufferAlignment = 64;
+/// Two accesses to one bank in one cycle stall the core.
+constexpr int32_t kBankBytes = 16 << 10;
+constexpr int kBanks = 4;
 
 /// A core works on a plane of 32 channels, a piece of 32 pixels at a time.
 constexpr int32_t kPlaneChannels = 32;
@@ -39,6 +42,9 @@ constexpr int32_t kPackedPieceBytes = kPiecePixels * kPlaneBlocks * kBlockBytes;
 /// in every cycle takes four.
 constexpr int32_t kFewestTaps = 4;
 
+/// A product may read 16 pixels from at most this far into a 64-byte line.
+constexpr int32_t kLatestStartInLine = 48;
+
 constexpr int32_t kBiasBytes = 4 * kPlaneChannels;
 constexpr int32_t kMomentsBytes = 384;
 
@@ -48,6 +54,16 @@ struct AffineTable {
   uint16_t scaleLow[kPlaneChannels];
   float shift[kPlaneChannels];
 };
+
+/// What a running softmax keeps for a piece's pixels. Each has 8 lanes, as in a brick.
+struct SoftmaxState {
+  /// Exponentials are taken of a score less this, which is the same in all 8 lanes.
+  float references[kPiecePixels][kBlockChannels];
+  float totals[kPiecePixels][kBlockChannels];
+};
+
+/// As a float, this lies below every finite BF16 value. It is also two of the lowest of those.
+constexpr auto kLowestScore = static_cast<int32_t>(0xFF7FFF7F);
 
 struct NormWeights {
   float gamma[kPlaneChannels];
@@ -60,8 +76,6 @@ enum class Packing : uint8_t {
   Plain,
   /// As squares whose blocks run along the pixels.
   Transposed,
-  /// As [block][pixel], which is the input that `multiply` takes.
-  ByBlock,
 };
 
 /// What `saturate` applies. ELU has an alpha of 1.
@@ -128,9 +142,11 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(Upsample, upsample, 2, kInEverySet)                                                       \
   KERNEL(ShiftChannels, shiftChannels, 3, kInGates | kInCurves)                                    \
   KERNEL(Visible, visible, 7, kInEverySet)                                                         \
-  KERNEL(ToBricks, toBricks, 1, kInAttention)                                                      \
-  KERNEL(Encode, encode, 5, kInEverySet)                                                           \
-  KERNEL(DropBlocks, dropBlocks, 4, kInEverySet)                                                   \
+  KERNEL(Mask, mask, 3, kInEverySet)                                                               \
+  KERNEL(ToBricks, toBricks, 1, kInEverySet)                                                       \
+  KERNEL(Encode, encode, 4, kInEverySet)                                                           \
+  KERNEL(EncodeByBlock, encodeByBlock, 2, kInAttention)                                            \
+  KERNEL(DropBlocks, dropBlocks, 2, kInEverySet)                                                   \
   KERNEL(StartSums, startSums, 3, kInEverySet)                                                     \
   KERNEL(Multiply, multiply, 11, kInEverySet)                                                      \
   KERNEL(Narrow, narrow, 2, kInEverySet)                                                           \
@@ -141,18 +157,19 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(Clip, clip, 3, kInGates | kInCurves)                                                      \
   KERNEL(ScaleNegatives, scaleNegatives, 3, kInGates | kInCurves)                                  \
   KERNEL(HardSwish, hardSwish, 1, kInCurves)                                                       \
-  KERNEL(Silu, silu, 1, kInEverySet)                                                               \
+  KERNEL(Silu, silu, 2, kInEverySet)                                                               \
   KERNEL(Saturate, saturate, 2, kInCurves)                                                         \
   KERNEL(GatherMoments, gatherMoments, 3, kInEverySet)                                             \
   KERNEL(MergeMoments, mergeMoments, 2, kInEverySet)                                               \
   KERNEL(PoolGroups, poolGroups, 3, kInEverySet)                                                   \
   KERNEL(NormTable, normTable, 4, kInEverySet)                                                     \
-  KERNEL(RaisePeaks, raisePeaks, 3, kInAttention)                                                  \
-  KERNEL(Exponentiate, exponentiate, 6, kInAttention)                                              \
+  KERNEL(AddScores, addScores, 2, kInAttention)                                                    \
+  KERNEL(HideScores, hideScores, 2, kInAttention)                                                  \
+  KERNEL(RaiseReferences, raiseReferences, 5, kInAttention)                                        \
+  KERNEL(Exponentiate, exponentiate, 3, kInAttention)                                              \
   KERNEL(AddTotals, addTotals, 2, kInAttention)                                                    \
-  KERNEL(InvertTotals, invertTotals, 1, kInAttention)                                              \
+  KERNEL(InvertTotals, invertTotals, 2, kInAttention)                                              \
   KERNEL(ScalePixels, scalePixels, 2, kInAttention)                                                \
-  KERNEL(Rescale, rescale, 3, kInAttention)                                                        \
   KERNEL(Gelu, gelu, 2, kInGates)
 
 enum class Opcode : uint8_t {

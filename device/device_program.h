@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/layer_map.h"
+#include "device/overlay.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -47,6 +48,17 @@ inline int64_t bufferBytesOf(const std::vector<HostLayout> &layouts) {
   return bytes;
 }
 
+/// An argument of a run: a host buffer, from some byte to its end.
+struct Binding {
+  overlay::Argument buffer;
+  int64_t firstByte = 0;
+
+  friend bool operator==(const Binding &, const Binding &) = default;
+};
+
+/// A binding starts on a page.
+constexpr int64_t kBindingAlignment = 4096;
+
 struct DeviceProgram {
   /// The identity of the routes and core program that the streams were compiled for.
   std::string overlay;
@@ -62,6 +74,21 @@ struct DeviceProgram {
   LayerMap layerMap;
   /// For each stream, the name of the kernel set that it runs on.
   std::vector<std::string> kernelSets;
+  /// For each stream, its arguments. Only a scratch that offsets cannot span needs any. Without
+  /// them, every run takes the four host buffers.
+  std::vector<std::vector<Binding>> bindings;
+
+  std::vector<Binding> argumentsOf(size_t run) const {
+    using enum overlay::Argument;
+    return bindings.empty() ? std::vector<Binding>{{Input}, {Output}, {Scratch}, {Weights}}
+                            : bindings.at(run);
+  }
+
+  int64_t bytesOf(overlay::Argument buffer) const {
+    const int64_t sizes[] = {bufferBytesOf(inputs), bufferBytesOf(outputs), scratchBytes,
+                             std::ssize(weights)};
+    return sizes[static_cast<int>(buffer)];
+  }
 
   friend bool operator==(const DeviceProgram &, const DeviceProgram &) = default;
 };

@@ -84,6 +84,8 @@ private:
       return;
     if (target.kind == Register::Kind::Queue)
       return push(target.channel(), Task::decode(value));
+    if (target.kind == Register::Kind::Control && value == overlay::kShimControl)
+      return;
     if (target.kind != Register::Kind::Descriptor)
       throw Error("a register of {} is written that is no descriptor or queue", target.tile.name());
     Followed &descriptor = idle(target);

@@ -8,12 +8,15 @@
 
 namespace npuvae::device {
 
-/// Indexed by overlay::Argument.
-using BufferSizes = std::array<int64_t, overlay::kArguments>;
+/// The bytes of each of a run's arguments.
+using BufferSizes = std::array<int64_t, overlay::kMaxArguments>;
 
-inline BufferSizes bufferSizesOf(const DeviceProgram &program) {
-  return {bufferBytesOf(program.inputs), bufferBytesOf(program.outputs), program.scratchBytes,
-          std::ssize(program.weights)};
+inline BufferSizes bufferSizesOf(const DeviceProgram &program, size_t run = 0) {
+  BufferSizes sizes{};
+  size_t argument = 0;
+  for (const auto [buffer, firstByte] : program.argumentsOf(run))
+    sizes.at(argument++) = program.bytesOf(buffer) - firstByte;
+  return sizes;
 }
 
 /// Throws unless the stream can touch no host memory but these buffers. Only shim DMAs reach the

@@ -9,8 +9,8 @@ namespace {
 
 using namespace device;
 
-/// Raise it with any change to routes().
-constexpr int kRoutesVersion = 1;
+/// Raise it with any change to routes() or to the tokens' controller id.
+constexpr int kRoutesVersion = 2;
 
 } // namespace
 

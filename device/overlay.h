@@ -8,9 +8,18 @@
 
 namespace npuvae::overlay {
 
-/// The host buffers of a run, in argument order.
+/// The host buffers. They are also a run's arguments, in this order, unless it has bindings.
 enum class Argument : uint8_t { Input, Output, Scratch, Weights };
 constexpr int kArguments = 4;
+constexpr const char *kArgumentNames[kArguments] = {"input", "output", "scratch", "weights"};
+/// The firmware translates the addresses of no more arguments than these.
+constexpr int kMaxArguments = 5;
+
+/// A token is a packet with its channel's controller id, and the overlay routes only this one. It
+/// is the id that mlir-aie gives a shim.
+constexpr uint32_t kShimControllerId = 15;
+/// All that a shim channel's control register holds.
+constexpr uint32_t kShimControl = kShimControllerId << device::kControllerIdShift;
 
 /// A channel of some tile.
 struct Port {
@@ -32,11 +41,12 @@ struct Path {
 
 using enum device::Direction;
 
-/// Every memtile broadcasts activations to the four cores of its column.
-constexpr Path kActivations = {{MM2S, 0}, {S2MM, 0}, {MM2S, 0}, {S2MM, 0}};
+/// Every memtile broadcasts activations to the four cores of its column. Its even and odd channels
+/// have half of the descriptors each, and these two need the most, so one is odd.
+constexpr Path kActivations = {{MM2S, 0}, {S2MM, 1}, {MM2S, 0}, {S2MM, 0}};
 
 /// One memtile per core row broadcasts weights to the eight cores of that row.
-constexpr Path kWeights = {{MM2S, 1}, {S2MM, 1}, {MM2S, 1}, {S2MM, 1}};
+constexpr Path kWeights = {{MM2S, 1}, {S2MM, 0}, {MM2S, 1}, {S2MM, 1}};
 
 /// Every core has a stream of its own to its memtile, where the four are joined.
 constexpr Path resultPath(int coreRow) {

@@ -18,10 +18,6 @@ constexpr int kStaticDataBytes = 384;
 constexpr int kStackBytes = core::kScriptAddress - kStaticDataBytes;
 static_assert(kStackBytes % core::kBufferAlignment == 0);
 
-/// A token is a packet with its channel's controller id, and aiecc routes only the id that the
-/// tile names. The streams leave that field as it is after a reset.
-constexpr int kShimControllerId = 0;
-
 std::string suffixOf(Tile tile) {
   return fmt::format("{}_{}", tile.column, tile.row);
 }

@@ -32,6 +32,11 @@ Register Register::at(uint32_t address) {
     if (address == channel.statusRegister())
       return {Kind::Status, tile, index};
   }
+  const uint32_t inRequests = offset - spec.lockRequests;
+  if (const uint32_t value = (inRequests % kLockRequestStride - kAcquireRequests) / kWordBytes;
+      inRequests < spec.locks * kLockRequestStride && value <= kMaxLockValue)
+    return {Kind::LockRequest, tile, static_cast<int>(inRequests / kLockRequestStride),
+            static_cast<int>(value)};
   throw Error("npuvae does not implement register {:#x} of {}", offset, tile.name());
 }
 

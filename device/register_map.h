@@ -7,13 +7,13 @@ namespace npuvae::device {
 
 /// What an address names.
 struct Register {
-  enum class Kind : uint8_t { Memory, Descriptor, Lock, Control, Queue, Status };
+  enum class Kind : uint8_t { Memory, Descriptor, Lock, Control, Queue, Status, LockRequest };
 
   Kind kind;
   device::Tile tile;
   /// The byte offset, the descriptor, the lock, or the channel, counting S2MM before MM2S.
   int index;
-  /// Only a descriptor has several words.
+  /// A descriptor's word, or the value that a request asks of its lock.
   int word = 0;
 
   /// Throws for an address that npuvae has no use for, such as a route's.

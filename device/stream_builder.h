@@ -2,18 +2,25 @@
 
 #include "device/descriptor.h"
 #include "device/overlay.h"
-#include "device/transaction.h"
+#include "device/preamble.h"
 
 namespace npuvae::device {
 
-/// Writes an instruction stream step by step, and checks nothing.
+/// Writes a run's instruction stream step by step, after the preamble, and checks nothing.
 class StreamBuilder {
 public:
+  StreamBuilder() {
+    for (const Write &write : preamble())
+      append(write);
+  }
+
   void append(const Instruction &instruction) { writer_.append(instruction); }
 
   void setLock(Tile tile, int lock, uint32_t value) {
     append(Write{tile.lockRegister(lock), value});
   }
+
+  void awaitLock(Tile tile, int lock, int value) { append(waitForLock(tile, lock, value)); }
 
   void describe(Tile tile, int id, const Descriptor &descriptor) {
     const DescriptorWords words = encode(descriptor, tile.kind());

@@ -50,8 +50,9 @@ inline double portLoad(int64_t run, int64_t stride) {
                   held / static_cast<double>(std::max(run, kBurst)));
 }
 
-// The firmware, per instruction (artlite). Long block writes cost 1.5 us per KiB.
-constexpr double kWriteCycles = fromMicroseconds(0.08);
+// The firmware takes 0.10 to 0.13 us an instruction overall, and more for a push or a wait. Long
+// block writes cost 1.5 us per KiB (all artlite).
+constexpr double kWriteCycles = fromMicroseconds(0.12);
 /// A masked write reads the register first.
 constexpr double kMaskWriteCycles = 2 * kWriteCycles;
 constexpr double kPushCycles = fromMicroseconds(0.15);
@@ -65,10 +66,9 @@ constexpr double kDispatchCycles = fromMicroseconds(90);
 /// (artlite).
 constexpr double kOverlaySwitchCycles = fromMicroseconds(4000);
 
-// A core issues two loads, a store, a move, a scalar and a vector operation in each cycle
-// (AMD AM027). The vector operation is a matrix product or 32 to 64 BF16 lanes (artlite); 32 are
-// counted. With what is assumed below, our SiLU takes 1.0 cycles per element, and artlite reports
-// 0.8 for its own.
+// A core issues two loads, a store or a narrowing, a move, a scalar and a vector operation in each
+// cycle (AMD AM027). The vector operation is a matrix product or 32 to 64 BF16 lanes (artlite); 32
+// are counted.
 constexpr double kLoadCycles = 0.5;
 /// Assumed: the share of the less busy units' work that the compiler fails to overlap.
 constexpr double kUnpackedShare = 0.25;
@@ -78,11 +78,18 @@ constexpr int64_t kLoadsPerSeek = 2;
 /// `estimate_size.py --cycles` gives about 60 cycles around the matrix loop. The sums' loads and
 /// stores are charged 6 of them, and its two streams share the rest.
 constexpr double kStreamOpeningCycles = 28;
-/// In a loop that is not pipelined, a round waits for its loads, and a move or a product for the
-/// rest of its 2 or 6 cycles (Xilinx/llvm-aie, the AIE2P schedule). Assumed: none of them overlap.
+/// Latencies (Xilinx/llvm-aie, the AIE2P schedule). A move or a narrowing takes 2 cycles, and so
+/// does a product or a sum that feeds another. Their result leaves the accumulators 4 cycles later.
+/// Assumed: in one round of a loop, only the loads overlap.
 constexpr double kLoadLatencyCycles = 7;
-constexpr double kMoveWaitCycles = 1;
-constexpr double kArithmeticWaitCycles = 5;
+constexpr double kOperationLatencyCycles = 2;
+constexpr double kResultLatencyCycles = 4;
+/// With `__restrict` pointers, a loop's rounds start 5 cycles apart where they took 23. A loop that
+/// kept five vector constants in registers was not pipelined (both artlite).
+constexpr double kPipelinedShare = 5.0 / 23;
+constexpr int kMostHeldVectors = 4;
+/// A matrix loop whose operands lie in one bank is stalled for 16 to 32% of its time (artlite).
+constexpr double kMatrixStallShare = 0.32;
 /// A loop that the hardware does not count ends each round with a comparison and a jump. Assumed:
 /// the jump's five delay slots stay empty.
 constexpr double kJumpCycles = 6;
@@ -112,9 +119,19 @@ constexpr double cyclesPerProductAt(double teraflops) {
   return 32 * 2 * kMacsPerProduct * kCyclesPerSecond / (teraflops * 1e12);
 }
 
-/// The best tuned BF16 x BFP16 GEMM from the open compiler (arXiv 2511.16041), and the best 3x3
-/// convolution (mistrjirka/pytorch-XDNA2).
+/// The best tuned BF16 x BFP16 GEMM, which needed AMD's closed compiler (arXiv 2511.16041), and the
+/// best 3x3 convolution from the open one (mistrjirka/pytorch-XDNA2).
 constexpr double kTunedGemmTeraflops = 24.6;
 constexpr double kBestConvolutionTeraflops = 17.6;
+
+/// What is taken for granted about the code that Peano makes of the kernels.
+struct Assumptions {
+  /// The matrix kernel is never faster than this many TFLOP/s over the whole array.
+  double matrixTeraflops = kTunedGemmTeraflops;
+  /// Whether a vector loop is pipelined if it has a form that is reported to be.
+  bool pipelinesVectorLoops = true;
+};
+
+constexpr Assumptions kPessimistic = {kBestConvolutionTeraflops, false};
 
 } // namespace npuvae::timing

@@ -70,6 +70,13 @@ int byteOf(uint32_t word, int index) {
 
 } // namespace
 
+int64_t sizeInBytes(const Instruction &instruction) {
+  thread_local std::vector<uint32_t> words;
+  words.clear();
+  std::visit(Encoder{words}, instruction);
+  return std::ssize(words) * kWordBytes;
+}
+
 TransactionWriter::TransactionWriter() : words_{kVersionWord, kGeometryWord, 0, kHeaderBytes} {}
 
 void TransactionWriter::append(const Instruction &instruction) {

@@ -3,6 +3,7 @@
 
 #include "device/xdna2.h"
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <variant>
@@ -65,6 +66,19 @@ struct Marker {
 
 using Instruction =
     std::variant<Write, BlockWrite, MaskWrite, MaskPoll, AwaitToken, PatchAddress, Marker>;
+
+int64_t sizeInBytes(const Instruction &instruction);
+
+/// Drops the tasks of a core's or memtile's channel, and clears its modes.
+inline std::array<Write, 2> resetOf(const Channel &channel) {
+  return {{{channel.controlRegister(), kChannelResetBit}, {channel.controlRegister(), 0}}};
+}
+
+/// Waits until a lock has exactly this value, by polling a request as aie-rt's XAie_LockAcquire
+/// does. AMD's streams poll such requests in memtiles, but none was found in a core.
+inline MaskPoll waitForLock(Tile tile, int lock, int value) {
+  return {tile.lockRequest(lock, value), 1, 1};
+}
 
 class TransactionWriter {
 public:

@@ -17,6 +17,7 @@ constexpr TileSpec kSpecs[] = {
      .maxStep = 1 << 20,
      .descriptorRegisters = 0x1D000,
      .lockRegisters = 0x14000,
+     .lockRequests = 0x40000,
      .controlRegisters = {0x1D200, 0x1D210},
      .statusRegisters = {0x1D220, 0x1D228}},
     {.name = "memtile",
@@ -32,6 +33,7 @@ constexpr TileSpec kSpecs[] = {
      .ownLockId = 64,
      .descriptorRegisters = 0xA0000,
      .lockRegisters = 0xC0000,
+     .lockRequests = 0xD0000,
      .controlRegisters = {0xA0600, 0xA0630},
      .statusRegisters = {0xA0660, 0xA0680}},
     {.name = "core",
@@ -45,6 +47,7 @@ constexpr TileSpec kSpecs[] = {
      .maxStep = 1 << 13,
      .descriptorRegisters = 0x1D000,
      .lockRegisters = 0x1F000,
+     .lockRequests = 0x40000,
      .controlRegisters = {0x1DE00, 0x1DE10},
      .statusRegisters = {0x1DF00, 0x1DF10}},
 };
@@ -65,6 +68,11 @@ uint32_t Tile::descriptorRegister(int id) const {
 
 uint32_t Tile::lockRegister(int id) const {
   return address(spec().lockRegisters + id * kLockRegisterStride);
+}
+
+uint32_t Tile::lockRequest(int id, int value) const {
+  return address(spec().lockRequests + id * kLockRequestStride + kAcquireRequests +
+                 value * kWordBytes);
 }
 
 std::string Channel::name() const {

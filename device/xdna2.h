@@ -22,8 +22,10 @@ constexpr int kQueueDepth = 4;
 constexpr int kMaxRuns = 256;
 constexpr int kMaxIterations = 64;
 constexpr int kMaxLockValue = 63;
-/// An offset into a host buffer is one 32-bit word of the instruction stream.
+/// An offset into a run's argument is one 32-bit word of the instruction stream.
 constexpr int64_t kMaxHostBufferBytes = int64_t{1} << 32;
+/// Runs take the scratch a stretch at a time, so only memory bounds it: that of a Ryzen AI Max.
+constexpr int64_t kMaxScratchBytes = int64_t{128} << 30;
 /// The driver's heap for instruction buffers (amd/xdna-driver, aie2_pci.h).
 constexpr int64_t kInstructionHeapBytes = int64_t{64} << 20;
 
@@ -49,6 +51,7 @@ struct TileSpec {
 
   uint32_t descriptorRegisters;
   uint32_t lockRegisters;
+  uint32_t lockRequests;
   /// Indexed by Direction.
   uint32_t controlRegisters[2];
   uint32_t statusRegisters[2];
@@ -74,6 +77,8 @@ struct Tile {
   uint32_t address(uint32_t offset) const { return column << 25 | row << 20 | offset; }
   uint32_t descriptorRegister(int id) const;
   uint32_t lockRegister(int id) const;
+  /// Reading this gives 1 if the lock has exactly that value, and else 0.
+  uint32_t lockRequest(int id, int value) const;
 
   friend auto operator<=>(const Tile &, const Tile &) = default;
 };
@@ -101,6 +106,13 @@ struct Channel {
 constexpr uint32_t kTileOffsetMask = 0xFFFFF;
 constexpr uint32_t kDescriptorRegisterStride = 0x20;
 constexpr uint32_t kLockRegisterStride = 0x10;
+constexpr uint32_t kLockRequestStride = 0x400;
+/// The lower half of a lock's requests release it, and the upper half acquire it.
+constexpr uint32_t kAcquireRequests = 0x200;
+/// The fields of a channel's control register. Those without a name here choose modes.
+constexpr uint32_t kControlBits = 0x3FF1E;
+constexpr int kControllerIdShift = 8;
+constexpr uint32_t kControllerIdBits = 0xFFU << kControllerIdShift;
 /// In the control register of a core's or memtile's channel. A shim channel has no reset.
 constexpr uint32_t kChannelResetBit = 0x2;
 constexpr uint32_t kStatusRunningBit = 1U << 19;

@@ -4,7 +4,7 @@ set(core_sources
 
 npuvae_library(kernels
   SOURCES ${core_sources} device/core_main.cpp host/host_core.cpp host/kernel_cycles.cpp
-          host/matrix_unit.cpp
+          host/matrix_unit.cpp host/wide_matrix_unit.cpp host/work_cycles.cpp
   PUBLIC npuvae_device npuvae_ops
   PRIVATE hwy::hwy)
 target_include_directories(npuvae_kernels PUBLIC host)

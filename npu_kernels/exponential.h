@@ -9,6 +9,10 @@ namespace npuvae::core::kernels {
 constexpr float kLog2EHigh = 1.4453125F;
 constexpr float kLog2ELow = -0.0026092529296875F;
 
+/// 2^f on [-1/2, 1/2], good to 0.3% and to 0.01%. The lowest coefficients come first.
+constexpr float kPowerQuadratic[] = {1.000406F, 0.699326F, 0.236328125F};
+constexpr float kPowerCubic[] = {1.0F, 0.693283F, 0.242211F, 0.054931640625F};
+
 /// exp(-80) is still a normal float, and far below what any sum here can feel.
 constexpr float kLargestDecay = 80.0F;
 
@@ -27,10 +31,10 @@ struct PowerOfTwo {
     const Pixel whole = rounded(aie::add(t, offset));
     const auto exponent = aie::sub(whole.cast_to<int16_t>(), splat(123.0F).cast_to<int16_t>());
     const Pixel fraction = rounded(aie::sub(t, aie::sub(Sums(whole), offset)));
-    // A minimax cubic for 2^f on [-1/2, 1/2], good to 1e-4.
-    const Pixel curve = rounded(aie::mac(splatSums(0.242211F), fraction, splat(0.054931640625F)));
+    const Pixel curve =
+        rounded(aie::mac(splatSums(kPowerCubic[2]), fraction, splat(kPowerCubic[3])));
     return {aie::upshift(exponent, 7).cast_to<bfloat16>(), fraction,
-            rounded(aie::mac(splatSums(0.693283F), fraction, curve))};
+            rounded(aie::mac(splatSums(kPowerCubic[1]), fraction, curve))};
   }
 
   /// The part above `power`, as a factor of `slope`. Exact, since `power` only scales.
@@ -43,5 +47,29 @@ struct PowerOfTwo {
 inline Sums inBaseTwo(const Pixel &x, float rate) {
   return aie::mac(aie::mul(x, splat(rate * kLog2EHigh)), x, splat(rate * kLog2ELow));
 }
+
+/// 2^t with fewer steps to wait for than PowerOfTwo, but without its parts.
+/// BF16 values from 128 to 255 are whole, so t plus the offset must lie there.
+struct SplitExponent {
+  Pixel fraction;
+  aie::vector<int16_t, kPlaneChannels> exponentBits;
+
+  SplitExponent(const Sums &offsetT, const Pixel &offset) {
+    const Pixel whole = rounded(offsetT);
+    fraction = restOf(offsetT, whole);
+    exponentBits = aie::upshift(aie::sub(whole.cast_to<int16_t>(), offset.cast_to<int16_t>()), 7);
+  }
+
+  /// One step of Horner's rule in the fraction.
+  Pixel plusTimes(const Floats &coefficient, const Pixel &higher) const {
+    return rounded(aie::mac(Sums(coefficient), fraction, higher));
+  }
+
+  /// Takes the last two steps, with kPowerQuadratic or kPowerCubic.
+  Pixel power(const Floats &constant, const Floats &linear, const Pixel &higher) const {
+    const Pixel ofFraction = plusTimes(constant, plusTimes(linear, higher));
+    return aie::add(ofFraction.cast_to<int16_t>(), exponentBits).cast_to<bfloat16>();
+  }
+};
 
 } // namespace npuvae::core::kernels

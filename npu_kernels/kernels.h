@@ -27,16 +27,21 @@ void shiftChannels(Address piece, Address nextPlane, int32_t count);
 int32_t visible(int32_t number, int32_t tileWidth, int32_t left, int32_t top, int32_t width,
                 int32_t fullRows, int32_t lastRowWidth);
 
-/// Reorders a piece into bricks, as sums have them.
+/// Sets whatever is not a visible pixel's real channel to zero.
+void mask(Address piece, int32_t visiblePixels, int32_t channels);
+
+/// Reorders a piece into bricks, as sums have them, or back.
 void toBricks(Address piece);
 
-/// Writes a piece as BFP16 with the given Packing, and spoils it. What is not a visible pixel's
-/// real channel becomes zero. `to` may be `piece`, unless the packing is ByBlock.
-void encode(Address to, Address piece, int32_t packing, int32_t visiblePixels, int32_t channels);
+/// Writes a piece as BFP16 with the given Packing. It reorders the piece on the way, into a piece
+/// that starts `spare` bytes after it, which may be 0. `to` must not overlap that one.
+void encode(Address to, Address piece, int32_t packing, int32_t spare);
+/// Writes BFP16 as [block][pixel], which is the input that `multiply` takes. The two must not
+/// overlap.
+void encodeByBlock(Address to, Address bricks);
 
-/// Leaves what `encode` with the same operands would round away. Encoding that gives the low part
-/// of a split value.
-void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t channels);
+/// Leaves what `encode` would round away. Encoding that gives the low part of a split value.
+void dropBlocks(Address piece, int32_t packing);
 
 // Products: product.cpp.
 
@@ -46,16 +51,16 @@ void startSums(Address sums, int32_t pieces, Address bias);
 /// Adds a convolution over `blocks` blocks of input channels to the sums of `rows` rows of `width`
 /// pixels, a multiple of 16. `input` is BFP16 [block][row][pixel], with the given pitches, and any
 /// 16 pixels that it reads start at most 48 bytes into a 64-byte line. `weights` is
-/// [block][tap row][tap column][32 outputs], of which the first `outputs` matter. Blocks times
-/// taps is at least kFewestTaps.
+/// [block][tap row][tap column][32 outputs], of which the first `outputs` matter. For more than
+/// 32, further planes of weights and of sums follow. Blocks times taps is at least kFewestTaps.
 void multiply(Address sums, Address input, Address weights, int32_t rows, int32_t width,
               int32_t rowBytes, int32_t blocks, int32_t blockBytes, int32_t tapRows,
               int32_t tapColumns, int32_t outputs);
 
 /// Rounds a piece of sums to BF16. `piece` may be `sums`.
 void narrow(Address piece, Address sums);
-/// Gives what `narrow` would round away. `piece` may be `sums`.
-void narrowLow(Address piece, Address sums);
+/// Gives what `narrow` would round away, in bricks. They may start at `sums`.
+void narrowLow(Address bricks, Address sums);
 
 // Element by element: elementwise.cpp.
 
@@ -67,7 +72,8 @@ void clip(Address piece, int32_t lowest, int32_t highest);
 /// The factor is the sum of two BF16 values, given as their bits.
 void scaleNegatives(Address piece, int32_t factorHigh, int32_t factorLow);
 void hardSwish(Address piece);
-void silu(Address piece);
+/// Does `affine` first, unless `table` is 0.
+void silu(Address piece, Address table);
 /// Applies a Curve. They are one kernel because they share the code of an exponential.
 void saturate(Address piece, int32_t curve);
 /// The exact GELU, or with `isTanhForm` its usual approximation.
@@ -75,7 +81,7 @@ void gelu(Address piece, int32_t isTanhForm);
 
 // GroupNorm: moments.cpp. A plane's moments start as kMomentsBytes of zeros.
 
-/// Adds the visible pixels to the moments.
+/// Adds the visible pixels to the moments. The others must be zero.
 void gatherMoments(Address moments, Address piece, int32_t visiblePixels);
 /// Spoils `more`.
 void mergeMoments(Address moments, Address more);
@@ -87,21 +93,23 @@ void poolGroups(Address moments, int32_t channels, int32_t groupChannels);
 /// bits.
 void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon);
 
-// Softmax: softmax.cpp. `peaks` is a piece; `totals` is a piece of fp32 [pixel][channel].
+// Softmax: softmax.cpp. Scores are pieces of fp32 sums. A SoftmaxState starts with references of
+// kLowestScore and totals of zero.
 
-/// Raises all of a pixel's peaks to its highest real channel, where that is higher.
-void raisePeaks(Address peaks, Address from, int32_t channels);
-/// piece = exp(from - peaks + lows), and 0 beyond the real channels. `lows` is a piece of what was
-/// rounded away from `from`. It is clipped to a bound of at most 4, given as a BF16 value's bits,
-/// so with a bound of 0 `from` will do.
-void exponentiate(Address piece, Address from, Address peaks, int32_t channels, Address lows,
-                  int32_t lowsBound);
-void addTotals(Address totals, Address piece);
-/// Replaces each pixel's totals by the reciprocal of their sum, for scalePixels.
-void invertTotals(Address totals);
-void scalePixels(Address piece, Address invertedTotals);
-/// For a running softmax: multiplies each of `pieces` pieces of fp32 values by the piece `factors`,
-/// which is in the same order.
-void rescale(Address values, int32_t pieces, Address factors);
+void addScores(Address scores, Address bricks);
+/// Sets the scores beyond the real channels to kLowestScore.
+void hideScores(Address scores, int32_t channels);
+/// Makes sure that no score of `pieces` pieces lies far above its reference. Where a reference must
+/// rise, the totals and `sumPieces` pieces of sums, which may be none, shrink to match. A `sums` of
+/// 0 marks a state's first scores, for which every reference rises.
+void raiseReferences(Address state, Address scores, int32_t pieces, Address sums,
+                     int32_t sumPieces);
+/// Writes exp(score - reference) as a piece in bricks. It may overlap the scores unless it starts
+/// after them.
+void exponentiate(Address bricks, Address scores, Address state);
+void addTotals(Address state, Address bricks);
+/// Writes the reciprocal of each pixel's total for scalePixels, in as many bytes as sums take.
+void invertTotals(Address factors, Address state);
+void scalePixels(Address piece, Address factors);
 
 } // namespace npuvae::core::kernels

@@ -21,6 +21,9 @@ using Floats = aie::vector<float, kPlaneChannels>;
 using Sums = aie::accum<accfloat, kPlaneChannels>;
 using Lanes = aie::mask<kPlaneChannels>;
 constexpr int32_t kFloatsBytes = 2 * kPixelBytes;
+/// Sums have 4 pixels in a row of bricks.
+constexpr int32_t kBrickRows = kPiecePixels / kBrickPixels;
+constexpr int32_t kBrickRowBytes = kPlaneBlocks * kFloatsBytes;
 
 /// A loop steps a pointer, which loads and stores do by themselves. An address would cost a sum and
 /// a move at each use.
@@ -66,6 +69,28 @@ void storeNext(Pointer &to, const Vector &value) {
   to += kBytesOf<Vector>;
 }
 
+/// The constants of a pipelined loop, as the members of a struct in memory.
+template <typename Struct>
+struct Constants {
+  Pointer pointer;
+
+  template <typename Vector>
+  Vector operator[](Vector Struct::*member) const {
+    return load<Vector>(addressOf(member));
+  }
+
+  template <typename Vector>
+  void set(Vector Struct::*member, const Vector &value) const {
+    store(addressOf(member), value);
+  }
+
+private:
+  template <typename Vector>
+  Pointer addressOf(Vector Struct::*member) const {
+    return reinterpret_cast<Pointer>(&(reinterpret_cast<Struct *>(pointer)->*member));
+  }
+};
+
 inline Pixel rounded(const Sums &sums) {
   return sums.to_vector<bfloat16>();
 }
@@ -76,6 +101,12 @@ inline Floats widened(const Pixel &pixel) {
 
 inline Pixel rounded(const Floats &values) {
   return rounded(Sums(values));
+}
+
+/// One fp32 product takes some 30 instructions, so all share this code.
+[[gnu::noinline]] inline void multiplyAdd(Floats &to, const Floats &a, const Floats &b,
+                                          const Floats &addend) {
+  to = aie::add(aie::mul(a, b), Sums(addend)).to_vector<float>();
 }
 
 inline Pixel splat(float exactInBf16) {
@@ -112,19 +143,7 @@ inline uint32_t lowBits(int32_t count) {
   return count >= 32 ? ~0U : (1U << count) - 1;
 }
 
-inline Lanes realLanes(int32_t channels) {
-  return Lanes::from_uint32(lowBits(channels));
-}
-
-/// Replaces each pixel, in order, by compute(pixel).
-template <typename Compute>
-void updatePixels(Address piece, const Compute &compute) {
-  Pointer at = pointerTo(piece);
-  for (int32_t pixel = 0; pixel < kPiecePixels; ++pixel)
-    storeNext(at, compute(load<Pixel>(at)));
-}
-
-/// The same in less code and more time, for the kernels that few decoders spend time in.
+/// Replaces each pixel, in order, by compute(pixel). The loop is small and slow.
 template <typename Compute>
 void updatePixelsCompactly(Address piece, const Compute &compute) {
   Pointer at = pointerTo(piece);
@@ -144,11 +163,9 @@ void storeRegrouped(Pointer &to, const Vector &vector) {
   storeNext(to, fourth);
 }
 
-/// Shifts a pixel's bit out of `pixels`, and gives it for every lane.
-inline uint32_t takePixel(uint32_t &pixels) {
-  const uint32_t lanes = -(pixels & 1);
-  pixels >>= 1;
-  return lanes;
+/// What is left of a value when it has been rounded to `high`.
+inline Pixel restOf(const Sums &value, const Pixel &high) {
+  return rounded(aie::sub(value, high));
 }
 
 } // namespace npuvae::core::kernels

@@ -1,8 +1,9 @@
 // GroupNorm's statistics. Sums are taken about a pivot near each channel's mean, so the variance
 // survives a mean that is far from zero. The arithmetic works on memory, through a few functions
-// that are never inlined, since one fp32 product alone takes some 30 instructions.
+// that are never inlined.
 #include "npu_kernels/lanes.h"
 
+#include <bit>
 #include <cstddef>
 
 namespace npuvae::core::kernels {
@@ -32,11 +33,6 @@ Floats reciprocalOf(int32_t count) {
   return splatFloats(aie::inv(aie::to_float(count)));
 }
 
-[[gnu::noinline]] void multiplyAdd(Floats &to, const Floats &a, const Floats &b,
-                                   const Floats &addend) {
-  to = aie::add(aie::mul(a, b), Sums(addend)).to_vector<float>();
-}
-
 [[gnu::noinline]] void findMean(Floats &mean, const Moments &moments) {
   mean = widened(moments.pivot);
   multiplyAdd(mean, moments.sum, reciprocalOf(moments.count), mean);
@@ -46,10 +42,11 @@ Floats reciprocalOf(int32_t count) {
 [[gnu::noinline]] void movePivot(Moments &moments, const Floats &to) {
   const Floats shift = aie::sub(widened(moments.pivot), to);
   const Floats count = splatFloats(aie::to_float(moments.count));
-  moments.pivot = rounded(to);
   multiplyAdd(moments.squares, shift, moments.sum, moments.squares);
   multiplyAdd(moments.sum, shift, count, moments.sum);
   multiplyAdd(moments.squares, shift, moments.sum, moments.squares);
+  // Last, since Peano is reported to let a store overtake a load whose value is still unused.
+  moments.pivot = rounded(to);
 }
 
 /// Replaces one field of each channel by its sum over the channel's group.
@@ -75,30 +72,41 @@ void gatherMoments(Address moments, Address piece, int32_t visiblePixels) {
   if (visiblePixels == 0)
     return;
   auto &state = platform::objectAt<Moments>(moments);
-  const int32_t before = state.count;
-  state.count += __builtin_popcount(visiblePixels);
-  uint32_t pixels = visiblePixels;
-  const Address firstPixel = piece + __builtin_ctz(pixels) * kPixelBytes;
-  const auto pivot = load<Pixel>(before == 0 ? firstPixel : moments + kPivotOffset);
-  state.pivot = pivot;
+  const uint32_t before = state.count;
+  const int32_t count = __builtin_popcount(visiblePixels);
+  state.count += count;
 
-  const Pixel twicePivot = rounded(aie::mul(pivot, splat(2.0F)));
-  const Sums pivotSquared = aie::mul(pivot, pivot);
+  // These need no pivot. Where a mean is far from zero, the values share their exponent, and then
+  // fp32 holds the sums of 32 of them and of their squares exactly.
   Sums sum = aie::zeros<accfloat, kPlaneChannels>();
   Sums squares = sum;
-  Pointer source = pointerTo(piece);
-  for (int32_t pixel = 0; pixel < kPiecePixels; ++pixel) {
-    const Pixel x =
-        aie::select(pivot, loadNext<Pixel>(source), Lanes::from_uint32(takePixel(pixels)));
-    sum = aie::add(sum, aie::sub(Sums(x), pivot));
-    // BF16 products are exact in fp32, so (x - pivot)^2 cancels without error where it is small.
-    squares = aie::add(squares, aie::mac(aie::msc(pivotSquared, twicePivot, x), x, x));
-  }
-  state.sum = aie::add(sum, state.sum).to_vector<float>();
+  const Pixel one = splat(1.0F);
+  platform::repeatPipelined<kPiecePixels>(
+      {.from = pointerTo(piece)},
+      [](LoopPointers &at, Sums &sum, Sums &squares, const Pixel &one) {
+        const auto x = loadNext<Pixel>(at.from);
+        sum = aie::mac(sum, x, one);
+        squares = aie::mac(squares, x, x);
+      },
+      sum, squares, one);
+
+  // About a pivot p, the sum is d = sum - count * p, and the squares lose p * (sum + d).
+  const Address firstPixel = piece + __builtin_ctz(visiblePixels) * kPixelBytes;
+  const auto pivot = load<Pixel>(before == 0 ? firstPixel : moments + kPivotOffset);
+  state.pivot = pivot;
+  const Sums aboutPivot = aie::msc(sum, pivot, rounded(splatFloats(aie::to_float(count))));
+  const Sums both = aie::add(sum, aboutPivot);
+  const Pixel high = rounded(both);
+  squares = aie::msc(aie::msc(squares, pivot, high), pivot, restOf(both, high));
+  state.sum = aie::add(aboutPivot, state.sum).to_vector<float>();
   state.squares = aie::add(squares, state.squares).to_vector<float>();
 
-  // The first pixel may be an outlier, so the pivot moves to the mean whenever the count doubles.
-  if ((before ^ state.count) > before) {
+  // The first pixel may be an outlier, so the pivot moves to the mean after one piece, and again
+  // whenever the count has grown 256-fold.
+  const auto magnitudeOf = [](uint32_t pixels) {
+    return static_cast<uint32_t>(std::countl_zero(pixels / kPiecePixels)) / 8;
+  };
+  if (magnitudeOf(before) != magnitudeOf(state.count)) {
     Floats mean;
     findMean(mean, state);
     mean = widened(rounded(mean));
@@ -167,7 +175,7 @@ void normTable(Address table, Address pooled, Address normWeights, int32_t epsil
   multiplyAdd(scale, scale, variance, zero);
 
   const Pixel high = rounded(scale);
-  const Pixel low = rounded(aie::sub(Sums(scale), high));
+  const Pixel low = restOf(Sums(scale), high);
   store(table + offsetof(AffineTable, scaleHigh), high);
   store(table + offsetof(AffineTable, scaleLow), low);
   // The shift uses the scale as it was rounded, so that the mean cancels.

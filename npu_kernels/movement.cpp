@@ -12,26 +12,13 @@ int32_t vectorsIn(uint32_t bytes) {
   return static_cast<int32_t>(bytes / kFloatsBytes);
 }
 
-// The loop is slow, so it visits only the pixels that change. At an image's edge those are few.
-void mask(Address piece, int32_t visiblePixels, int32_t channels) {
-  const uint32_t real = lowBits(channels);
-  uint32_t left = channels < kPlaneChannels ? kAllPixels : ~visiblePixels;
-  if (left == 0)
-    return;
-  platform::repeatCompactly(std::popcount(left), [&] {
-    const int pixel = kPiecePixels - 1 - std::countl_zero(left);
-    left ^= 1U << pixel;
-    const Address at = piece + pixel * kPixelBytes;
-    const uint32_t lanes = (visiblePixels >> pixel & 1) != 0 ? real : 0;
-    store(at, aie::select(splat(0.0F), load<Pixel>(at), Lanes::from_uint32(lanes)));
-  });
-}
-
 // Several kernels share each function that is never inlined.
-[[gnu::noinline]] void regroup(Address piece) {
-  Pointer at = pointerTo(piece);
-  for (int32_t first = 0; first < kPiecePixels; first += kBrickPixels)
-    storeRegrouped(at, [&](int32_t pixel) { return load<Pixel>(at + pixel * kPixelBytes); });
+[[gnu::noinline]] void regroup(Address to, Address piece) {
+  platform::repeatPipelined<kBrickRows>({pointerTo(to), pointerTo(piece)}, [](LoopPointers &at) {
+    storeRegrouped(at.to,
+                   [&](int32_t pixel) { return load<Pixel>(at.from + pixel * kPixelBytes); });
+    at.from += kBrickPixels * kPixelBytes;
+  });
 }
 
 using SquareSums = aie::accum<accfloat, kSquareLanes>;
@@ -66,28 +53,31 @@ void updateSquares(Address bricks, const Compute &compute) {
 }
 
 /// Lays a piece out as the squares that become blocks.
-[[gnu::noinline]] void toSquares(Address piece, int32_t packing, int32_t visiblePixels,
-                                 int32_t channels) {
-  mask(piece, visiblePixels, channels);
-  regroup(piece);
-  transposeIfPackedSo(piece, packing);
+void toSquares(Address to, Address piece, int32_t packing) {
+  regroup(to, piece);
+  transposeIfPackedSo(to, packing);
 }
 
-void pack(Address to, Address bricks, int32_t packing) {
+/// Encodes 4 runs of 4 squares. It cannot work in place: a square's blocks would fall on bricks
+/// that are loaded but not yet used, which Peano is reported to get wrong. Nor does any flag choose
+/// its source, which is reported to crash Peano.
+[[gnu::noinline]] void pack(Address to, Address bricks, int32_t toNextSquare, int32_t toNextRun) {
+  platform::require(to + kPackedPieceBytes <= bricks || bricks + kPieceBytes <= to,
+                    "a piece cannot be encoded over itself");
   aie::block_vector_output_buffer_stream<bfp16ebs8, kSquareLanes> out(
       platform::pointerTo<bfp16ebs8>(to));
-  // Steps of 4, with the carry brought round, go through 4 by 4 squares column by column.
-  const uint32_t step = packing == static_cast<int32_t>(Packing::ByBlock) ? kPlaneBlocks : 1;
-  const auto squareAt = [&](uint32_t at) {
-    return loadBricks(upperBrickOf(pointerTo(bricks), at % kPieceSquares + at / kPieceSquares));
-  };
-  // In place, a square's bytes fall on the next one's first brick, so that is read before.
-  auto next = squareAt(0);
-  for (uint32_t at = step, left = kPieceSquares; left != 0; at += step, --left) {
-    const SquareSums square(next);
-    next = squareAt(at);
-    out.push(square.to_vector<bfp16ebs8>());
-  }
+  Pointer run = pointerTo(bricks);
+  platform::repeatCompactly(kPieceSquares / kPlaneBlocks, [&] {
+    const auto square = [&](int32_t index) {
+      return SquareSums(loadBricks(run + index * toNextSquare));
+    };
+    const SquareSums a = square(0), b = square(1), c = square(2), d = square(3);
+    out.push(a.to_vector<bfp16ebs8>());
+    out.push(b.to_vector<bfp16ebs8>());
+    out.push(c.to_vector<bfp16ebs8>());
+    out.push(d.to_vector<bfp16ebs8>());
+    run += toNextRun;
+  });
 }
 
 } // namespace
@@ -142,18 +132,37 @@ int32_t visible(int32_t number, int32_t tileWidth, int32_t left, int32_t top, in
   return static_cast<int32_t>(bits);
 }
 
-void toBricks(Address piece) {
-  regroup(piece);
+// The loop is slow, so it visits only the pixels that change. At an image's edge those are few.
+void mask(Address piece, int32_t visiblePixels, int32_t channels) {
+  const uint32_t real = lowBits(channels);
+  uint32_t left = channels < kPlaneChannels ? kAllPixels : ~visiblePixels;
+  if (left == 0)
+    return;
+  platform::repeatCompactly(std::popcount(left), [&] {
+    const int pixel = kPiecePixels - 1 - std::countl_zero(left);
+    left ^= 1U << pixel;
+    const Address at = piece + pixel * kPixelBytes;
+    const uint32_t lanes = (visiblePixels >> pixel & 1) != 0 ? real : 0;
+    store(at, aie::select(splat(0.0F), load<Pixel>(at), Lanes::from_uint32(lanes)));
+  });
 }
 
-void encode(Address to, Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
-  toSquares(piece, packing, visiblePixels, channels);
-  pack(to, piece, packing);
+void toBricks(Address piece) {
+  regroup(piece, piece);
+}
+
+void encode(Address to, Address piece, int32_t packing, int32_t spare) {
+  toSquares(piece + spare, piece, packing);
+  pack(to, piece + spare, kPixelBytes, 2 * kToLowerBrick);
+}
+
+void encodeByBlock(Address to, Address bricks) {
+  pack(to, bricks, 2 * kToLowerBrick, kPixelBytes);
 }
 
 // A core can decode blocks only by multiplying them, so this adds their product with minus one.
-void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t channels) {
-  toSquares(piece, packing, visiblePixels, channels);
+void dropBlocks(Address piece, int32_t packing) {
+  toSquares(piece, piece, packing);
   const auto diagonal = [](uint32_t lanes) {
     return aie::select(splat(0.0F), splat(-1.0F), Lanes::from_uint32(lanes));
   };
@@ -164,7 +173,7 @@ void dropBlocks(Address piece, int32_t packing, int32_t visiblePixels, int32_t c
     return mac_8x8_8x8T(exact.to_vector<bfp16ebs8>(), minusOne, exact);
   });
   transposeIfPackedSo(piece, packing);
-  regroup(piece);
+  regroup(piece, piece);
 }
 
 } // namespace npuvae::core::kernels

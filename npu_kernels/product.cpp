@@ -6,8 +6,7 @@ namespace {
 using OperandStream = aie::block_vector_input_buffer_stream<bfp16ebs8, kSquareLanes>;
 using Square = aie::accum<accfloat, kSquareLanes>;
 
-/// The sums of 4 pixels, and of a square's 8.
-constexpr int32_t kBrickRowBytes = kPlaneBlocks * kFloatsBytes;
+/// The sums of a square's 8 pixels.
 constexpr int32_t kSquareRowBytes = 2 * kBrickRowBytes;
 
 Square loadSquare(const char *upper) {
@@ -41,7 +40,7 @@ struct Reduction {
     OperandStream outputs = openAt(weights);
     dims_3d_t walk = taps;
     // One flat loop, so that the compiler can pipeline it.
-    platform::repeatPipelined<kFewestTaps>(rounds, [&] {
+    platform::repeatProducts<kFewestTaps>(rounds, [&] {
       const auto pixels0 = pixels.pop();
       const auto pixels1 = pixels.pop_seek_byte(walk);
       const auto outputs0 = outputs.pop();
@@ -68,7 +67,7 @@ void startSums(Address sums, int32_t pieces, Address bias) {
   };
   const Floats first = brickOf(0), second = brickOf(1), third = brickOf(2), fourth = brickOf(3);
   Pointer target = pointerTo(sums);
-  repeat(pieces * (kPiecePixels / kBrickPixels), 1, [&](int32_t) {
+  repeat(pieces * kBrickRows, 1, [&](int32_t) {
     storeNext(target, first);
     storeNext(target, second);
     storeNext(target, third);
@@ -86,35 +85,36 @@ void multiply(Address sums, Address input, Address weights, int32_t rows, int32_
       blocks * tapRows * tapColumns,
       dims_3d_t(tapColumns - 1, toNextColumn, tapRows - 1, toNextRow, toNextBlock)};
   const int32_t outputBlocks = outputs > 2 * kBlockChannels ? kPlaneBlocks : 2;
-  repeat(rows, 1, [&](int32_t row) {
-    repeat(width, 2 * kOperandRows, [&](int32_t x) {
-      repeat(outputBlocks, 2, [&](int32_t block) {
-        reduction.addTo(pointerTo(sums + block * kFloatsBytes),
-                        input + row * rowBytes + x * kBlockBytes, weights + block * kOperandBytes);
+  repeat(outputs, kPlaneChannels, [&](int32_t) {
+    repeat(rows, 1, [&](int32_t row) {
+      repeat(width, 2 * kOperandRows, [&](int32_t x) {
+        repeat(outputBlocks, 2, [&](int32_t block) {
+          reduction.addTo(pointerTo(sums + block * kFloatsBytes),
+                          input + row * rowBytes + x * kBlockBytes,
+                          weights + block * kOperandBytes);
+        });
+        sums += 2 * kSquareRowBytes;
       });
-      sums += 2 * kSquareRowBytes;
     });
+    weights += reduction.rounds * kPlaneBlocks * kOperandBytes;
   });
 }
 
 void narrow(Address piece, Address sums) {
-  Pointer target = pointerTo(piece), source = pointerTo(sums);
-  for (int32_t first = 0; first < kPiecePixels; first += kBrickPixels) {
-    storeRegrouped(target, [&](int32_t block) {
-      return rounded(load<Floats>(source + block * kFloatsBytes));
+  platform::repeatPipelined<kBrickRows>({pointerTo(piece), pointerTo(sums)}, [](LoopPointers &at) {
+    storeRegrouped(at.to, [&](int32_t block) {
+      return rounded(load<Floats>(at.from + block * kFloatsBytes));
     });
-    source += kBrickRowBytes;
-  }
+    at.from += kBrickRowBytes;
+  });
 }
 
-void narrowLow(Address piece, Address sums) {
-  Pointer target = pointerTo(piece), source = pointerTo(sums);
+void narrowLow(Address bricks, Address sums) {
+  Pointer target = pointerTo(bricks), source = pointerTo(sums);
   platform::repeatCompactly(kPiecePixels, [&] {
     const Sums exact(loadNext<Floats>(source));
-    storeNext(target, rounded(aie::sub(exact, rounded(exact))));
+    storeNext(target, restOf(exact, rounded(exact)));
   });
-  // Regrouping is its own inverse.
-  toBricks(piece);
 }
 
 } // namespace npuvae::core::kernels

@@ -98,6 +98,8 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
             const Shape &shape = list.tensors[op.output].type.shape;
             return depthToSpace(input, block, shape[1], shape[2]);
           },
+          [&](const ops::GatherPixels &gather) { return gatherPixels(input, gather); },
+          [&](ops::Exp) { return exponential(std::move(input)); },
           [&](ops::Binary function) { return binary(function, std::move(input), operands[1]); },
       },
       op.params);

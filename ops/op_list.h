@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/bfp16.h"
+#include "ops/index_runs.h"
 #include "ops/pointwise.h"
 #include "support/shape.h"
 
@@ -42,8 +43,8 @@ struct TensorType {
 
 // Every op computes in fp32 and rounds its result to BF16, to nearest even. A BFP16 result is
 // then encoded from those BF16 values, and may list extra channels, which are zero. A result may
-// regroup the pixels of an image as tokens or the reverse (Conv, Upsample and DepthToSpace
-// excepted).
+// regroup the pixels of an image as tokens or the reverse (Conv, Upsample, DepthToSpace and
+// GatherPixels excepted).
 //
 // A product of a split input needs a split second operand too. A product of a plain input uses only
 // the high part of split weights; their low part lets a back end fold them and still round once.
@@ -97,8 +98,17 @@ struct DepthToSpace {
   int64_t blockWidth;
 };
 
+/// GatherPixels_noqdq: these rows and columns of a BF16 image. It pads, crops, flips and repeats.
+struct GatherPixels {
+  IndexRuns rows;
+  IndexRuns columns;
+};
+
+/// Exp_noqdq. It is no Pointwise, since the array has no kernel for it and takes several sweeps.
+struct Exp {};
+
 using OpParams = std::variant<Convert, Conv, GroupNorm, Pointwise, Binary, Affine, MatMul,
-                              ActMatmul, Softmax, Upsample, DepthToSpace>;
+                              ActMatmul, Softmax, Upsample, DepthToSpace, GatherPixels, Exp>;
 
 /// An index into OpList::tensors.
 using TensorId = size_t;

@@ -49,7 +49,7 @@ TensorId OpListBuilder::addInput(Shape shape, bool isSplit) {
   return list_.inputs.back();
 }
 
-TensorId OpListBuilder::unary(ops::OpParams params, TensorId input, const Result &result) {
+TensorId OpListBuilder::unary(const ops::OpParams &params, TensorId input, const Result &result) {
   return append(params, {input}, {}, typeOf(input).shape, result);
 }
 
@@ -71,6 +71,13 @@ TensorId OpListBuilder::conv(TensorId input, const ops::ConvGeometry &geometry,
                                 inverseRoot(geometry.taps() * geometry.groupDepth)),
                  randomConstant({DType::F32, {geometry.outputs()}}, 0, 0.5F)},
                 geometry.resultShape(typeOf(input).shape), result);
+}
+
+TensorId OpListBuilder::gatherPixels(TensorId input, const ops::GatherPixels &gather,
+                                     const Result &result) {
+  const Shape shape = typeOf(input).shape;
+  return append(gather, {input}, {},
+                {shape[0], gather.rows.size(), gather.columns.size(), shape[3]}, result);
 }
 
 TensorId OpListBuilder::depthToSpace(TensorId input, ops::DepthToSpace block,
@@ -167,7 +174,7 @@ ops::OpList OpListBuilder::finishWith(std::vector<TensorId> outputs) {
   return list_;
 }
 
-TensorId OpListBuilder::append(ops::OpParams params, std::vector<TensorId> inputs,
+TensorId OpListBuilder::append(const ops::OpParams &params, std::vector<TensorId> inputs,
                                std::vector<TensorId> constants, Shape computed,
                                const Result &result) {
   const TensorId output = list_.tensors.size();

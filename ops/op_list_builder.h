@@ -38,7 +38,7 @@ public:
   ops::TensorType typeOf(ops::TensorId tensor) const { return list_.tensors[tensor].type; }
 
   /// An op of one input and no constants that keeps the shape: Convert, Pointwise or Softmax.
-  ops::TensorId unary(ops::OpParams params, ops::TensorId input, const Result &result = {});
+  ops::TensorId unary(const ops::OpParams &params, ops::TensorId input, const Result &result = {});
   ops::TensorId convert(ops::TensorId input, int64_t extraChannels = 0);
   ops::TensorId conv(ops::TensorId input, int64_t channels, int64_t kernel,
                      const Result &result = {});
@@ -47,6 +47,8 @@ public:
   /// `crop` is the number of rows, and of columns, that are cut off.
   ops::TensorId depthToSpace(ops::TensorId input, ops::DepthToSpace block,
                              std::array<int64_t, 2> crop = {}, const Result &result = {});
+  ops::TensorId gatherPixels(ops::TensorId input, const ops::GatherPixels &gather,
+                             const Result &result = {});
   ops::TensorId groupNorm(ops::TensorId input, int64_t groups, bool silu,
                           const Result &result = {});
   ops::TensorId affine(ops::TensorId input, const Result &result = {});
@@ -70,7 +72,7 @@ public:
   ops::OpList finishWith(std::vector<ops::TensorId> outputs);
 
 private:
-  ops::TensorId append(ops::OpParams params, std::vector<ops::TensorId> inputs,
+  ops::TensorId append(const ops::OpParams &params, std::vector<ops::TensorId> inputs,
                        std::vector<ops::TensorId> constants, Shape computed, const Result &result);
   /// `values` are in the order of the constant's bytes.
   ops::TensorId constant(ops::TensorType type, const std::vector<float> &values);

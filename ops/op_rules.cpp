@@ -69,6 +69,7 @@ public:
 
   Shape operator()(const Convert &) const { return operands(DType::Bf16, 1, 0, /*maySplit=*/true); }
   Shape operator()(const Softmax &) const { return operands(DType::Bf16, 1, 0, /*maySplit=*/true); }
+  Shape operator()(const Exp &) const { return operands(DType::Bf16, 1, 0); }
 
   Shape operator()(const Pointwise &pointwise) const {
     if (const auto violation = pointwise.findViolation())
@@ -118,6 +119,14 @@ public:
       for (const size_t axis : {1, 2})
         shape[axis] = std::min(shape[axis], result_[axis]);
     return shape;
+  }
+
+  Shape operator()(const GatherPixels &gather) const {
+    const Shape shape = operands(DType::Bf16, 1, 0);
+    requireRank("the input", inputs_[0], 4);
+    gather.rows.requireWithin(shape[1]);
+    gather.columns.requireWithin(shape[2]);
+    return {shape[0], gather.rows.size(), gather.columns.size(), shape[3]};
   }
 
   Shape operator()(const Conv &conv) const {
@@ -205,7 +214,8 @@ void checkResult(const OpParams &params, const Shape &computed, const TensorType
 
   const bool mayRegroup = !std::holds_alternative<Conv>(params) &&
                           !std::holds_alternative<Upsample>(params) &&
-                          !std::holds_alternative<DepthToSpace>(params);
+                          !std::holds_alternative<DepthToSpace>(params) &&
+                          !std::holds_alternative<GatherPixels>(params);
   const bool pixelsMatch =
       result.shape.size() == computed.size()
           ? std::equal(computed.begin(), computed.end() - 1, result.shape.begin())

@@ -175,6 +175,24 @@ FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int6
   return result;
 }
 
+FloatTensor gatherPixels(const FloatTensor &image, const ops::GatherPixels &gather) {
+  const std::vector<int64_t> rows = gather.rows.indices(), columns = gather.columns.indices();
+  FloatTensor result =
+      FloatTensor::zeros({image.shape[0], std::ssize(rows), std::ssize(columns), image.channels()});
+  for (int64_t index = 0, pixel = 0; index < image.shape[0]; ++index)
+    for (const int64_t y : rows)
+      for (const int64_t x : columns)
+        rowsOf(result).row(pixel++) =
+            rowsOf(image).row((index * image.shape[1] + y) * image.shape[2] + x);
+  return result;
+}
+
+FloatTensor exponential(FloatTensor input) {
+  for (float &value : input.values)
+    value = std::exp(value);
+  return input;
+}
+
 FloatTensor binary(ops::Binary op, FloatTensor left, const FloatTensor &right) {
   std::ranges::transform(left.values, right.values, left.values.begin(), op.row().function);
   return left;

@@ -48,6 +48,10 @@ FloatTensor upsample(const FloatTensor &image);
 FloatTensor depthToSpace(const FloatTensor &image, ops::DepthToSpace block, int64_t height,
                          int64_t width);
 
+FloatTensor gatherPixels(const FloatTensor &image, const ops::GatherPixels &gather);
+
+FloatTensor exponential(FloatTensor input);
+
 FloatTensor binary(ops::Binary op, FloatTensor left, const FloatTensor &right);
 
 /// input * scale + shift, both [channels].

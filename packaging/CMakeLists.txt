@@ -14,6 +14,9 @@ if(NPUVAE_BUILD_COMPILER)
   set_target_properties(npuvae PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS npuvae COMPONENT Runtime)
 endif()
+if(TARGET npuvae_onnxruntime)
+  install(TARGETS npuvae_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT Runtime)
+endif()
 install(DIRECTORY ../docs/ TYPE DOC COMPONENT Documentation)
 install(FILES ../LICENSE TYPE DOC COMPONENT Documentation)
 
@@ -40,6 +43,8 @@ if(PROJECT_IS_TOP_LEVEL)
   # dpkg-shlibdeps can miss this one, which it finds through a link that llvm-22-dev owns.
   if(NPUVAE_BUILD_COMPILER)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm22)
+    # For setup-npu.
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-venv")
   endif()
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -5,6 +5,7 @@ npuvae_library(renewal SOURCES renewal.cpp PUBLIC npuvae_meta PRIVATE npuvae_ins
 add_subdirectory(cpu)
 add_subdirectory(library)
 add_subdirectory(sim)
+add_subdirectory(vae)
 add_subdirectory(xrt)
 
 npuvae_library(runtime

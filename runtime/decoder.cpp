@@ -9,6 +9,7 @@
 #include "runtime/xrt/xrt_backend.h"
 
 #include <fmt/ranges.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <array>
@@ -24,8 +25,13 @@ std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kin
                                      const DecoderOptions &options) {
   const int threads = options.threads;
   if (kind == BackendKind::Cpu) {
-    const ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
-    return makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
+    ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
+    auto backend =
+        makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
+    // The weights have been copied twice, and the heap would keep both copies' pages.
+    list = {};
+    malloc_trim(0);
+    return backend;
   }
   const std::vector<Shape> inputs = storedShapesOf(bundle.interface().inputs);
   const std::vector<Shape> outputs = storedShapesOf(bundle.interface().outputs);
@@ -57,9 +63,16 @@ BackendKind parseBackendKind(std::string_view name) {
   return static_cast<BackendKind>(found - kBackendNames.begin());
 }
 
+BackendKind firstChoiceFor(BackendKind kind) {
+  if (kind != BackendKind::Auto)
+    return kind;
+  return findPciNpus().empty() ? BackendKind::Cpu : BackendKind::Xrt;
+}
+
 struct Decoder::Loaded {
   BackendKind kind;
   std::string fallbackReason;
+  meta::VaeConventions conventions;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<PortValues> values;
 };
@@ -77,10 +90,9 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
     loaded_->backend =
         failingAs(NPUVAE_BACKEND_UNAVAILABLE, [&] { return makeBackend(opened, kind, options); });
   };
-  if (options.backend != BackendKind::Auto) {
-    use(options.backend);
-  } else if (findPciNpus().empty()) {
-    use(BackendKind::Cpu);
+  if (const BackendKind first = firstChoiceFor(options.backend);
+      first == options.backend || first == BackendKind::Cpu) {
+    use(first);
   } else {
     try {
       use(BackendKind::Xrt);
@@ -89,6 +101,7 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
       use(BackendKind::Cpu);
     }
   }
+  loaded_->conventions = opened.conventions();
   loaded_->values = std::make_unique<PortValues>(opened.interface(), *loaded_->backend);
 }
 
@@ -106,6 +119,10 @@ const std::string &Decoder::fallbackReason() const {
 
 const meta::ModelInterface &Decoder::interface() const {
   return loaded_->values->interface();
+}
+
+const meta::VaeConventions &Decoder::conventions() const {
+  return loaded_->conventions;
 }
 
 void Decoder::decodeNamed(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,

@@ -2,6 +2,7 @@
 // A failure is a StatusError.
 #pragma once
 
+#include "meta/bundle/vae_conventions.h"
 #include "meta/tuning/tuning_db.h"
 #include "runtime/port_values.h"
 #include "support/error.h"
@@ -25,6 +26,9 @@ enum class BackendKind : uint8_t {
 /// "auto", "xrt", "sim" or "cpu".
 std::string_view nameOf(BackendKind kind);
 BackendKind parseBackendKind(std::string_view name);
+
+/// What a decoder tries first: Auto is Xrt on a machine with an NPU, and Cpu on any other.
+BackendKind firstChoiceFor(BackendKind kind);
 
 struct DecoderOptions {
   /// Any but Auto is used as asked, or is an error.
@@ -52,6 +56,7 @@ public:
   const std::string &fallbackReason() const;
 
   const meta::ModelInterface &interface() const;
+  const meta::VaeConventions &conventions() const;
 
   /// Takes each input that is not state, all finite, and writes the outputs that it is given.
   /// An exception from `progress` abandons the decode, and leaves the decoder and its state usable.

@@ -13,8 +13,23 @@ void requireRunnable(const device::DeviceProgram &program) {
   if (program.overlay != overlay::identity())
     throw Error("the streams were compiled for overlay {}, but this npuvae has {}", program.overlay,
                 overlay::identity());
-  if (program.scratchBytes < 0 || program.scratchBytes > device::kMaxHostBufferBytes)
+  const bool binds = !program.bindings.empty();
+  if (program.scratchBytes < 0 ||
+      program.scratchBytes > (binds ? device::kMaxScratchBytes : device::kMaxHostBufferBytes))
     throw Error("the device program asks for {} bytes of scratch", program.scratchBytes);
+  if (binds && program.bindings.size() != program.streams.size())
+    throw Error("the device program has {} runs and bindings for {}", program.streams.size(),
+                program.bindings.size());
+  for (const std::vector<device::Binding> &run : program.bindings) {
+    if (run.size() > overlay::kMaxArguments)
+      throw Error("a run has {} arguments, and the firmware takes {}", run.size(),
+                  overlay::kMaxArguments);
+    for (const auto [buffer, firstByte] : run)
+      if (firstByte < 0 || firstByte % device::kBindingAlignment != 0 ||
+          firstByte >= std::max<int64_t>(program.bytesOf(buffer), 1))
+        throw Error("a run's argument starts at byte {} of the {}, where no page of it starts",
+                    firstByte, overlay::kArgumentNames[static_cast<int>(buffer)]);
+  }
 }
 
 std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program) {

@@ -10,7 +10,8 @@
 
 namespace npuvae::runtime {
 
-/// Throws unless the program is for this build's overlays, and its scratch size is sane.
+/// Throws unless the program is for this build's overlays, and its scratch size and
+/// bindings are sane.
 void requireRunnable(const device::DeviceProgram &program);
 
 /// The kernel set of each run. Throws unless the program has runs, and names a known set for each.

@@ -38,6 +38,7 @@ PortValues::PortValues(meta::ModelInterface interface, const Backend &backend)
   outputs_.resize(outputStarts_.back());
   for (const meta::State &state : interface_.state)
     carried_.resize(std::max<size_t>(carried_.size(), interface_.inputs[state.input].size()));
+  resetState();
 }
 
 template <typename Named>
@@ -49,8 +50,9 @@ void PortValues::check(std::span<const Named> given, const std::vector<Port> &po
     const size_t index = indexOf(ports, name);
     if (std::ranges::count(passed, index) == 0)
       throw StatusError(NPUVAE_INVALID_ARGUMENT, "the {} '{}' {}; choose from {}", kRole, name,
-                        index < ports.size() ? "is state, which the decoder keeps"
-                                             : "does not exist",
+                        index == ports.size()    ? "does not exist"
+                        : ports[index].noiseSeed ? "is noise, which the decoder draws"
+                                                 : "is state, which the decoder keeps",
                         meta::listNames(ports, passed));
     if (std::ranges::count(given, name, &Named::name) > 1)
       throw StatusError(NPUVAE_INVALID_ARGUMENT, "the {} '{}' is given twice", kRole, name);
@@ -71,11 +73,26 @@ template <typename T>
 void PortValues::write(size_t input, std::span<const T> values) {
   Bf16 *high = &inputs_[inputStarts_[input]];
   const bool isSplit = inputStarts_[input + 1] - inputStarts_[input] > values.size();
-  interface_.inputs[input].view.forEachElement([&](int64_t index, int64_t stored) {
-    high[stored] = Bf16::from(values[index]);
+  const auto store = [&](int64_t stored, float value) {
+    high[stored] = Bf16::from(value);
     if (isSplit)
-      high[values.size() + stored] = lowPartOf(values[index]);
-  });
+      high[values.size() + stored] = lowPartOf(value);
+  };
+  const Port &port = interface_.inputs[input];
+  if (!port.codebook)
+    return port.view.forEachElement(
+        [&](int64_t index, int64_t stored) { store(stored, values[index]); });
+  int64_t stored = 0;
+  for (const float value : port.toStoredOrder(std::vector<float>(values.begin(), values.end())))
+    store(stored++, value);
+}
+
+void PortValues::drawNoise() {
+  for (auto &[input, source] : noise_) {
+    std::vector<float> values(interface_.inputs[input].size());
+    source.fill(values);
+    write<float>(input, values);
+  }
 }
 
 template <typename T>
@@ -132,11 +149,16 @@ void PortValues::decode(Backend &backend, std::span<const NamedInput> inputs,
     read(output, values);
     write<float>(input, values);
   }
+  drawNoise();
 }
 
 void PortValues::resetState() {
   // Each decode writes all the other inputs anew.
   std::ranges::fill(inputs_, Bf16{});
+  for (size_t input = 0; input < interface_.inputs.size(); ++input)
+    if (const std::optional<uint32_t> seed = interface_.inputs[input].noiseSeed)
+      noise_.insert_or_assign(input, meta::NoiseSource(*seed));
+  drawNoise();
 }
 
 } // namespace npuvae::runtime

@@ -4,6 +4,7 @@
 #include "meta/bundle/model_interface.h"
 #include "runtime/backend.h"
 
+#include <map>
 #include <variant>
 
 namespace npuvae::runtime {
@@ -31,6 +32,7 @@ public:
   void decode(Backend &backend, std::span<const NamedInput> inputs,
               std::span<const NamedOutput> outputs, const Progress &progress);
 
+  /// Noise starts again from its seed too.
   void resetState();
 
 private:
@@ -39,6 +41,8 @@ private:
              const std::vector<size_t> &passed) const;
   template <typename T>
   void write(size_t input, std::span<const T> values);
+  /// Draws for the next decode, so that one that fails uses up nothing.
+  void drawNoise();
   template <typename T>
   void read(size_t output, std::span<T> values) const;
 
@@ -52,6 +56,8 @@ private:
   std::vector<size_t> outputStarts_ = {0};
   /// State passes through here, since its two ports may be stored in different orders.
   std::vector<float> carried_;
+  /// By the index of the input.
+  std::map<size_t, meta::NoiseSource> noise_;
 };
 
 } // namespace npuvae::runtime

@@ -3,11 +3,10 @@
 #include "device/overlay.h"
 #include "meta/dd/op_list_meta.h"
 #include "runtime/installation.h"
+#include "runtime/work_folders.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
-
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -16,32 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Only this user can enter it, and it goes with all that it holds.
-class TemporaryFolder {
-public:
-  TemporaryFolder() : path_(fs::temp_directory_path() / "npuvae-XXXXXX") {
-    if (!mkdtemp(path_.data()))
-      throw Error("cannot make the folder {}: {}", path_, std::generic_category().message(errno));
-  }
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  fs::path path() const { return path_; }
-
-private:
-  std::string path_;
-};
-
 /// Compiling the bundle in place would then only take its streams away.
 struct NoLongerFits : Error {
   using Error::Error;
 };
 
-fs::path &compilerPath() {
+fs::path &chosenCompiler() {
   static fs::path path = installationPrefix() / "bin/npuvae";
   return path;
 }
@@ -74,12 +53,6 @@ std::optional<device::DeviceProgram> findRenewed(const fs::path &folder) {
   } catch (const std::runtime_error &) {
     return std::nullopt;
   }
-}
-
-bool makeWritable(const fs::path &folder) {
-  std::error_code reportedByAccess;
-  fs::create_directories(folder, reportedByAccess);
-  return access(folder.c_str(), W_OK | X_OK) == 0;
 }
 
 class Renewal {
@@ -142,7 +115,11 @@ private:
 } // namespace
 
 void renewWith(fs::path compiler) {
-  compilerPath() = std::move(compiler);
+  chosenCompiler() = std::move(compiler);
+}
+
+const fs::path &compilerPath() {
+  return chosenCompiler();
 }
 
 device::DeviceProgram loadRunnableProgram(const meta::Bundle &bundle, const Log &log) {

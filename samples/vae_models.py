@@ -53,7 +53,10 @@ def build_random_vae(architecture: Architecture, seed: int) -> AutoencoderKL:
 def load_pretrained_vae(source: str, subfolder: str | None) -> Vae:
     """Returns the float32 VAE at a Hugging Face name or in a local diffusers folder."""
     if Path(source).is_file():
-        raise InputError(f"{source} is a file; give the folder that holds config.json")
+        raise InputError(
+            f"{source} is a file; give the folder that holds config.json, or give the file to "
+            "npuvae itself, which needs no export"
+        )
     try:
         class_name = AutoencoderKL.load_config(source, subfolder=subfolder).get("_class_name")
         if class_name not in VAE_CLASSES:

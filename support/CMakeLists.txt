@@ -1,8 +1,9 @@
-npuvae_library(support SOURCES memory_plan.cpp thread_pool.cpp view.cpp
+npuvae_library(support SOURCES huge_pages.cpp memory_plan.cpp thread_pool.cpp view.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 npuvae_library(files
-  SOURCES files.cpp foreign_files.cpp json.cpp npy.cpp process.cpp safetensors.cpp text_lines.cpp
+  SOURCES delta.cpp files.cpp foreign_files.cpp interruptions.cpp json.cpp npy.cpp piped_input.cpp
+          printable.cpp process.cpp safetensors.cpp text_lines.cpp
   PUBLIC npuvae_support nlohmann_json::nlohmann_json
   PRIVATE ZLIB::ZLIB)
 # Text is a small part of the work here, and the JSON library is slow to optimise.

@@ -1,11 +1,15 @@
 #include "support/files.h"
 
 #include "support/error.h"
+#include "support/interruptions.h"
+#include "support/write_protection.h"
 
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include <cerrno>
 #include <fstream>
+#include <memory>
 #include <random>
 
 namespace npuvae {
@@ -24,6 +28,18 @@ int64_t sizeOfFile(const fs::path &path) {
   return static_cast<int64_t>(size);
 }
 
+/// Faulting in small pages takes longer than reading weights into them.
+Bytes makeBytes(size_t size) {
+  constexpr size_t kHugePage = 2 << 20;
+  Bytes bytes;
+  bytes.reserve(size);
+  void *first = bytes.data();
+  if (size_t rest = size; std::align(kHugePage, kHugePage, first, rest))
+    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  bytes.resize(size);
+  return bytes;
+}
+
 } // namespace
 
 fs::path resolveDestination(const fs::path &path) {
@@ -31,7 +47,12 @@ fs::path resolveDestination(const fs::path &path) {
     throw Error("the place to write to has an empty name");
   // The first pass takes "absent/.." away, which may bring a link within reach.
   const fs::path resolved = fs::weakly_canonical(fs::weakly_canonical(fs::absolute(path)));
-  return resolved.has_filename() ? resolved : resolved.parent_path();
+  fs::path place = resolved.has_filename() ? resolved : resolved.parent_path();
+  // Its target may be on a disk that is not mounted, so it is neither made nor replaced.
+  if (fs::is_symlink(place))
+    throw Error("{} is a link to {}, which does not exist; remove the link, or name its target",
+                path.string(), fs::read_symlink(place).string());
+  return place;
 }
 
 fs::path userCacheFolder() {
@@ -47,6 +68,18 @@ std::string checksum(std::span<const std::byte> bytes) {
                      crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size()));
 }
 
+std::string checksumOfFile(const fs::path &path) {
+  std::ifstream file(path, std::ios::binary);
+  std::vector<char> chunk(128 << 10);
+  uLong crc = 0;
+  for (int64_t left = sizeOfFile(path); left > 0; left -= file.gcount()) {
+    if (!file.read(chunk.data(), std::min(left, std::ssize(chunk))))
+      throw Error("cannot read {}: {}", path.string(), lastSystemError());
+    crc = crc32_z(crc, reinterpret_cast<const Bytef *>(chunk.data()), file.gcount());
+  }
+  return fmt::format("{:08x}", crc);
+}
+
 Bytes readFile(const fs::path &path) {
   return readFileRange(path, 0, sizeOfFile(path));
 }
@@ -56,7 +89,7 @@ Bytes readFileRange(const fs::path &path, int64_t offset, int64_t size) {
   if (offset > fileSize || size > fileSize - offset)
     throw Error("{} has {} bytes, too few for {} bytes at offset {}", path.string(), fileSize, size,
                 offset);
-  Bytes bytes(size);
+  Bytes bytes = makeBytes(size);
   std::ifstream file(path, std::ios::binary);
   if (!file.seekg(offset).read(reinterpret_cast<char *>(bytes.data()), size))
     throw Error("cannot read {}: {}", path.string(), lastSystemError());
@@ -87,16 +120,20 @@ void replaceFile(const fs::path &path, std::span<const std::byte> bytes) {
 
 Staging::Staging(const fs::path &destination)
     : destination_(resolveDestination(destination)),
-      path_(fmt::format("{}.partial-{:08x}", destination_.string(), std::random_device()())) {}
+      path_(fmt::format("{}.partial-{:08x}", destination_.string(), std::random_device()())) {
+  delayInterruptions();
+}
 
 Staging::~Staging() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+  resumeInterruptions();
 }
 
 void Staging::commit() {
   if (fs::is_directory(destination_))
     throw Error("cannot write {}: it is a folder", destination_.string());
+  refuseWriteProtected(destination_);
   // Not every file system has permissions, and there may be nothing to replace.
   std::error_code ignored;
   if (const auto previous = fs::status(destination_, ignored); fs::exists(previous))

@@ -29,6 +29,8 @@ std::filesystem::path userCacheFolder();
 
 /// zlib's CRC-32, as eight hexadecimal digits.
 std::string checksum(std::span<const std::byte> bytes);
+/// The same of a file's bytes, which it never holds all at once.
+std::string checksumOfFile(const std::filesystem::path &path);
 
 Bytes readFile(const std::filesystem::path &path);
 

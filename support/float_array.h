@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace npuvae {
 
@@ -28,7 +29,7 @@ std::vector<float> decodeFloats(std::string_view data, const Shape &shape,
   std::vector<float> values(data.size() / sizeof(Number));
   for (size_t i = 0; i < values.size(); ++i) {
     std::array<char, sizeof(Number)> bytes;
-    data.copy(bytes.data(), bytes.size(), i * bytes.size());
+    std::memcpy(bytes.data(), &data[i * bytes.size()], bytes.size());
     if (order != std::endian::native)
       std::ranges::reverse(bytes);
     const auto number = std::bit_cast<Number>(bytes);

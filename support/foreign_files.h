@@ -8,6 +8,9 @@ namespace npuvae {
 
 void refuseLfsPointer(const std::filesystem::path &path, std::string_view contents);
 
+bool isPickle(std::string_view contents);
+void refusePickle(const std::filesystem::path &path, std::string_view contents);
+
 /// For where an ONNX model is wanted.
 void refuseCheckpoint(const std::filesystem::path &path, std::string_view contents);
 

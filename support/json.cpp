@@ -2,6 +2,7 @@
 
 #include "support/files.h"
 #include "support/foreign_files.h"
+#include "support/printable.h"
 
 #include <algorithm>
 #include <limits>
@@ -14,6 +15,10 @@ constexpr int kMaxDepth = 64;
 
 /// The parser's own callback could tell, but makes parsing quadratic.
 bool nestsTooDeeply(std::string_view text) {
+  // The parser goes no deeper in anything else, such as a binary file, and says what is wrong.
+  constexpr std::string_view kSpaceOrByteOrderMark = " \t\r\n\xEF\xBB\xBF";
+  if (text.find_first_not_of(kSpaceOrByteOrderMark) != text.find_first_of("[{"))
+    return false;
   int64_t depth = 0;
   bool inString = false;
   for (size_t at = 0; at < text.size() && depth <= kMaxDepth; ++at) {
@@ -30,6 +35,10 @@ bool nestsTooDeeply(std::string_view text) {
 
 bool isString(const Json &value) {
   return value.is_string();
+}
+
+bool isNumber(const Json &value) {
+  return value.is_number();
 }
 
 bool isCount(const Json &value) {
@@ -73,7 +82,7 @@ Json parseJson(std::string_view text, const std::string &name) {
 }
 
 std::string quote(const std::string &text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return printableJson(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 const Json &objectAt(const Json &object, const std::string &key) {
@@ -90,6 +99,18 @@ std::string stringAt(const Json &object, const std::string &key) {
 
 std::vector<std::string> stringsAt(const Json &object, const std::string &key) {
   return member(object, key, "a list of strings", isArrayOf(isString));
+}
+
+double numberAt(const Json &object, const std::string &key) {
+  return member(object, key, "a number", isNumber);
+}
+
+std::vector<double> numbersAt(const Json &object, const std::string &key) {
+  return member(object, key, "a list of numbers", isArrayOf(isNumber));
+}
+
+bool flagAt(const Json &object, const std::string &key) {
+  return member(object, key, "true or false", [](const Json &value) { return value.is_boolean(); });
 }
 
 int64_t countAt(const Json &object, const std::string &key) {

@@ -19,5 +19,7 @@ constexpr double kTensorElements = 0x1p48;
 constexpr int64_t kConstantElements = 1 << 27;
 /// This bounds a list of integers, such as a shape or indices.
 constexpr int64_t kListElements = 4096;
+/// This bounds an axis whose elements are picked one by one, as in a reflection or a resize.
+constexpr int64_t kGatheredExtent = 1 << 22;
 
 } // namespace npuvae::limits

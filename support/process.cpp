@@ -1,6 +1,7 @@
 #include "support/process.h"
 
 #include "support/error.h"
+#include "support/interruptions.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <csignal>
 
 namespace npuvae {
 namespace {
@@ -35,9 +37,15 @@ private:
   int descriptor_;
 };
 
-pid_t spawn(std::vector<std::string> &command, const CapturedOutput &output) {
+/// Ends in a null pointer.
+std::vector<char *> argumentVector(std::vector<std::string> &command) {
   std::vector<char *> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string &word) { return word.data(); });
+  return words;
+}
+
+pid_t spawn(std::vector<std::string> &command, const CapturedOutput &output) {
+  const std::vector<char *> words = argumentVector(command);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   int failure = 0;
@@ -57,16 +65,27 @@ pid_t spawn(std::vector<std::string> &command, const CapturedOutput &output) {
 
 } // namespace
 
-void runProgram(std::vector<std::string> command) {
+ProgramResult captureProgram(std::vector<std::string> command) {
   const CapturedOutput output;
   const pid_t child = spawn(command, output);
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  do {
+    if (const int signal = pendingInterruption())
+      kill(child, signal);
+  } while (waitpid(child, &status, 0) < 0 && errno == EINTR);
   if (WIFSIGNALED(status))
     throw Error("{} was killed by signal {}", command[0], WTERMSIG(status));
-  if (WEXITSTATUS(status) != 0)
-    throw Error("{} failed: {}", command[0], output.text());
+  return {WEXITSTATUS(status), output.text()};
+}
+
+void runProgram(const std::vector<std::string> &command) {
+  if (const ProgramResult result = captureProgram(command); result.exitStatus != 0)
+    throw Error("{} failed: {}", command[0], result.output);
+}
+
+void becomeProgram(std::vector<std::string> command) {
+  execvp(command[0].c_str(), argumentVector(command).data());
+  throw Error("cannot start {}: {}", command[0], std::generic_category().message(errno));
 }
 
 std::string inSingleQuotes(const std::string &word) {

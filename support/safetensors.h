@@ -1,7 +1,10 @@
-// A latent in a safetensors file, as ComfyUI's .latent files are.
+// safetensors files: a latent, as in ComfyUI's .latent files, or the weights of a checkpoint.
 #pragma once
 
 #include "support/float_array.h"
+
+#include <filesystem>
+#include <map>
 
 namespace npuvae {
 
@@ -15,5 +18,23 @@ bool isSafetensors(std::string_view file);
 
 /// Takes the tensor named latent_tensor, or else the only one.
 SafetensorsLatent parseSafetensors(std::string_view file);
+
+/// Writes float32 as ComfyUI does today.
+void writeSafetensorsLatent(const std::filesystem::path &path, const FloatArray &latent);
+
+/// Where a tensor lies. A checkpoint may have many gigabytes, of which few are wanted.
+struct TensorInFile {
+  std::filesystem::path file;
+  std::string dtype;
+  Shape shape;
+  int64_t firstByte;
+  int64_t bytes;
+
+  /// Throws unless it holds floating-point numbers of 16 bits or more.
+  FloatArray read() const;
+};
+
+/// Reads the header alone. Throws unless the tensors lie inside the file, and apart.
+std::map<std::string, TensorInFile> listSafetensors(const std::filesystem::path &path);
 
 } // namespace npuvae

@@ -1,5 +1,8 @@
 #include "support/thread_pool.h"
 
+#include "support/error.h"
+
+#include <system_error>
 #include <utility>
 
 namespace npuvae {
@@ -7,11 +10,26 @@ namespace npuvae {
 ThreadPool::ThreadPool(int threads) {
   if (threads == 0)
     threads = static_cast<int>(std::thread::hardware_concurrency());
-  for (int worker = 1; worker < threads; ++worker)
-    workers_.emplace_back([this, worker] { serve(worker); });
+  // No destructor follows a failure here, and a thread that is dropped unjoined aborts.
+  try {
+    for (int worker = 1; worker < threads; ++worker)
+      workers_.emplace_back([this, worker] { serve(worker); });
+  } catch (const std::system_error &error) {
+    stopWorkers();
+    throw Error("only {} of {} threads could start ({}); ask for fewer, or raise the limits on "
+                "memory and processes",
+                size(), threads, error.code().message());
+  } catch (...) {
+    stopWorkers();
+    throw;
+  }
 }
 
 ThreadPool::~ThreadPool() {
+  stopWorkers();
+}
+
+void ThreadPool::stopWorkers() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;

@@ -27,6 +27,7 @@ public:
   void forEach(int64_t count, const Body &body);
 
 private:
+  void stopWorkers();
   void serve(int worker);
   void work(int worker);
 

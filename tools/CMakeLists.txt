@@ -10,12 +10,14 @@ npuvae_library(bench
 
 npuvae_library(check
   SOURCES check/check_page.cpp check/check_report.cpp check/error_sample.cpp check/excerpt.cpp
-          check/layer_errors.cpp check/precision_search.cpp
-  PUBLIC npuvae_compiler npuvae_tool_common
-  PRIVATE npuvae_cpu npuvae_reference npuvae_sim)
+          check/job_comparison.cpp check/layer_errors.cpp check/lone_job.cpp
+          check/precision_search.cpp check/tensor_judgement.cpp check/tensor_values.cpp
+  PUBLIC npuvae_compiler npuvae_sim npuvae_tool_common npuvae_xrt
+  PRIVATE npuvae_cpu npuvae_host_image npuvae_reference)
 
 npuvae_library(doctor
-  SOURCES doctor/ladder.cpp doctor/plain_programs.cpp doctor/self_test.cpp
+  SOURCES doctor/kernel_trials.cpp doctor/ladder.cpp doctor/plain_programs.cpp
+          doctor/queues_rung.cpp doctor/self_test.cpp doctor/timings.cpp
   PUBLIC npuvae_runtime
   PRIVATE npuvae_compiler npuvae_cpu npuvae_reference npuvae_sim npuvae_synthetic npuvae_xrt)
 

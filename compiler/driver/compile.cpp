@@ -66,12 +66,12 @@ void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
   std::vector<Refusal> refusals = runPipeline(
       module,
       [&](mlir::OpPassManager &passes) {
-        buildDevicePipeline(passes, options.fusion, options.tuning);
+        buildDevicePipeline(passes, options.fusion, options.tuning, options.limits);
       },
       options, "array");
   if (refusals.empty()) {
     const ErrorCollector errors(module.getContext());
-    compiled.deviceProgram = emitDeviceProgram(module);
+    compiled.deviceProgram = emitDeviceProgram(module, options.limits);
     refusals = errors.refusals();
   }
   compiled.whyNoDeviceProgram = joinRefusals(refusals, "; ");
@@ -85,7 +85,8 @@ void checkInputShapes(const std::vector<meta::Port> &inputs,
     if (port == inputs.end())
       throw Error("the model has no input '{}'", entry.name.value_or(std::to_string(index)));
     if (port->shape != entry.shape)
-      throw Error("--input-shape is {}, but the op list is fixed at {}",
+      throw Error("--input-shape is {}, but the op list is fixed at {}; leave the option out, or "
+                  "compile the ONNX model or the checkpoint",
                   fmt::join(entry.shape, "x"), fmt::join(port->shape, "x"));
   }
 }
@@ -101,8 +102,9 @@ void checkPictureSize(const meta::ModelInterface &interface, PictureSize size) {
                 port.name);
   if (const Shape &picture = port.storedShape;
       picture[2] != size.width || picture[1] != size.height)
-    throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}", picture[2],
-                picture[1], size.width, size.height);
+    throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}; leave --size out, or "
+                "compile a checkpoint or an export with dynamic axes",
+                picture[2], picture[1], size.width, size.height);
 }
 
 /// Everything below the op list. `module` is the same list in the dd dialect.
@@ -130,7 +132,9 @@ CompiledModel compile(const importer::ModelSource &source, const CompileOptions 
   meta::ModelInterface interface = interfaceOf(model.function());
   ops::OpList list = dd::exportOpList(*model.module);
   ops::validate(list);
-  return finish(std::move(list), std::move(interface), *model.module, options);
+  CompiledModel compiled = finish(std::move(list), std::move(interface), *model.module, options);
+  compiled.notes = model.notes;
+  return compiled;
 }
 
 CompiledModel compileOpList(ops::OpList list, const CompileOptions &options,

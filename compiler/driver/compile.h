@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/import/model_source.h"
+#include "compiler/support/array_limits.h"
 #include "compiler/support/precision.h"
 #include "compiler/support/refusal.h"
 #include "device/device_program.h"
@@ -33,6 +34,7 @@ struct CompileOptions {
   std::vector<std::string> preciseNodes;
   /// Tilings on record take the place of the cost model's.
   const meta::TuningDb *tuning = nullptr;
+  ArrayLimits limits;
 };
 
 struct CompiledModel {
@@ -42,6 +44,8 @@ struct CompiledModel {
   std::string whyNoDeviceProgram;
   /// It has no state until the caller pairs its ports.
   meta::ModelInterface interface;
+  /// What the user should know of how the model was read.
+  std::vector<std::string> notes;
 };
 
 CompiledModel compile(const importer::ModelSource &source, const CompileOptions &options = {});

@@ -30,9 +30,10 @@ void registerDevicePasses() {
       [](mlir::OpPassManager &passes) { buildDevicePipeline(passes, Fusion::Full); });
 }
 
-void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning) {
+void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning,
+                         const ArrayLimits &limits) {
   buildTilingPipeline(passes, fusion, tuning);
-  buildLoweringPipeline(passes);
+  buildLoweringPipeline(passes, limits);
 }
 
 void buildTilingPipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning) {
@@ -45,8 +46,8 @@ void buildTilingPipeline(mlir::OpPassManager &passes, Fusion fusion, const meta:
   functionPasses.addPass(tile::createChooseTilings());
 }
 
-void buildLoweringPipeline(mlir::OpPassManager &passes) {
-  passes.addPass(lowering::createConvertTileToArray());
+void buildLoweringPipeline(mlir::OpPassManager &passes, const ArrayLimits &limits) {
+  passes.addPass(lowering::createConvertTileToArray(limits));
   // A core interprets its script, so every step that leaves a loop saves it time.
   passes.addPass(mlir::createLoopInvariantCodeMotionPass());
   passes.addPass(mlir::createCSEPass());
@@ -54,8 +55,9 @@ void buildLoweringPipeline(mlir::OpPassManager &passes) {
   passes.addPass(array::createVerifyLimits());
 }
 
-llvm::FailureOr<device::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module) {
-  return array::emit(*module.getOps<array::ProgramOp>().begin());
+llvm::FailureOr<device::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module,
+                                                         const ArrayLimits &limits) {
+  return array::emit(*module.getOps<array::ProgramOp>().begin(), limits);
 }
 
 } // namespace npuvae::compiler

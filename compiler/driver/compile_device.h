@@ -16,15 +16,16 @@ void registerDevicePasses();
 
 /// From the dd dialect to the verified array dialect.
 void buildDevicePipeline(mlir::OpPassManager &passes, Fusion fusion,
-                         const meta::TuningDb *tuning = nullptr);
+                         const meta::TuningDb *tuning = nullptr, const ArrayLimits &limits = {});
 
 /// Its first half, which ends with sweeps that have their tilings.
 void buildTilingPipeline(mlir::OpPassManager &passes, Fusion fusion, const meta::TuningDb *tuning);
 
 /// Its second half.
-void buildLoweringPipeline(mlir::OpPassManager &passes);
+void buildLoweringPipeline(mlir::OpPassManager &passes, const ArrayLimits &limits = {});
 
 /// Encodes the result of that pipeline.
-llvm::FailureOr<device::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module);
+llvm::FailureOr<device::DeviceProgram> emitDeviceProgram(mlir::ModuleOp module,
+                                                         const ArrayLimits &limits = {});
 
 } // namespace npuvae::compiler

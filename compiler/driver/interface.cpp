@@ -38,6 +38,16 @@ meta::Port portOf(mlir::Type type, const mlir::NamedAttrList &attributes, std::s
   if (attributes.get(nn::kUint8Port))
     port.elementType = meta::ElementType::Uint8;
   port.rounds = attributes.get(nn::kRoundedPort) != nullptr;
+  if (const auto seed =
+          llvm::dyn_cast_if_present<mlir::IntegerAttr>(attributes.get(nn::kNoiseSeed)))
+    port.noiseSeed = static_cast<uint32_t>(seed.getInt());
+  if (const auto codebook =
+          llvm::dyn_cast_if_present<mlir::DictionaryAttr>(attributes.get(nn::kCodebookPort))) {
+    const auto floats = [&](llvm::StringRef key) {
+      return codebook.getAs<mlir::DenseF32ArrayAttr>(key).asArrayRef().vec();
+    };
+    port.codebook = {floats("weights"), floats("biases"), floats("vectors")};
+  }
   return port;
 }
 

@@ -12,6 +12,9 @@
 
 namespace npuvae::importer {
 
+/// An integer attribute of the module. It counts the nodes whose inputs a refusal has left unknown.
+constexpr llvm::StringLiteral kUnjudgedNodes = "nn.unjudged_nodes";
+
 /// What a source builds.
 struct ImportedModel {
   /// One function of primitive nn ops, each with a NameLoc for its node. nn/ports.h has the
@@ -20,6 +23,8 @@ struct ImportedModel {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// Each node's type, by its name.
   std::map<std::string, std::string> opOfNode;
+  /// What the user should know of how the model was read.
+  std::vector<std::string> notes;
 
   static ImportedModel from(const ModelSource &source, const ShapeRequest &shapes,
                             mlir::MLIRContext &context) {
@@ -36,7 +41,8 @@ struct ImportedModel {
       if (const auto found = opOfNode.find(refusal.node);
           !refusal.blamesOp && found != opOfNode.end())
         refusal.op = found->second;
-    throw compiler::RefusedModel(heading, refusals);
+    const auto unjudged = module.get()->getAttrOfType<mlir::IntegerAttr>(kUnjudgedNodes);
+    throw compiler::RefusedModel(heading, refusals, unjudged ? unjudged.getInt() : 0);
   }
 };
 

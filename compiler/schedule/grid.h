@@ -91,6 +91,10 @@ struct Window {
 };
 
 /// Grows to hold whatever is read or written, so that no tile needs descriptors of its own.
+///
+/// Where a shim could not step from row to row, the grid is cut into panels: ranges of columns that
+/// are stored one after the other, each like a narrower grid. They overlap, so that every window
+/// lies in one of them. A tile in the overlap is computed once for each.
 class GridLayout {
 public:
   GridLayout(const Extent &extent, Format format, Parts parts = Parts::Whole)
@@ -100,25 +104,58 @@ public:
   void cover(const Window &window, int64_t tilesDown, int64_t tilesAcross, int64_t slices);
   void cover(int64_t rows, int64_t planes);
 
+  /// For a grid whose rows something other than a sweep reads or writes.
+  void keepWhole() { isKeptWhole_ = true; }
+  /// Cuts the grid into panels if it must and can. It has to be covered by now.
+  void fitSteps(int64_t stepBytes);
+
+  int64_t panels() const { return panels_; }
+  /// The columns that are each panel's own, counted from the left of the margin. 0 if it is whole.
+  int64_t panelColumns() const { return panelColumns_; }
+  int64_t margin() const { return margin_; }
+  /// The panel that holds all of the window of a tile in this column of tiles.
+  int64_t panelOf(const Window &window, int64_t tileColumn) const;
+  /// Whether anything may read from this panel what that window writes.
+  bool isReadFrom(int64_t panel, const Window &window, int64_t tileColumn) const;
+
   int64_t planeBytes() const;
   int64_t rowBytes() const { return planes_ * planeBytes(); }
-  int64_t bytes() const { return (margin_ + rows_) * rowBytes(); }
+  int64_t bytes() const { return panels_ * panelBytes(); }
   int64_t pixelBytes() const { return schedule::pixelBytes(format_); }
 
-  /// The byte at which the pixel lies that is `margin` above and left of the grid's first.
-  int64_t originOffset(int64_t margin) const {
-    return (margin_ - margin) * (rowBytes() + pixelBytes());
+  /// The byte at which the pixel lies that is `margin` above and left of the grid's first, or would
+  /// lie if this panel reached so far.
+  int64_t originOffset(int64_t margin, int64_t panel = 0) const {
+    return (margin_ - margin) * (rowBytes() + pixelBytes()) + panel * panelBytes() +
+           (overhang() - panel * panelColumns_) * pixelBytes();
   }
 
   Pattern oneTurn(const Window &window) const;
   Pattern acrossTurns(const Window &window) const;
 
 private:
+  int64_t panelBytes() const { return (margin_ + rows_) * rowBytes(); }
+  /// A window that starts in a panel's own columns ends less than this far beyond them. A window
+  /// that writes any of those may stick out as far again, on either side.
+  int64_t overhang() const { return panels_ > 1 ? widestWindow_ : 0; }
+  /// Counted from the left of the margin.
+  int64_t firstColumnOf(const Window &window, int64_t tileColumn) const {
+    return margin_ - window.margin + tileColumn * window.columnsPerTile;
+  }
+
   Format format_;
   int64_t margin_ = 0;
   int64_t rows_;
   int64_t columns_;
   int64_t planes_;
+
+  /// In whole quads, and over all slices.
+  int64_t widestWindow_ = 0;
+  /// The most rows that a window passes in one step.
+  int64_t longestStep_ = 1;
+  bool isKeptWhole_ = false;
+  int64_t panels_ = 1;
+  int64_t panelColumns_ = 0;
 };
 
 } // namespace npuvae::schedule

@@ -119,7 +119,7 @@ std::optional<MemtileProgram> MemtilePlan::assign() const {
     const Channel channel = port.on(memtile);
     const std::span<const Move> cycle = shortestCycle<Move>(moves);
     int &used = usedByParity[port.number % 2];
-    MemtileProgram::Chain chain{port, channel.firstDescriptor() + used, {}};
+    MemtileProgram::Chain chain{port, {}};
     used += static_cast<int>(cycle.size());
     if (used > channel.descriptorCount())
       return std::nullopt;

@@ -8,10 +8,9 @@
 namespace npuvae::schedule {
 
 struct MemtileProgram {
-  /// Descriptors from `firstId` on, whose last leads back to the first.
+  /// A channel runs its descriptors in turn, and then from the first again.
   struct Chain {
     overlay::Port port;
-    int firstId;
     std::vector<device::Descriptor> descriptors;
   };
 
@@ -35,7 +34,7 @@ public:
   void write(overlay::Port port, BufferId buffer, const Pattern &pattern, int64_t offsetBytes = 0);
   void read(overlay::Port port, BufferId buffer, const Pattern &pattern);
 
-  /// Assigns addresses, locks and descriptors. Gives nothing if the memtile lacks any of them.
+  /// Gives nothing if the memtile lacks the memory, the locks or the descriptors.
   std::optional<MemtileProgram> assign() const;
 
 private:

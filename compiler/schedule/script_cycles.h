@@ -14,9 +14,13 @@ namespace npuvae::schedule {
 constexpr double kSlotCycles = timing::kTakeCycles + timing::kGiveCycles;
 /// One round of a loop, one comparison, or working out one address.
 constexpr double kIndexCycles = timing::kArithmeticStepCycles;
+constexpr double kDivisionCycles =
+    timing::kKernelStepCycles + timing::kKernelCallCycles + timing::kDivideCycles;
 
-/// No kernel's time depends on where its buffers lie, so this stands for any address.
-constexpr int32_t kAnyBuffer = core::kFirstBufferAddress;
+/// A kernel's time depends only on which of its buffers share a bank. These lie in different ones,
+/// and away from the stack.
+constexpr int32_t kAnyBuffer = core::kBankBytes;
+constexpr int32_t kOtherBuffer = 3 * core::kBankBytes;
 
 /// One call of a kernel, with the step that makes it.
 double callCycles(core::Opcode kernel, std::span<const int32_t> operands);
@@ -34,7 +38,7 @@ double multiplyCycles(const Tiling &tiling, int64_t taps, int64_t outputs);
 /// Encoding a piece whose pixels and channels are all real.
 double encodeCycles(core::Packing packing);
 /// Finding the low parts of such a piece.
-double dropBlocksCycles(core::Packing packing);
+double dropBlocksCycles();
 
 /// The time that one chunk of this ring takes on its stream.
 double chunkCycles(const SweepPlan &plan, core::Fifo fifo);
@@ -43,7 +47,8 @@ double chunkCycles(const SweepPlan &plan, core::Fifo fifo);
 /// `sourceChunks` chunks of activations for it.
 double pieceCycles(const SweepPlan &plan, double sourceCycles, int64_t sourceChunks);
 
-/// Taking one piece of a staged term, applying the steps to it and encoding it.
-double stagedPieceCycles(const Steps &steps);
+/// Taking one piece of a staged term, applying the steps to it and encoding it. `maskedShare` of
+/// the tiles reach over the image's edge.
+double stagedPieceCycles(const SweepPlan &plan, const Steps &steps, double maskedShare);
 
 } // namespace npuvae::schedule

@@ -36,14 +36,36 @@ bool fitsOneShimTask(const SweepPlan &plan) {
   });
 }
 
+/// Each slot of a ring has a descriptor of its own.
+bool fitsCoreDescriptors(const SweepPlan &plan) {
+  int64_t slots = 0;
+  for (const core::Ring &ring : plan.rings.header.rings)
+    slots += ring.slots;
+  return slots <= specOf(device::TileKind::Core).descriptors;
+}
+
+/// Planes that only fill up the last pass lengthen a grid's rows. Where a shim could then not step
+/// over them, the grid must be cut into panels, which an input or an output cannot be.
+bool padsRowsBeyondAStep(const SweepPlan &plan) {
+  const int64_t planes = plan.passes * plan.tiling.planes;
+  const auto isTooLong = [&](const Window &window) {
+    const int64_t columns = plan.tilesAcross * window.columnsPerTile + window.columns;
+    return toWords(columns * planes * core::kPixelBytes) * window.rowParities * window.rowStep >
+           specOf(device::TileKind::Shim).maxStep;
+  };
+  return planes > plan.sweep.extent.planes() &&
+         ((plan.store && isTooLong(*plan.store)) ||
+          std::ranges::any_of(plan.fetches, isTooLong, &Fetch::window));
+}
+
 } // namespace
 
 std::vector<TilingChoice> rankTilings(const Sweep &sweep) {
-  std::multimap<double, Tiling> byCost;
+  std::multimap<std::pair<bool, double>, Tiling> byCost;
   const auto consider = [&](const Tiling &tiling) {
     if (const std::optional<SweepPlan> plan = planSweep(sweep, tiling);
-        plan && fitsOneShimTask(*plan))
-      byCost.emplace(estimate(*plan).cost(), tiling);
+        plan && fitsOneShimTask(*plan) && fitsCoreDescriptors(*plan))
+      byCost.emplace(std::pair(padsRowsBeyondAStep(*plan), estimate(*plan).cost()), tiling);
   };
   for (int64_t planes = device::kCoreRows; planes >= 1; planes /= 2)
     for (int64_t width = kQuadPixels; width <= kMaxWidth; width += kQuadPixels)
@@ -53,8 +75,8 @@ std::vector<TilingChoice> rankTilings(const Sweep &sweep) {
 
   std::vector<TilingChoice> choices;
   choices.reserve(byCost.size());
-  for (const auto &[cost, tiling] : byCost)
-    choices.push_back({tiling, cost});
+  for (const auto &[rank, tiling] : byCost)
+    choices.push_back({tiling, rank.second});
   return choices;
 }
 

@@ -13,7 +13,8 @@ struct TilingChoice {
   double cost;
 };
 
-/// Every tiling that fits the cores and the shims, the cheapest first.
+/// Every tiling that fits the cores and the shims, the cheapest first. Those that make rows too
+/// long for no need come last.
 std::vector<TilingChoice> rankTilings(const Sweep &sweep);
 
 /// The first choice that also fits the memtiles. That is the slow check, so it is made last.

@@ -16,6 +16,8 @@ struct Steps {
   int64_t cheapSteps = 0;
   int64_t exponentials = 0;
 
+  int64_t count() const { return addends + cheapSteps + exponentials; }
+
   friend auto operator<=>(const Steps &, const Steps &) = default;
 };
 

@@ -43,19 +43,20 @@ void repeatForParts(SweepPlan &plan) {
     fetch.window.shift.stays = parts;
 }
 
+/// The weights lie at one end of the memory, and whatever they are multiplied by at the other.
 bool placeInCore(SweepPlan &plan, const CoreNeeds &needs) {
   CoreMemory memory;
-  if (plan.sweep.gathersMoments)
-    plan.momentsAddress = memory.take(plan.passes * kMomentsBytes);
-  memory.takeRing(plan.rings, Fifo::Activations, needs.activationChunkBytes);
   if (needs.weightChunkBytes > 0)
     memory.takeRing(plan.rings, Fifo::Weights, needs.weightChunkBytes);
-  plan.workAddress = memory.take(needs.workPieces * kSumsPieceBytes);
+  if (plan.sweep.gathersMoments)
+    plan.momentsAddress = memory.take(plan.passes * kMomentsBytes);
+  memory.takeRing(plan.rings, Fifo::Activations, needs.activationChunkBytes, CoreMemory::Top);
+  plan.ownAddress = memory.take(needs.ownBytes, CoreMemory::Top);
+  plan.workAddress = memory.take(needs.workPieces * kSumsPieceBytes, CoreMemory::Top);
   if (const std::optional<Format> format = plan.sweep.store)
     plan.rings.set(Fifo::Results, plan.workAddress,
                    std::max(kPiecePixels * pixelBytes(*format), needs.resultChunkBytes),
                    kSumsPieceBytes, needs.resultSlots);
-  plan.ownAddress = memory.take(needs.ownBytes);
   return !memory.overflows();
 }
 
@@ -67,17 +68,27 @@ void CoreRings::set(Fifo fifo, int64_t address, int64_t bytes, int64_t slotBytes
   chunkBytes[static_cast<int>(fifo)] = bytes;
 }
 
-int64_t CoreMemory::take(int64_t bytes) {
-  return std::exchange(next_, next_ + roundUp(bytes, kBufferAlignment));
+int64_t CoreMemory::take(int64_t bytes, End end) {
+  const int64_t aligned = roundUp(bytes, kBufferAlignment);
+  return end == Top ? top_ -= aligned : std::exchange(bottom_, bottom_ + aligned);
 }
 
-void CoreMemory::takeRing(CoreRings &rings, Fifo fifo, int64_t chunkBytes) {
+void CoreMemory::takeRing(CoreRings &rings, Fifo fifo, int64_t chunkBytes, End end) {
   const int64_t slotBytes = roundUp(chunkBytes, kBufferAlignment);
-  rings.set(fifo, take(2 * slotBytes), chunkBytes, slotBytes, 2);
+  rings.set(fifo, take(2 * slotBytes, end), chunkBytes, slotBytes, 2);
 }
 
-bool CoreMemory::overflows() const {
-  return next_ > specOf(device::TileKind::Core).memoryBytes;
+bool SweepPlan::tilesFitExactly() const {
+  return tilesDown * tiling.tileRows() * tilesAcross * tiling.width == sweep.extent.pixels;
+}
+
+std::array<InnerTiles, 2> SweepPlan::innerTiles(int64_t halo) const {
+  const auto along = [&](int64_t length, int64_t tile) {
+    const int64_t first = ceilDiv(sweep.border + halo, tile);
+    return InnerTiles{first, std::max<int64_t>((sweep.border + length - halo) / tile - first, 0)};
+  };
+  return {along(sweep.extent.pixels / sweep.extent.width, tiling.tileRows()),
+          along(sweep.extent.width, tiling.width)};
 }
 
 Window SweepPlan::tileWindow(int64_t planes, int64_t turns) const {
@@ -96,15 +107,6 @@ Gather SweepPlan::tileGather() const {
           .unitPieces = tiling.pieces(),
           .pitch = tiling.width,
           .window = tileWindow(tiling.planes, passes)};
-}
-
-int64_t SweepPlan::longestStrip(int64_t limit) const {
-  const int64_t rounds = ceilDiv(tiles(), device::kColumns);
-  int64_t length = std::min(tilesAcross, limit);
-  while (tilesAcross % length != 0 || tiles() / length < workingColumns() ||
-         ceilDiv(tiles() / length, device::kColumns) * length != rounds)
-    --length;
-  return length;
 }
 
 int64_t SweepPlan::tilesPerWeightFetch(int64_t stripTiles) const {

@@ -18,9 +18,11 @@ struct Gather {
   Window window;
   /// With 2, the window holds a low plane after each high one, and a core gets a chunk of each.
   int64_t parts = 1;
+  /// A unit's last piece ends in this much junk, which takes no room in the memtile.
+  int64_t overhangBytes = 0;
 
   int64_t coresPerPlane() const { return device::kCoreRows / planesPerPass; }
-  int64_t unitBytes() const { return unitPieces * pieceBytes; }
+  int64_t unitBytes() const { return unitPieces * pieceBytes - overhangBytes; }
 };
 
 /// One term of a product on its way to the cores.
@@ -35,11 +37,16 @@ struct TermPlan {
   int64_t memtileBlockBytes;
   int64_t coreRowBytes;
   int64_t coreBlockBytes;
+  /// A DMA moves words. So rows that are a byte short of whole ones are read as if they had it, and
+  /// each arrives a byte earlier in its place than the last. The first starts this far in.
+  int64_t driftBytes = 0;
   /// How a staged term reaches the cores that encode it.
   std::optional<Gather> staged;
   /// A term that is not staged passes through the memtile in slabs of this many planes.
   int64_t slabPlanes = 0;
 
+  /// From a pixel to the one below it, in a core.
+  int64_t coreRowStep() const { return coreRowBytes - (driftBytes > 0 ? 1 : 0); }
   int64_t planes() const { return ceilDiv(blocks, core::kPlaneBlocks); }
 };
 
@@ -61,15 +68,25 @@ struct CoreRings {
   void set(core::Fifo fifo, int64_t address, int64_t bytes, int64_t slotBytes, int64_t slots);
 };
 
-/// Hands out a core's memory from the first free address.
+/// Hands out a core's memory from both ends, so that what a kernel reads side by side can lie in
+/// different banks.
 class CoreMemory {
 public:
-  int64_t take(int64_t bytes);
-  void takeRing(CoreRings &rings, core::Fifo fifo, int64_t chunkBytes);
-  bool overflows() const;
+  enum End : uint8_t { Bottom, Top };
+
+  int64_t take(int64_t bytes, End end = Bottom);
+  void takeRing(CoreRings &rings, core::Fifo fifo, int64_t chunkBytes, End end = Bottom);
+  bool overflows() const { return bottom_ > top_; }
 
 private:
-  int64_t next_ = core::kFirstBufferAddress;
+  int64_t bottom_ = core::kFirstBufferAddress;
+  int64_t top_ = int64_t{core::kBanks} * core::kBankBytes;
+};
+
+/// The tiles along one axis whose input lies wholly inside the image.
+struct InnerTiles {
+  int64_t first;
+  int64_t count;
 };
 
 struct SweepPlan {
@@ -109,13 +126,14 @@ struct SweepPlan {
   /// The columns that get at least one strip, and so have moments to hand in.
   int64_t workingColumns() const { return std::min<int64_t>(tiles(), device::kColumns); }
   int64_t sourceFetches() const { return std::ssize(fetches) - sweep.steps.addends; }
+  /// Whether every pixel of every tile lies inside the extent.
+  bool tilesFitExactly() const;
+  /// For an input that reaches this far beyond a tile on each side: down, then across.
+  std::array<InnerTiles, 2> innerTiles(int64_t halo) const;
   /// The window of a tile's own pixels.
   Window tileWindow(int64_t planes, int64_t turns) const;
   /// The gather that gives each core the pixels and planes that it computes. Addends come this way.
   Gather tileGather() const;
-  /// A strip is tiles side by side that one column takes as one task. Gives the most tiles, up to
-  /// a limit, that take the same rounds and columns as single tiles do.
-  int64_t longestStrip(int64_t limit = device::kMaxIterations) const;
   int64_t tilesPerWeightFetch(int64_t stripTiles) const;
   /// The bytes that one row of cores receives for a tile.
   int64_t weightBytes() const { return weightChunks * rings.chunk(core::Fifo::Weights); }

@@ -84,14 +84,22 @@ public:
   }
 
   /// The same array with its elements in order behind data().
-  Array rowMajor() const {
-    return hasStrides(rowMajorStrides(shape_)) ? *this : Array(shape_, toVector());
-  }
+  Array rowMajor() const { return isRowMajor() ? *this : Array(shape_, toVector()); }
 
   std::vector<T> toVector() const {
+    if (isRowMajor())
+      return std::vector<T>(data(), data() + size());
     std::vector<T> values(size());
     forEach([out = values.data()](int64_t index, T value) { out[index] = value; });
     return values;
+  }
+
+  /// From data() to the element with this row-major index.
+  int64_t offsetOf(int64_t index) const {
+    int64_t offset = 0;
+    for (size_t axis = shape_.size(); axis-- > 0; index /= shape_[axis])
+      offset += index % shape_[axis] * strides_[axis];
+    return offset;
   }
 
   /// Calls `visit(row-major index, element)` for every element, in an order that suits the cache.
@@ -133,18 +141,13 @@ private:
     return strides;
   }
 
+  bool isRowMajor() const { return hasStrides(rowMajorStrides(shape_)); }
+
   bool hasStrides(const Shape &strides) const {
     for (size_t axis = 0; axis < shape_.size(); ++axis)
       if (shape_[axis] != 1 && strides_[axis] != strides[axis])
         return false;
     return true;
-  }
-
-  int64_t offsetOf(int64_t index) const {
-    int64_t offset = 0;
-    for (size_t axis = shape_.size(); axis-- > 0; index /= shape_[axis])
-      offset += index % shape_[axis] * strides_[axis];
-    return offset;
   }
 
   /// The same elements on as few axes as the strides allow, after two leading axes of extent 1.

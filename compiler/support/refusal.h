@@ -32,11 +32,15 @@ inline std::string joinRefusals(const std::vector<Refusal> &refusals, std::strin
   return fmt::format("{}", fmt::join(lines, separator));
 }
 
-/// Its text is the heading, and then a line for each refusal.
+/// A line for each op and kind of reason, with its first node and how many there are. `unjudged`
+/// counts the nodes whose inputs a refusal has left unknown.
+std::string summarizeRefusals(const std::vector<Refusal> &refusals, int64_t unjudged);
+
+/// Its text is the heading, and then the summary.
 class RefusedModel : public Error {
 public:
-  RefusedModel(std::string_view heading, const std::vector<Refusal> &refusals)
-      : Error("{}:\n  {}", heading, joinRefusals(refusals, "\n  ")),
+  RefusedModel(std::string_view heading, const std::vector<Refusal> &refusals, int64_t unjudged = 0)
+      : Error("{}:{}", heading, summarizeRefusals(refusals, unjudged)),
         refusals_(std::make_shared<const std::vector<Refusal>>(refusals)) {}
 
   const std::vector<Refusal> &refusals() const { return *refusals_; }

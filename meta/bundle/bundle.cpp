@@ -1,6 +1,7 @@
 #include "meta/bundle/bundle.h"
 
 #include "meta/bundle/layers_json.h"
+#include "meta/bundle/shared_weights.h"
 #include "meta/dd/op_list_meta.h"
 #include "support/error_context.h"
 #include "support/files.h"
@@ -19,7 +20,7 @@ std::string streamFile(size_t index, size_t count) {
 }
 
 void writeContents(const fs::path &folder, const BundleContents &contents) {
-  Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice};
+  Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice, contents.conventions};
   const auto add = [&](const std::string &name, std::span<const std::byte> bytes) {
     writeFile(folder / name, bytes);
     manifest.checksums[name] = checksum(bytes);
@@ -37,7 +38,8 @@ void writeContents(const fs::path &folder, const BundleContents &contents) {
                                             .scratchBytes = device->scratchBytes,
                                             .inputs = device->inputs,
                                             .outputs = device->outputs,
-                                            .kernelSets = device->kernelSets};
+                                            .kernelSets = device->kernelSets,
+                                            .bindings = device->bindings};
   }
   writeFile(folder / kManifestFile, asBytes(formatManifest(manifest)));
 }
@@ -53,13 +55,15 @@ Bundle::Bundle(fs::path folder)
       manifest_(readManifest(folder_)) {
   for (const auto &[name, expected] : manifest_.checksums) {
     const fs::path path = folder_ / name;
+    if (name == kWeightsFile && hasSharedWeights(folder_) &&
+        checksum(readPackedWeights(folder_)) == expected)
+      continue;
     if (!fs::exists(path))
       throw Error("{} is missing; copy the bundle again, or compile the model again",
                   path.string());
-    const Bytes bytes = readFile(path);
-    if (checksum(bytes) == expected)
+    if (checksumOfFile(path) == expected)
       continue;
-    refuseLfsPointer(path, asText(bytes));
+    refuseLfsPointer(path, asText(readFile(path)));
     throw Error("{} does not match its checksum, so it is damaged, edited or from another "
                 "bundle; copy the bundle again, or compile the model again",
                 path.string());
@@ -93,7 +97,7 @@ device::DeviceProgram Bundle::loadDeviceProgram() const {
   if (!manifest_.device)
     throw Error("{} runs on the cpu back end only: {}", folder_.string(), manifest_.whyNoDevice);
   device::DeviceProgram program = *manifest_.device;
-  program.weights = readFile(folder_ / kWeightsFile);
+  program.weights = readPackedWeights(folder_);
   program.layerMap = loadLayerMap();
   for (const auto &file : manifest_.checksums)
     if (fs::path(file.first).parent_path() == kStreamFolder)

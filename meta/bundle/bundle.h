@@ -17,6 +17,7 @@ struct BundleContents {
   std::optional<device::DeviceProgram> device;
   /// The limit of the NPU that the model passes, where there is no device program.
   std::string whyNoDevice;
+  VaeConventions conventions;
 };
 
 /// Puts the whole bundle in place at once, or throws and changes nothing. Files that the user has
@@ -32,6 +33,7 @@ public:
 
   const std::filesystem::path &folder() const { return folder_; }
   const ModelInterface &interface() const { return manifest_.interface; }
+  const VaeConventions &conventions() const { return manifest_.conventions; }
 
   /// A file name that depends on the op list and the weights, and not on where the bundle lies.
   std::string contentKey() const;

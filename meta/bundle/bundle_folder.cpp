@@ -3,6 +3,8 @@
 #include "meta/bundle/manifest.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/interruptions.h"
+#include "support/write_protection.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -74,10 +76,18 @@ bool canMoveIntoFromBeside(const fs::path &folder) {
          own.st_dev == parent.st_dev && access(folder.parent_path().c_str(), W_OK) == 0;
 }
 
-bool holdsOnlyUpdates(const fs::path &folder) {
+bool holdsOnlyIr(const fs::path &folder) {
+  return fs::is_directory(folder) &&
+         std::ranges::all_of(fs::recursive_directory_iterator(folder), [](const fs::path &entry) {
+           return entry.extension() == ".mlir" || fs::is_directory(entry);
+         });
+}
+
+/// A compile may dump its IR into the bundle's folder, and may fail after that.
+bool holdsOnlyWorkOfCompiles(const fs::path &folder) {
   return fs::is_directory(folder) &&
          std::ranges::all_of(fs::directory_iterator(folder), [](const fs::path &entry) {
-           return entry.filename().string().starts_with(kUpdateFolder);
+           return entry.filename().string().starts_with(kUpdateFolder) || holdsOnlyIr(entry);
          });
 }
 
@@ -87,8 +97,11 @@ bool holdsOnlyUpdates(const fs::path &folder) {
 // locks is still safe for a single process.
 FolderLock::FolderLock(const fs::path &folder, int operation)
     : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  while (flock(descriptor_, operation) != 0 && errno == EINTR) {
-  }
+  while (pendingInterruption() == 0)
+    if (flock(descriptor_, operation) == 0 || errno != EINTR)
+      return;
+  close(descriptor_);
+  throw Error("interrupted while waiting for {}", folder.string());
 }
 
 FolderLock::FolderLock(FolderLock &&other) noexcept
@@ -120,9 +133,15 @@ FolderLock FolderLock::forWriting(const fs::path &folder) {
 void requireReplaceable(const fs::path &folder) {
   const fs::path place = resolveDestination(folder);
   const FolderLock lock = FolderLock::forReading(place);
-  if (fs::exists(place) && !holdsOnlyUpdates(place) && !isBundle(place))
+  if (fs::exists(place) && !isBundle(place) && !holdsOnlyWorkOfCompiles(place))
     throw Error("{} exists and is not a bundle; choose another place, or remove it yourself",
                 folder.string());
+  refuseWriteProtected(place);
+  refuseWriteProtected(place / kManifestFile);
+  for (const fs::path &name : listedFiles(place).value_or(Names())) {
+    refuseWriteProtected((place / name).parent_path());
+    refuseWriteProtected(place / name);
+  }
 }
 
 void replaceBundleFiles(const fs::path &folder,

@@ -2,6 +2,10 @@
 
 #include "support/limits.h"
 
+#include <cmath>
+#include <limits>
+#include <utility>
+
 namespace npuvae::meta {
 namespace {
 
@@ -11,6 +15,12 @@ Json toJson(const Port &port) {
     json["element_type"] = nameOf(port.elementType);
   if (port.rounds)
     json["rounding"] = "nearest";
+  if (port.noiseSeed)
+    json["noise_seed"] = *port.noiseSeed;
+  if (const std::optional<Codebook> &codebook = port.codebook)
+    json["codebook"] = {{"weights", codebook->weights},
+                        {"biases", codebook->biases},
+                        {"vectors", codebook->vectors}};
   if (port.layout == Layout::Other) {
     json["stored_shape"] = port.storedShape;
     json["extents"] = json["strides"] = Json::array();
@@ -53,6 +63,25 @@ bool hasWord(const Json &json, const std::string &key, std::string_view word) {
   return json.contains(key);
 }
 
+std::vector<float> floatsAt(const Json &json, const std::string &key) {
+  std::vector<float> values;
+  for (const Json &value : arrayAt(json, key)) {
+    if (!value.is_number() || std::abs(value.get<double>()) > std::numeric_limits<float>::max())
+      throw Error("{} must hold finite numbers", quote(key));
+    values.push_back(value.get<float>());
+  }
+  return values;
+}
+
+Codebook readCodebook(const Json &json) {
+  Codebook codebook{floatsAt(json, "weights"), floatsAt(json, "biases"), floatsAt(json, "vectors")};
+  if (codebook.codes() == 0 || codebook.weights.size() != codebook.vectors.size() ||
+      codebook.vectors.size() % codebook.codes() != 0)
+    throw Error("a codebook has {} weights, {} biases and {} values, which do not fit together",
+                codebook.weights.size(), codebook.codes(), codebook.vectors.size());
+  return codebook;
+}
+
 Port readPort(const Json &json, std::string name) {
   const std::string layout = stringAt(json, "layout");
   Port port = layout == nameOf(Layout::Other)
@@ -63,6 +92,14 @@ Port readPort(const Json &json, std::string name) {
   if (hasWord(json, "element_type", nameOf(ElementType::Uint8)))
     port.elementType = ElementType::Uint8;
   port.rounds = hasWord(json, "rounding", "nearest");
+  if (json.contains("noise_seed")) {
+    const int64_t seed = countAt(json, "noise_seed");
+    if (!std::in_range<uint32_t>(seed))
+      throw Error("the seed {} has more than 32 bits", seed);
+    port.noiseSeed = static_cast<uint32_t>(seed);
+  }
+  if (json.contains("codebook"))
+    port.codebook = readCodebook(objectAt(json, "codebook"));
   return port;
 }
 
@@ -83,8 +120,8 @@ std::vector<Port> readPorts(const Json &manifest, const std::string &role, bool 
 
 } // namespace
 
-Json toJson(const ModelInterface &interface) {
-  if (interface.isSimple())
+Json toJson(const ModelInterface &interface, bool isSimple) {
+  if (isSimple)
     return {{"input", toJson(interface.inputs[0])}, {"output", toJson(interface.outputs[0])}};
   Json json = {{"state", Json::array()}};
   for (const Port &port : interface.inputs)

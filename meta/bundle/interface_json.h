@@ -6,8 +6,8 @@
 
 namespace npuvae::meta {
 
-/// The keys `input` and `output` for a simple interface, and else `inputs`, `outputs` and `state`.
-Json toJson(const ModelInterface &interface);
+/// The keys `input` and `output` in the simple form, and else `inputs`, `outputs` and `state`.
+Json toJson(const ModelInterface &interface, bool isSimple);
 
 ModelInterface readInterface(const Json &manifest, bool isSimple);
 

@@ -2,6 +2,7 @@
 
 #include "support/error_context.h"
 #include "support/json.h"
+#include "support/printable.h"
 
 #include <fmt/ranges.h>
 
@@ -9,8 +10,11 @@ namespace npuvae::meta {
 namespace {
 
 Json toJson(const device::DeviceTensor &tensor) {
-  return {{"name", tensor.name},     {"shape", tensor.shape},   {"format", tensor.format},
-          {"buffer", tensor.buffer}, {"offset", tensor.offset}, {"bytes", tensor.bytes}};
+  Json json = {{"name", tensor.name},     {"shape", tensor.shape},   {"format", tensor.format},
+               {"buffer", tensor.buffer}, {"offset", tensor.offset}, {"bytes", tensor.bytes}};
+  if (tensor.placement)
+    json["placement"] = tensor.placement->fields();
+  return json;
 }
 
 Json toJson(const device::Layer &layer) {
@@ -26,15 +30,17 @@ std::string linesOf(const std::vector<Entry> &entries) {
   // Names come from the model, and need not be valid UTF-8.
   for (const Entry &entry : entries)
     lines.push_back(toJson(entry).dump(-1, ' ', false, Json::error_handler_t::replace));
-  return fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    "));
+  return printableJson(fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    ")));
 }
 
 device::LayerMap layerMapFrom(const Json &json) {
   device::LayerMap map;
   for (const Json &tensor : arrayAt(json, "tensors"))
-    map.tensors.push_back({stringAt(tensor, "name"), countsAt(tensor, "shape"),
-                           stringAt(tensor, "format"), stringAt(tensor, "buffer"),
-                           countAt(tensor, "offset"), countAt(tensor, "bytes")});
+    map.tensors.push_back(
+        {stringAt(tensor, "name"), countsAt(tensor, "shape"), stringAt(tensor, "format"),
+         stringAt(tensor, "buffer"), countAt(tensor, "offset"), countAt(tensor, "bytes"),
+         tensor.contains("placement") ? device::Placement::of(countsAt(tensor, "placement"))
+                                      : std::nullopt});
   const auto tensorsAt = [&](const Json &layer, const char *key) {
     std::vector<int64_t> indices = countsAt(layer, key);
     for (const int64_t index : indices)

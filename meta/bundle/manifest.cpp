@@ -1,17 +1,19 @@
 #include "meta/bundle/manifest.h"
 
 #include "meta/bundle/interface_json.h"
+#include "meta/bundle/vae_conventions_json.h"
 #include "meta/dd/op_list_meta.h"
 #include "ops/op_rules.h"
 #include "support/error_context.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "support/printable.h"
 
 namespace npuvae::meta {
 namespace {
 
 constexpr const char *kFormatName = "npuvae-bundle";
-/// A simple interface keeps the first version, which every release reads.
+/// A simple interface without bindings keeps the first version, which every release reads.
 constexpr int64_t kSimpleFormatVersion = 1;
 constexpr int64_t kFormatVersion = 2;
 
@@ -63,6 +65,30 @@ std::vector<device::HostLayout> readHostLayouts(const Json &device, const std::s
   return layouts;
 }
 
+constexpr const char *kConventionsKey = "vae";
+constexpr const char *kBindingsKey = "bindings";
+
+Json toJson(const std::vector<device::Binding> &bindings) {
+  Json json = Json::array();
+  for (const auto [buffer, firstByte] : bindings)
+    json.push_back(
+        {{"buffer", overlay::kArgumentNames[static_cast<int>(buffer)]}, {"first_byte", firstByte}});
+  return {{"arguments", json}};
+}
+
+std::vector<device::Binding> readBindings(const Json &run) {
+  std::vector<device::Binding> bindings;
+  for (const Json &json : arrayAt(run, "arguments")) {
+    const std::string name = stringAt(json, "buffer");
+    const auto *found = std::ranges::find(overlay::kArgumentNames, name);
+    if (found == std::end(overlay::kArgumentNames))
+      throw Error("a run is bound to {}, which is no host buffer", quote(name));
+    bindings.push_back({static_cast<overlay::Argument>(found - overlay::kArgumentNames),
+                        countAt(json, "first_byte")});
+  }
+  return bindings;
+}
+
 /// Taken over the compact form with sorted keys, so white space and key order do not count.
 std::string checksumOf(Json json) {
   json.erase("crc32");
@@ -89,9 +115,14 @@ Manifest fromJson(const Json &json) {
                                             .outputs = readHostLayouts(device, "output", isSimple)};
     if (device.contains("kernel_sets"))
       manifest.device->kernelSets = stringsAt(device, "kernel_sets");
+    if (!isSimple && device.contains(kBindingsKey))
+      for (const Json &run : arrayAt(device, kBindingsKey))
+        manifest.device->bindings.push_back(readBindings(run));
   } else {
     manifest.whyNoDevice = stringAt(json, "why_no_device");
   }
+  if (json.contains(kConventionsKey))
+    manifest.conventions = readConventions(objectAt(json, kConventionsKey));
   const Json &files = objectAt(json, "files");
   for (const auto &item : files.items()) {
     const std::filesystem::path name = item.key();
@@ -117,8 +148,9 @@ bool isBundleFileName(const std::filesystem::path &name) {
 }
 
 std::string formatManifest(const Manifest &manifest) {
-  const bool isSimple = manifest.interface.isSimple();
-  Json json = toJson(manifest.interface);
+  const bool isSimple =
+      manifest.interface.isSimple() && (!manifest.device || manifest.device->bindings.empty());
+  Json json = toJson(manifest.interface, isSimple);
   json.update({{"format", kFormatName},
                {"format_version", isSimple ? kSimpleFormatVersion : kFormatVersion},
                {"files", manifest.checksums}});
@@ -128,12 +160,16 @@ std::string formatManifest(const Manifest &manifest) {
                       {"scratch_bytes", device->scratchBytes}};
     addHostLayouts(json["device"], "input", device->inputs, isSimple);
     addHostLayouts(json["device"], "output", device->outputs, isSimple);
+    for (const std::vector<device::Binding> &run : device->bindings)
+      json["device"][kBindingsKey].push_back(toJson(run));
   } else {
     // It quotes names from the model, which need not be valid UTF-8.
     json["why_no_device"] = Json::parse(quote(manifest.whyNoDevice));
   }
+  if (manifest.conventions != VaeConventions())
+    json[kConventionsKey] = toJson(manifest.conventions);
   json["crc32"] = checksumOf(json);
-  return json.dump(2) + '\n';
+  return printableJson(json.dump(2)) + '\n';
 }
 
 Manifest readManifest(const std::filesystem::path &folder) {

@@ -3,6 +3,7 @@
 
 #include "device/device_program.h"
 #include "meta/bundle/model_interface.h"
+#include "meta/bundle/vae_conventions.h"
 
 #include <filesystem>
 #include <map>
@@ -24,6 +25,7 @@ struct Manifest {
   /// Without its streams and weights, which are files of their own.
   std::optional<device::DeviceProgram> device;
   std::string whyNoDevice;
+  VaeConventions conventions;
   /// By path inside the bundle.
   std::map<std::string, std::string> checksums;
 };

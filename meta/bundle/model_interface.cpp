@@ -25,7 +25,8 @@ size_t findForState(const std::vector<Port> &ports, const std::vector<size_t> &p
   if (index == ports.size())
     throw Error("the model has no {} '{}'; choose from {}", role, name, listNames(ports, passed));
   if (std::ranges::count(passed, index) == 0)
-    throw Error("the {} '{}' is state already", role, name);
+    throw Error("the {} '{}' is {} already", role, name,
+                ports[index].noiseSeed ? "noise" : "state");
   if (passed.size() == 1)
     throw Error("'{}' cannot be state, since no other {} would be left", name, role);
   return index;
@@ -67,6 +68,8 @@ Port Port::withShape(std::string name, Shape shape, Layout layout) {
 std::vector<float> Port::toStoredOrder(std::span<const float> values) const {
   std::vector<float> result(values.size());
   view.forEachElement([&](int64_t index, int64_t stored) { result[stored] = values[index]; });
+  if (codebook)
+    codebook->lookUp(result);
   return result;
 }
 
@@ -97,7 +100,9 @@ ModelInterface ModelInterface::of(const ops::OpList &list, Layout layout) {
 }
 
 std::vector<size_t> ModelInterface::passedInputs() const {
-  return portsBesides(state, &State::input, inputs.size());
+  std::vector<size_t> passed = portsBesides(state, &State::input, inputs.size());
+  std::erase_if(passed, [&](size_t index) { return inputs[index].noiseSeed.has_value(); });
+  return passed;
 }
 
 std::vector<size_t> ModelInterface::passedOutputs() const {
@@ -107,7 +112,7 @@ std::vector<size_t> ModelInterface::passedOutputs() const {
 bool ModelInterface::isSimple() const {
   const auto isOneImage = [](const std::vector<Port> &ports) {
     return ports.size() == 1 && ports[0].layout != Layout::Other &&
-           ports[0].elementType == ElementType::Float32;
+           ports[0].elementType == ElementType::Float32 && !ports[0].codebook;
   };
   return isOneImage(inputs) && isOneImage(outputs);
 }
@@ -123,6 +128,14 @@ void ModelInterface::addState(std::string_view input, std::string_view output) {
   state.push_back(pair);
 }
 
+void ModelInterface::seedNoise(uint32_t seed) {
+  if (std::ranges::none_of(inputs, [](const Port &port) { return port.noiseSeed.has_value(); }))
+    throw Error("the model draws no noise, so there is nothing to seed");
+  for (Port &port : inputs)
+    if (port.noiseSeed)
+      port.noiseSeed = seed++;
+}
+
 void ModelInterface::validate() const {
   for (const auto &[role, ports] : {std::pair("input", &inputs), std::pair("output", &outputs)}) {
     if (ports->empty())
@@ -132,8 +145,15 @@ void ModelInterface::validate() const {
         throw Error("two {}s have the name '{}'; give each its own", role, port.name);
       if (port.storedShape.front() != inputs.front().storedShape.front())
         throw Error("'{}' and '{}' have different batch sizes", inputs.front().name, port.name);
+      if (port.codebook && port.codebook->channels() != port.storedShape.back())
+        throw Error("'{}' has {} channels, but its codebook has {}", port.name,
+                    port.storedShape.back(), port.codebook->channels());
+      if (ports == &outputs && (port.codebook || port.noiseSeed))
+        throw Error("'{}' is an output, so it can have neither a codebook nor a seed", port.name);
     }
   }
+  if (passedInputs().empty())
+    throw Error("the model has no input but noise");
 }
 
 std::vector<Shape> storedShapesOf(const std::vector<Port> &ports) {

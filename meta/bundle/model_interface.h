@@ -1,6 +1,7 @@
 // The tensors that a decoder's user sees: the model's own, where the op list's are channels last.
 #pragma once
 
+#include "meta/bundle/host_steps.h"
 #include "ops/op_list.h"
 #include "support/view.h"
 
@@ -36,6 +37,11 @@ struct Port {
   ElementType elementType = ElementType::Float32;
   /// Whether a uint8 output is rounded to nearest even. Otherwise it is truncated.
   bool rounds = false;
+  /// The host looks up each stored pixel of such an input.
+  std::optional<Codebook> codebook;
+  /// Such an input is noise that the model draws. The host makes it, and the caller does not see
+  /// it.
+  std::optional<uint32_t> noiseSeed;
 
   /// The port that shows the op list's tensor with its channels first or last.
   static Port of(std::string name, const Shape &storedShape, Layout layout);
@@ -44,7 +50,8 @@ struct Port {
 
   int64_t size() const { return elementCount(shape); }
 
-  /// Puts the port's values into the order of the op list's tensor.
+  /// Puts the port's values into the order of the op list's tensor, and looks them up in its
+  /// codebook.
   std::vector<float> toStoredOrder(std::span<const float> values) const;
 
   /// What the user is given for a value of the op list's output. As uint8, NaN is 0.
@@ -73,15 +80,19 @@ struct ModelInterface {
   /// For an op list of which nothing else is known: its tensors' names, and float32.
   static ModelInterface of(const ops::OpList &list, Layout layout);
 
-  /// The indices of the ports that the caller passes, which are those that are not state.
+  /// The indices of the ports that the caller passes, which are those that are neither state nor
+  /// noise.
   std::vector<size_t> passedInputs() const;
   std::vector<size_t> passedOutputs() const;
 
-  /// One float image or signal in, and one out.
+  /// One float image or signal in, and one out, and no step for the host.
   bool isSimple() const;
 
   /// Throws unless the names are those of ports that can be paired.
   void addState(std::string_view input, std::string_view output);
+
+  /// Gives the noise inputs this seed and the ones after it. Throws if there are none.
+  void seedNoise(uint32_t seed);
 
   /// Throws if two inputs or two outputs share a name, or the batch sizes differ.
   void validate() const;

@@ -1,8 +1,10 @@
 #include "meta/dd/dd_meta.h"
 #include "support/error_context.h"
 #include "support/files.h"
+#include "support/foreign_files.h"
 #include "support/json.h"
 #include "support/limits.h"
+#include "support/piped_input.h"
 
 #include <algorithm>
 
@@ -120,7 +122,9 @@ std::vector<std::string> Subgraph::tensorsIn(const std::string &buffer) const {
 }
 
 DdMeta readDdMeta(const std::filesystem::path &path) {
-  const Json json = readJsonFile(path);
+  const Bytes bytes = readFileOrPipe(path);
+  refuseLfsPointer(path, asText(bytes));
+  const Json json = parseJson(asText(bytes), path.string());
   return within(path.string(), [&] { return readSubgraphs(json); });
 }
 

@@ -18,7 +18,7 @@ constexpr std::string_view kPointwiseConv = "Conv1x1_noqdq";
 constexpr std::string_view kTransposingMatMul = "MatMul_Transpose_noqdq";
 
 /// Where an op has two spellings, the general one comes first.
-constexpr auto kOpTypes = std::to_array<OpType>({
+const auto kOpTypes = std::to_array<OpType>({
     {"BF16_to_BFP16", ops::Convert{}},
     {"IConv_noqdq", ops::Conv{}},
     {kPointwiseConv, ops::Conv{}},
@@ -30,9 +30,12 @@ constexpr auto kOpTypes = std::to_array<OpType>({
     {"Softmax_noqdq", ops::Softmax{}},
     {"NNI_noqdq", ops::Upsample{}},
     {"DepthToSpace_noqdq", ops::DepthToSpace{}},
+    {"GatherPixels_noqdq", ops::GatherPixels{}},
+    {"Exp_noqdq", ops::Exp{}},
 });
 // Two ops have two spellings, and Pointwise and Binary have theirs in their own tables.
-static_assert(kOpTypes.size() == std::variant_size_v<ops::OpParams>, "an op lacks a spelling");
+static_assert(std::tuple_size_v<decltype(kOpTypes)> == std::variant_size_v<ops::OpParams>,
+              "an op lacks a spelling");
 
 Attribute integers(const std::vector<int64_t> &values) {
   Attribute attribute{"int"};
@@ -82,6 +85,15 @@ std::optional<std::array<int64_t, Count>> findIntegers(const OpEntry &entry,
   std::array<int64_t, Count> values{};
   std::ranges::copy(*numbers, values.begin());
   return values;
+}
+
+ops::IndexRuns runsAt(const OpEntry &entry, const std::string &name) {
+  const auto found = entry.attributes.find(name);
+  const auto numbers =
+      found == entry.attributes.end() ? std::nullopt : parseAll<int64_t>(found->second.values);
+  if (!numbers)
+    throw Error("the attribute \"{}\" must hold integers", name);
+  return ops::IndexRuns::fromNumbers(*numbers);
 }
 
 ops::Conv parseConv(const OpEntry &entry) {
@@ -170,6 +182,9 @@ Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
   if (const auto *block = std::get_if<ops::DepthToSpace>(&op.params))
     return {{"block_height", integers({block->blockHeight})},
             {"block_width", integers({block->blockWidth})}};
+  if (const auto *gather = std::get_if<ops::GatherPixels>(&op.params))
+    return {{"rows", integers(gather->rows.numbers())},
+            {"columns", integers(gather->columns.numbers())}};
 
   const auto *conv = std::get_if<ops::Conv>(&op.params);
   Attributes attributes;
@@ -200,6 +215,8 @@ ops::OpParams parseOp(const OpEntry &entry) {
   if (std::holds_alternative<ops::DepthToSpace>(type->params))
     return ops::DepthToSpace{numberAt<int64_t>(entry, "block_height"),
                              numberAt<int64_t>(entry, "block_width")};
+  if (std::holds_alternative<ops::GatherPixels>(type->params))
+    return ops::GatherPixels{runsAt(entry, "rows"), runsAt(entry, "columns")};
   return type->params;
 }
 

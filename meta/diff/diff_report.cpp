@@ -76,7 +76,7 @@ std::string formatDiffAsJson(const Diff &diff) {
                            {"type", orNull(difference.type)},
                            {"changes", changes}});
   }
-  return Json{{"differences", differences}, {"notes", diff.notes}}.dump(2) + '\n';
+  return printableJson(Json{{"differences", differences}, {"notes", diff.notes}}.dump(2)) + '\n';
 }
 
 std::string formatDiffAsMarkdown(const Diff &diff) {

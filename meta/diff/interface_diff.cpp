@@ -1,5 +1,7 @@
 #include "meta/diff/interface_diff.h"
 
+#include "support/files.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,6 +10,14 @@ namespace npuvae::meta {
 namespace {
 
 using Properties = std::vector<std::pair<std::string, std::string>>;
+
+std::string describeCodebook(const Codebook &codebook) {
+  std::vector<float> values = codebook.weights;
+  for (const std::vector<float> *more : {&codebook.biases, &codebook.vectors})
+    values.insert(values.end(), more->begin(), more->end());
+  return fmt::format("{} codes, with the checksum {}", codebook.codes(),
+                     checksum(std::as_bytes(std::span(values))));
+}
 
 Properties propertiesOf(const ModelInterface &interface, bool isInput, size_t index) {
   const Port &port = (isInput ? interface.inputs : interface.outputs)[index];
@@ -23,7 +33,9 @@ Properties propertiesOf(const ModelInterface &interface, bool isInput, size_t in
           {"layout", layout},
           {"element type",
            fmt::format("{}{}", nameOf(port.elementType), port.rounds ? ", rounded" : "")},
-          {"state from", source}};
+          {"state from", source},
+          {"noise seed", port.noiseSeed ? std::to_string(*port.noiseSeed) : ""},
+          {"codebook", port.codebook ? describeCodebook(*port.codebook) : ""}};
 }
 
 /// The op lists have shown the ports that only one side has.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/core_abi.h"
+#include "npu_kernels/loop_pointers.h"
 
 #include <aie_api/aie.hpp>
 
@@ -29,22 +30,68 @@ inline volatile int32_t opaqueOne = 1;
 /// Calls body() `count` times, at least once, in a loop that is slow but small. Peano cannot count
 /// its rounds, so it makes no hardware loop, which it would pad to 112 bytes and pipeline.
 template <typename Body>
-void repeatCompactly(int32_t count, const Body &body) {
+[[gnu::always_inline]] inline void repeatCompactly(int32_t count, const Body &body) {
   do {
     count -= opaqueOne;
     body();
   } while (count != 0);
 }
 
-/// The same in a hardware loop. Peano pipelines one only if it knows a least count, into at most so
-/// many stages, and a smaller count then gives wrong results.
+#ifdef NPUVAE_CAREFUL_BUILD
+constexpr bool kPipelines = false;
+#else
+constexpr bool kPipelines = true;
+#endif
+
+/// The matrix loop. Peano pipelines a loop only if it knows a least count, into at most so many
+/// stages, and a smaller count then gives wrong results.
 template <int Least, typename Body>
-void repeatPipelined(int32_t count, const Body &body) {
+void repeatProducts(int32_t count, const Body &body) {
+  if constexpr (kPipelines) {
 #pragma clang loop min_iteration_count(Least)
-  do
-    body();
-  while (--count != 0);
+    do
+      body();
+    while (--count != 0);
+  } else {
+    repeatCompactly(count, body);
+  }
 }
+
+/// Peano overlaps a loop's rounds only if its pointers are `__restrict` parameters of their own.
+template <int Rounds, typename Body, typename... Held>
+[[gnu::always_inline]] inline void pipeline(char *__restrict to, char *__restrict from,
+                                            char *__restrict other, char *__restrict constants,
+                                            Held &...held) {
+  LoopPointers at{to, from, other, constants};
+  // A step of zero that the compiler cannot see keeps it from moving the constants' loads out.
+  const int32_t stay = opaqueOne - 1;
+  const auto round = [&] {
+    Body()(at, held...);
+    at.constants += stay;
+  };
+  if constexpr (kPipelines)
+    for (int count = 0; count < Rounds; ++count)
+      round();
+  else
+    repeatCompactly(Rounds, round);
+}
+
+/// Calls body(pointers, held...) in the form of loop that Peano is reported to pipeline. The body
+/// captures nothing, so `held` is all that stays in registers.
+template <int Rounds, typename Body, typename... Held>
+[[gnu::always_inline]] inline void repeatPipelined(const LoopPointers &at, Body, Held &...held) {
+  pipeline<Rounds, Body>(at.to, at.from, at.other, at.constants, held...);
+}
+
+/// Room for a T on the stack.
+template <typename T>
+class Frame {
+public:
+  char *pointer() { return bytes_; }
+
+private:
+  alignas(kBufferAlignment) char bytes_[sizeof(T)];
+};
 
 inline bool acquire(int lock, int value) {
   ::acquire_greater_equal(kOwnLocks + lock, value);

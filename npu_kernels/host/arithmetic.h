@@ -12,7 +12,7 @@ namespace detail {
 template <unsigned N>
 void countArithmetic() {
   work().arithmetic += kRegistersFor<bfloat16, N>;
-  ++work().instructions;
+  work().resultIsPending = true;
 }
 
 /// Integers go through the move unit.
@@ -114,14 +114,23 @@ mask<N> lt(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
   return {detail::zip<int16_t>(a, b, [](float x, float y) { return x < y ? -1 : 0; })};
 }
 
+// Each of these is one instruction.
 template <unsigned N>
 vector<bfloat16, N> max(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  detail::work().moves -= detail::kRegistersFor<bfloat16, N>;
   return select(a, b, lt(a, b));
 }
 
 template <unsigned N>
 vector<bfloat16, N> min(const vector<bfloat16, N> &a, const vector<bfloat16, N> &b) {
+  detail::work().moves -= detail::kRegistersFor<bfloat16, N>;
   return select(a, b, lt(b, a));
+}
+
+template <unsigned N>
+vector<int16_t, N> max(const vector<int16_t, N> &a, const vector<int16_t, N> &b) {
+  detail::countSum<int16_t, N>();
+  return detail::zip<int16_t>(a, b, std::ranges::max);
 }
 
 template <unsigned N>
@@ -139,7 +148,8 @@ vector<int16_t, N> bit_or(const vector<int16_t, N> &a, const vector<int16_t, N> 
 template <unsigned N>
 vector<int16_t, N> upshift(const vector<int16_t, N> &v, unsigned shift) {
   // A shift passes through an accumulator and back.
-  detail::work().moves += 2 * detail::kRegistersFor<int16_t, N>;
+  detail::work().moves += detail::kRegistersFor<int16_t, N>;
+  detail::work().narrowings += detail::kRegistersFor<int16_t, N>;
   return vector<int16_t, N>::generate([&](unsigned i) { return v.lanes[i] << shift; });
 }
 
@@ -152,12 +162,6 @@ float reduce_add(const vector<float, N> &v) {
     for (unsigned lane = 0; lane < half; ++lane)
       sums[lane] += sums[lane + half];
   return sums[0];
-}
-
-template <unsigned N>
-bfloat16 reduce_max(const vector<bfloat16, N> &v) {
-  ++detail::work().reductions;
-  return *std::max_element(v.lanes.begin(), v.lanes.end(), std::less<float>());
 }
 
 inline float invsqrt(float value) {

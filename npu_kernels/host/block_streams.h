@@ -28,28 +28,51 @@ private:
   unsigned count1_ = 0, count2_ = 0;
 };
 
+template <typename T>
+T *add_3d_byte(T *pointer, dims_3d_t &walk) {
+  static_assert(sizeof(T) == 1);
+  return pointer + walk.step();
+}
+
 namespace aie {
 
 template <typename T, unsigned N>
 struct block_vector {
   static_assert(std::is_same_v<T, bfp16ebs8> && N == 64);
 
-  npuvae::core::OperandBlocks blocks;
-  /// Decoded once, since most operands are multiplied twice.
-  npuvae::core::DecodedOperand decoded;
+  /// Refers to the core's memory. No kernel overwrites a value that it has loaded and not yet used,
+  /// since Peano is reported to read it late too.
+  explicit block_vector(const std::byte *bytes)
+      : loaded_(reinterpret_cast<const npuvae::core::OperandBlocks *>(bytes)) {}
 
-  explicit block_vector(const void *bytes) {
-    std::memcpy(&blocks, bytes, sizeof(blocks));
-    npuvae::core::decodeOperand(*static_cast<const npuvae::core::OperandBlocks *>(bytes), decoded);
+  const npuvae::core::OperandBlocks &blocks() const { return loaded_ ? *loaded_ : encoded_; }
+
+  const npuvae::core::DecodedOperand &asLeft() const {
+    if (!std::exchange(hasLeft_, true))
+      npuvae::core::matrixUnit().decodeLeft(blocks(), left_);
+    return left_;
+  }
+
+  const npuvae::core::DecodedOperand &asRight() const {
+    if (!std::exchange(hasRight_, true))
+      npuvae::core::matrixUnit().decodeRight(blocks(), right_);
+    return right_;
   }
 
   static block_vector encode(const vector<float, N> &values, npuvae::Rounding rounding) {
-    npuvae::core::OperandBlocks encoded;
-    for (size_t row = 0; row < encoded.size(); ++row)
-      encoded[row] = npuvae::Bfp16Block::encode(
+    block_vector result(nullptr);
+    for (size_t row = 0; row < result.encoded_.size(); ++row)
+      result.encoded_[row] = npuvae::Bfp16Block::encode(
           std::span<const float, 8>(&values.lanes[8 * row], 8), rounding);
-    return block_vector(&encoded);
+    return result;
   }
+
+private:
+  const npuvae::core::OperandBlocks *loaded_;
+  npuvae::core::OperandBlocks encoded_;
+  /// Kept, since most operands are multiplied twice.
+  mutable bool hasLeft_ = false, hasRight_ = false;
+  mutable npuvae::core::DecodedOperand left_, right_;
 };
 
 /// The core reads operands through a FIFO that is fed 64 bytes per pop, 8 fewer than a pop takes.
@@ -98,7 +121,7 @@ private:
                           "reads garbage",
                           pops_, startInLine_);
     const std::byte *operand = core_.checkedAccess(address_, npuvae::core::kOperandBytes, 1);
-    ++core_.work.loads;
+    ++core_.work.pops;
     address_ += npuvae::core::kOperandBytes;
     return operand;
   }
@@ -118,10 +141,10 @@ public:
   }
 
   void push(const block_vector<T, N> &operand) {
-    std::memcpy(core_.checkedAccess(address_, sizeof(operand.blocks), 1), &operand.blocks,
-                sizeof(operand.blocks));
-    core_.work.stores += 2;
-    address_ += sizeof(operand.blocks);
+    const npuvae::core::OperandBlocks blocks = operand.blocks();
+    std::memcpy(core_.checkedAccess(address_, sizeof(blocks), 1), &blocks, sizeof(blocks));
+    core_.work.stores[address_ / npuvae::core::kBankBytes] += 2;
+    address_ += sizeof(blocks);
   }
 
 private:
@@ -132,12 +155,13 @@ private:
 } // namespace aie
 
 /// sums[i][j] + the dot product of block i of `a` and block j of `b`.
-inline aie::accum<accfloat, 64> mac_8x8_8x8T(const aie::block_vector<bfp16ebs8, 64> &a,
-                                             const aie::block_vector<bfp16ebs8, 64> &b,
-                                             const aie::accum<accfloat, 64> &sums) {
+[[gnu::always_inline]] inline aie::accum<accfloat, 64>
+mac_8x8_8x8T(const aie::block_vector<bfp16ebs8, 64> &a, const aie::block_vector<bfp16ebs8, 64> &b,
+             const aie::accum<accfloat, 64> &sums) {
   ++aie::detail::work().products;
+  aie::detail::work().resultIsPending = true;
   aie::accum<accfloat, 64> result;
-  npuvae::core::multiplyAccumulate(a.decoded, b.decoded, sums.values.lanes.data(),
-                                   result.values.lanes.data());
+  npuvae::core::matrixUnit().multiplyAccumulate(a.asLeft(), b.asRight(), sums.values.lanes.data(),
+                                                result.values.lanes.data());
   return result;
 }

@@ -26,7 +26,7 @@ void HostCore::refuseAccess(int64_t address, int64_t bytes, int64_t alignment) c
                 alignment);
   throw Error("out of bounds: a kernel accesses {} bytes at {:#x}, but its data lies from {:#x} to "
               "{:#x}",
-              bytes, address, kFirstDataAddress, memory_.size());
+              bytes, address, kScriptAddress, memory_.size());
 }
 
 } // namespace npuvae::core

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace npuvae::core {
 
@@ -43,8 +44,7 @@ public:
   }
 
   std::byte *checkedAccess(int64_t address, int64_t bytes, int64_t alignment) const {
-    if (address < kFirstDataAddress || address + bytes > std::ssize(memory_) ||
-        address % alignment != 0)
+    if (address < firstAddress || address + bytes > std::ssize(memory_) || address % alignment != 0)
       refuseAccess(address, bytes, alignment);
     return memory_.data() + address;
   }
@@ -56,12 +56,14 @@ public:
   int awaitedLock() const { return awaitedLock_; }
 
   Rounding rounding = Rounding::Floor;
+  /// What has been done outside loops, or else in the innermost one.
   Work work;
+  /// If set, each loop is added as it ends.
+  std::vector<Loop> *loops = nullptr;
+  /// Below lie the stack and static data. The host keeps those elsewhere, but for a Frame.
+  int32_t firstAddress = kScriptAddress;
 
 private:
-  /// Below lie the stack and static data, which the host keeps elsewhere.
-  static constexpr int64_t kFirstDataAddress = kScriptAddress;
-
   [[noreturn]] void refuseAccess(int64_t address, int64_t bytes, int64_t alignment) const;
 
   static inline thread_local HostCore *current_ = nullptr;

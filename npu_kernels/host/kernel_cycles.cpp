@@ -3,10 +3,11 @@
 #include "device/timing.h"
 #include "device/xdna2.h"
 #include "npu_kernels/host/host_core.h"
+#include "npu_kernels/host/work_cycles.h"
+#include "npu_kernels/kernels.h"
+#include "support/integer_math.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
 namespace npuvae::core {
 namespace {
@@ -17,22 +18,30 @@ using namespace timing;
 /// which are its dearest.
 constexpr int kMomentsCalls = 16;
 
-/// The units of a core work side by side, so the busiest sets the pace, though never perfectly.
-double cyclesOf(const Work &work) {
-  const auto count = [](int64_t operations) { return static_cast<double>(operations); };
-  const std::array units = {kLoadCycles * count(work.loads + kLoadsPerSeek * work.seeks),
-                            count(work.stores), count(work.moves),
-                            count(work.arithmetic + work.products)};
-  const double busiest = std::ranges::max(units);
-  const double others = std::reduce(units.begin(), units.end()) - busiest;
-  const auto [rounds, moves, instructions] = work.unpipelined;
-  const double waiting = kLoadLatencyCycles * count(rounds) + kMoveWaitCycles * count(moves) +
-                         kArithmeticWaitCycles * count(instructions) +
-                         kJumpCycles * count(work.jumps);
-  return busiest + kUnpackedShare * others + waiting +
-         kStreamOpeningCycles * count(work.streamsOpened) +
-         kFloatMultiplyCycles * count(work.floatMultiplies) +
-         kReductionCycles * count(work.reductions) + kScalarFloatCycles * count(work.scalarFloats);
+/// How likely the matrix kernel is to read its two operands from one bank.
+double sharedBankShare(const Step &call) {
+  const auto [sums, input, weights, rows, width, rowBytes, blocks, blockBytes, tapRows, tapColumns,
+              outputs] = call.operands;
+  const auto shareIn = [](int bank, int64_t first, int64_t bytes) {
+    const auto clamped = [&](int64_t address) {
+      return std::clamp<int64_t>(address - bank * kBankBytes, 0, kBankBytes);
+    };
+    return static_cast<double>(clamped(first + bytes) - clamped(first)) /
+           static_cast<double>(bytes);
+  };
+  const int64_t inputBytes = (blocks - 1) * blockBytes + (rows + tapRows - 2) * rowBytes +
+                             (width + tapColumns - 1) * kBlockBytes;
+  const int64_t weightBytes =
+      blocks * tapRows * tapColumns * roundUp(outputs, kPlaneChannels) * kBlockBytes;
+  double share = 0;
+  for (int bank = 0; bank < kBanks; ++bank)
+    share += shareIn(bank, input, inputBytes) * shareIn(bank, weights, weightBytes);
+  return share;
+}
+
+/// The loops of a kernel that lie in functions of their own, each of which is one more call.
+int callsIn(Opcode kernel) {
+  return kernel == Opcode::Encode ? 3 : 1;
 }
 
 std::span<const int32_t> operandsOf(const Step &call) {
@@ -70,8 +79,8 @@ bool KernelCycles::SameCall::operator()(const Step &a, const Step &b) const {
   return a.header.opcode == b.header.opcode && std::ranges::equal(operandsOf(a), operandsOf(b));
 }
 
-KernelCycles::KernelCycles(double matrixTeraflops)
-    : cyclesPerProduct_(cyclesPerProductAt(matrixTeraflops)),
+KernelCycles::KernelCycles(const Assumptions &assumptions)
+    : assumptions_(assumptions),
       memory_(device::specOf(device::TileKind::Core).memoryBytes / sizeof(Line)) {}
 
 const KernelCost &KernelCycles::of(const Step &call) {
@@ -83,16 +92,30 @@ KernelCost KernelCycles::measure(const Step &call) {
   std::ranges::fill(memory_, Line{});
   HostCore hardware(std::as_writable_bytes(std::span(memory_)), {});
   const HostCore::Scope scope(hardware);
+  std::vector<Loop> loops;
+  hardware.loops = &loops;
+  // A softmax's first scores meet the lowest references. Later ones are taken to raise none.
+  if (call.header.opcode == Opcode::RaiseReferences && call.operands[3] == 0)
+    kernels::fill(call.operands[0], sizeof(SoftmaxState::references), kLowestScore);
+  hardware.work = {};
+  loops.clear();
+
   const int calls = call.header.opcode == Opcode::GatherMoments ? kMomentsCalls : 1;
   for (int index = 0; index < calls; ++index)
     compute(call);
-  const Work &work = hardware.work;
-  const double atBestRate = cyclesPerProduct_ * static_cast<double>(work.products);
-  // `encode` masks, reorders and packs, each in a loop of its own.
-  const int starts = call.header.opcode == Opcode::Encode ? 3 : 1;
-  return {starts * kKernelCallCycles + kLoadCycles * static_cast<double>(operandsOf(call).size()) +
-              std::max(cyclesOf(work), atBestRate) / calls,
-          work.products};
+  double cycles = cyclesOf(hardware.work);
+  int64_t products = hardware.work.products;
+  for (const Loop &loop : loops) {
+    cycles += cyclesOf(loop, assumptions_);
+    products += loop.work.products;
+  }
+  cycles = std::max(cycles, cyclesPerProductAt(assumptions_.matrixTeraflops) *
+                                static_cast<double>(products));
+  if (call.header.opcode == Opcode::Multiply)
+    cycles /= 1 - kMatrixStallShare * sharedBankShare(call);
+  return {callsIn(call.header.opcode) * kKernelCallCycles +
+              kLoadCycles * static_cast<double>(operandsOf(call).size()) + cycles / calls,
+          products};
 }
 
 } // namespace npuvae::core

@@ -2,6 +2,7 @@
 // source executes. The cycle model and the compiler's cost model both count this way.
 #pragma once
 
+#include "device/timing.h"
 #include "npu_kernels/core_program.h"
 
 #include <unordered_map>
@@ -21,8 +22,7 @@ struct KernelCost {
 /// Runs each distinct call on a core of its own, counts what it does, and remembers the cost.
 class KernelCycles {
 public:
-  /// The matrix kernel is never faster than this many TFLOP/s over the whole array.
-  explicit KernelCycles(double matrixTeraflops);
+  explicit KernelCycles(const timing::Assumptions &assumptions);
 
   const KernelCost &of(const Step &call);
 
@@ -38,7 +38,7 @@ private:
 
   KernelCost measure(const Step &call);
 
-  double cyclesPerProduct_;
+  timing::Assumptions assumptions_;
   std::vector<Line> memory_;
   std::unordered_map<Step, KernelCost, SameCall, SameCall> known_;
 };

@@ -42,6 +42,7 @@ HWY_INLINE void transposeMantissas(const OperandBlocks &blocks, int8_t *HWY_REST
   store(4, hn::InterleaveUpper(pairs, b01, b23), hn::InterleaveUpper(pairs, b45, b67));
 }
 
+/// As [position][block], for either side.
 void decodeOperand(const OperandBlocks &blocks, DecodedOperand &decoded) {
   HWY_ALIGN int8_t mantissas[64];
   transposeMantissas(blocks, mantissas);
@@ -79,22 +80,20 @@ void multiplyAccumulate(const DecodedOperand &a, const DecodedOperand &b, const 
   }
 }
 
+MatrixUnit functions() {
+  return {decodeOperand, decodeOperand, multiplyAccumulate};
+}
+
 } // namespace npuvae::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace npuvae::core {
 
-HWY_EXPORT(decodeOperand);
-HWY_EXPORT(multiplyAccumulate);
+HWY_EXPORT(functions);
 
-void decodeOperand(const OperandBlocks &blocks, DecodedOperand &decoded) {
-  HWY_DYNAMIC_DISPATCH(decodeOperand)(blocks, decoded);
-}
-
-void multiplyAccumulate(const DecodedOperand &a, const DecodedOperand &b, const float *sums,
-                        float *result) {
-  HWY_DYNAMIC_DISPATCH(multiplyAccumulate)(a, b, sums, result);
+MatrixUnit portableMatrixUnit() {
+  return HWY_DYNAMIC_DISPATCH(functions)();
 }
 
 } // namespace npuvae::core

@@ -91,6 +91,8 @@ struct mask {
         [&](unsigned i) { return -int(words[i / 32] >> i % 32 & 1); })};
   }
 
+  bool empty() const { return set.lanes == decltype(set.lanes){}; }
+
   mask operator~() const {
     return {vector<int16_t, N>::generate([&](unsigned i) { return ~set.lanes[i]; })};
   }
@@ -108,7 +110,7 @@ template <typename Tag, unsigned N>
 struct accum {
   static_assert(std::is_same_v<Tag, accfloat>);
 
-  vector<float, N> values;
+  alignas(std::min<size_t>(N * sizeof(float), 64)) vector<float, N> values;
 
   accum() = default;
 
@@ -127,8 +129,10 @@ struct accum {
   /// Narrows in the core's current rounding mode.
   template <typename T>
   auto to_vector() const {
+    npuvae::core::Work &work = detail::work();
+    work.resultsAwaited += std::exchange(work.resultIsPending, false) ? 1 : 0;
     if constexpr (!std::is_same_v<T, float>)
-      detail::work().moves += detail::kRegistersFor<bfloat16, N>;
+      work.narrowings += detail::kRegistersFor<bfloat16, N>;
     if constexpr (std::is_same_v<T, float>)
       return values;
     else if constexpr (std::is_same_v<T, bfloat16>)
@@ -153,32 +157,34 @@ namespace detail {
 
 /// The core ignores the low address bits of a load or store instead of faulting.
 template <typename Vector>
-std::byte *vectorAt(const void *pointer) {
+std::byte *vectorAt(const void *pointer, std::array<int32_t, npuvae::core::kBanks> &accesses) {
   const auto &core = npuvae::core::HostCore::current();
-  return core.checkedAccess(core.addressOf(pointer), sizeof(Vector),
-                            std::min<size_t>(sizeof(Vector), 64));
+  const int64_t address = core.addressOf(pointer);
+  std::byte *bytes =
+      core.checkedAccess(address, sizeof(Vector), std::min<size_t>(sizeof(Vector), 64));
+  accesses[address / npuvae::core::kBankBytes] += kRegistersFor<Vector, 1>;
+  return bytes;
 }
 
 } // namespace detail
 
 template <unsigned N, typename T>
 vector<T, N> load_v(const T *pointer) {
-  detail::work().loads += detail::kRegistersFor<T, N>;
   vector<T, N> result;
-  std::memcpy(&result, detail::vectorAt<vector<T, N>>(pointer), sizeof(result));
+  std::memcpy(&result, detail::vectorAt<vector<T, N>>(pointer, detail::work().loads),
+              sizeof(result));
   return result;
 }
 
 template <typename T, unsigned N>
 void store_v(T *pointer, const vector<T, N> &value) {
-  detail::work().stores += detail::kRegistersFor<T, N>;
-  std::memcpy(detail::vectorAt<vector<T, N>>(pointer), &value, sizeof(value));
+  std::memcpy(detail::vectorAt<vector<T, N>>(pointer, detail::work().stores), &value,
+              sizeof(value));
 }
 
 template <typename T, unsigned N>
 vector<T, N> broadcast(T value) {
-  // There are too few registers to keep a loop's constants, so each use fetches them.
-  detail::work().loads += detail::kRegistersFor<T, N>;
+  ++detail::work().broadcasts;
   return vector<T, N>::generate([&](unsigned) { return value; });
 }
 

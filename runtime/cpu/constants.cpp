@@ -1,16 +1,10 @@
 #include "runtime/cpu/constants.h"
 
 #include "ops/bfp16.h"
-#include "runtime/cpu/kernels/winograd.h"
+#include "ops/simd/winograd.h"
 
 namespace npuvae::cpu {
 namespace {
-
-template <typename T>
-Buffer zeros(int64_t count) {
-  const int64_t bytes = count * sizeof(T);
-  return {bytes, std::vector<std::byte>(bytes)};
-}
 
 /// Puts each weight at `indexOf(out, tap, in)`, as a T. Input channels past the shape's depth
 /// would only meet zeros, and are dropped. A float takes in a low part, and a BF16 has its own

@@ -11,6 +11,12 @@ struct Weights {
   int64_t parts;
 };
 
+template <typename T>
+Buffer zeros(int64_t count) {
+  const int64_t bytes = count * sizeof(T);
+  return {bytes, std::vector<std::byte>(bytes)};
+}
+
 /// F32 or BF16 tensors of one value per channel, as one padded fp32 row each.
 Buffer makeChannelRows(const ops::OpList &list, std::span<const ops::TensorId> constants);
 

@@ -16,6 +16,8 @@ enum class ConvAlgorithm : uint8_t {
   Gather,
   /// Groups with few outputs: a vector holds the sums of several groups.
   Depthwise,
+  /// One group, tap by tap on Intel's matrix unit.
+  Amx,
 };
 
 struct ConvChoice {
@@ -32,6 +34,8 @@ using ConvChoices = std::map<ops::TensorId, ConvChoice>;
 
 /// What is used where nothing has been tuned.
 ConvChoice defaultChoice(const ops::ConvGeometry &geometry);
+/// For an input that BF16 does not hold.
+ConvChoice defaultChoiceWithoutAmx(const ops::ConvGeometry &geometry);
 
 /// Every choice that is worth measuring.
 std::vector<ConvChoice> candidateChoices(const ops::ConvGeometry &geometry);

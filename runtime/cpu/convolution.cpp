@@ -1,7 +1,7 @@
 // The job of a 3x3 convolution. A task takes a run of Winograd tiles, in reading order, all the way
 // from the stored input to the stored result.
+#include "ops/simd/winograd.h"
 #include "runtime/cpu/kernels/row_kernels.h"
-#include "runtime/cpu/kernels/winograd.h"
 #include "runtime/cpu/row_steps.h"
 
 namespace npuvae::cpu {
@@ -35,8 +35,7 @@ public:
       : stage_(stage), addresses_(addresses), height_(stage.result.rows / stage.width),
         tilesAcross_(ceilDiv(stage.width, kTile)), tiles_(tilesAcross_ * ceilDiv(height_, kTile)),
         widest_(std::max(stage.source.channels(), stage.result.channels)),
-        repeatsPixels_(stage.source.enlargement && stage.source.enlargement->repeats &&
-                       !stage.source.has<step::Binary>()),
+        repeatsPixels_(stage.source.repeatsPixels()),
         tilesPerTask_(stage.tilesPerTask > 0 ? stage.tilesPerTask
                                              : chooseTilesPerTask(tiles_, widest_, threads)),
         pointStride_(blockStride(tilesPerTask_, widest_)),
@@ -111,8 +110,8 @@ private:
   void writeStrip(int64_t top, int64_t left, const Strip &strip) const {
     for (int64_t y = top; y < std::min(top + kTile, height_); ++y) {
       const int64_t first = y * stage_.width + left;
-      writeMatrix(applySteps(stage_.steps, addresses_, first, strip.row(y - top)), addresses_,
-                  stage_.result, first);
+      finishRows(stage_.steps, addresses_, first, strip.row(y - top), stage_.result,
+                 strip.pixels.count);
     }
   }
 

@@ -1,5 +1,6 @@
 #include "runtime/cpu/cpu_backend.h"
 
+#include "runtime/cpu/in_place.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
 #include "support/error.h"
@@ -34,9 +35,9 @@ public:
       forEachRow(plan_.inputs, image, [&](int64_t element, Bf16 *row, int64_t channels) {
         std::fill(std::copy_n(&inputs[element], channels, row), row + padded(channels), Bf16{});
       });
-      for (const Job &job : jobs_) {
-        run(job, finishedCost, progress);
-        finishedCost += job.cost;
+      for (size_t index = 0; index < jobs_.size(); ++index) {
+        run(plan_.stages[index], jobs_[index], finishedCost, progress);
+        finishedCost += jobs_[index].cost;
       }
       forEachRow(plan_.outputs, image, [&](int64_t element, const Bf16 *row, int64_t channels) {
         std::copy_n(row, channels, &outputs[element]);
@@ -81,13 +82,17 @@ private:
       throw Error("the decoder's {} has {} values, but the buffer holds {}", role, expected, size);
   }
 
-  void run(const Job &job, double finishedCost, const Progress &progress) {
-    pool_.forEach(job.tasks, [&](int64_t task, int worker) {
-      // Worker 0 is the thread that called decode.
-      if (worker == 0 && progress)
-        progress((finishedCost + job.cost * task / job.tasks) / totalCost_);
-      job.run(task, reinterpret_cast<float *>(scratch_.get()) + worker * scratchFloats_);
-    });
+  void run(const Stage &stage, const Job &job, double finishedCost, const Progress &progress) {
+    for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
+      end = endOfWave(plan_, stage, first, job.tasks);
+      pool_.forEach(end - first, [&](int64_t index, int worker) {
+        const int64_t task = first + index;
+        // Worker 0 is the thread that called decode.
+        if (worker == 0 && progress)
+          progress((finishedCost + job.cost * task / job.tasks) / totalCost_);
+        job.run(task, reinterpret_cast<float *>(scratch_.get()) + worker * scratchFloats_);
+      });
+    }
     if (job.finish)
       job.finish();
   }

@@ -54,8 +54,7 @@ private:
     else
       sumTaps(table, geometry_.groupDepth, addresses_.of<float>(stage_.weights),
               addresses_.of<float>(stage_.bias), sums);
-    writeMatrix(applySteps(stage_.steps, addresses_, first, sums), addresses_, stage_.result,
-                first);
+    finishRows(stage_.steps, addresses_, first, sums, stage_.result, sums.count);
   }
 
   TapTable findTaps(int64_t first, int64_t count, const Bf16 **rows) const {

@@ -40,8 +40,10 @@ struct Addresses {
 // A job refers to its stage and to the addresses.
 Job makeJob(const RowStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const ConvStage &stage, const Addresses &addresses, int threads);
+Job makeJob(const AmxStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const DirectStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const SpreadStage &stage, const Addresses &addresses, int threads);
+Job makeJob(const GatherStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const FilterStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const PackStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const NormStage &stage, const Addresses &addresses, int threads);

@@ -3,17 +3,10 @@
 #include "support/error.h"
 #include "support/overloaded.h"
 
-#include <new>
-
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace npuvae::cpu {
 namespace {
 
 constexpr int64_t kLineBytes = kLine * sizeof(float);
-constexpr std::align_val_t kHugePage{2 << 20};
 
 void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffers) {
   for (const Step &step : steps)
@@ -23,6 +16,7 @@ void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffer
                    [&](const step::Product &product) { buffers.push_back(product.right.buffer); },
                    [](const ops::Pointwise &) {},
                    [](step::Softmax) {},
+                   [](step::Exp) {},
                    [](step::Widen) {},
                    [](step::RoundToBf16) {},
                    [](step::RoundToBfp16) {},
@@ -30,7 +24,8 @@ void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffer
                step);
 }
 
-/// What a stage reads or writes. It may leave out constants, which are always live.
+} // namespace
+
 std::vector<BufferId> buffersOf(const Stage &stage) {
   std::vector<BufferId> buffers;
   std::visit(
@@ -44,11 +39,17 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
             appendBuffers(conv.source.steps, buffers);
             appendBuffers(conv.steps, buffers);
           },
+          [&](const AmxStage &conv) {
+            buffers = {conv.source.matrix.buffer, conv.result.buffer};
+            appendBuffers(conv.source.steps, buffers);
+            appendBuffers(conv.steps, buffers);
+          },
           [&](const DirectStage &conv) {
             buffers = {conv.input.buffer, conv.result.buffer};
             appendBuffers(conv.steps, buffers);
           },
           [&](const SpreadStage &spread) { buffers = {spread.input.buffer, spread.result.buffer}; },
+          [&](const GatherStage &gather) { buffers = {gather.input.buffer, gather.result.buffer}; },
           [&](const FilterStage &filters) { buffers = {filters.result.buffer}; },
           [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
           [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
@@ -57,9 +58,7 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
   return buffers;
 }
 
-} // namespace
-
-MemoryPlan layOutMemory(const Plan &plan) {
+std::vector<Lifetime> lifetimesOf(const Plan &plan) {
   const int64_t end = std::ssize(plan.stages);
   std::vector<Lifetime> lifetimes;
   lifetimes.reserve(plan.buffers.size());
@@ -74,22 +73,29 @@ MemoryPlan layOutMemory(const Plan &plan) {
     lifetimes[input.buffer].include(0);
   for (const Matrix &output : plan.outputs)
     lifetimes[output.buffer].include(end);
-  return planMemory(lifetimes);
+  return lifetimes;
 }
 
-void FreeBlock::operator()(std::byte *block) const {
-  ::operator delete(block, kHugePage);
+MemoryPlan layOutMemory(const Plan &plan) {
+  std::vector<Lifetime> lifetimes = lifetimesOf(plan);
+  for (BufferId id = plan.buffers.size(); id-- > 0;) {
+    if (const std::optional<BufferId> earlier = plan.buffers[id].overwrites) {
+      lifetimes[*earlier].include(lifetimes[id].last);
+      lifetimes[id].bytes = 0;
+    }
+  }
+  MemoryPlan layout = planMemory(lifetimes);
+  for (BufferId id = 0; id < plan.buffers.size(); ++id)
+    layout.offsets[id] = layout.offsets[plan.buffers[id].overwrites.value_or(id)];
+  return layout;
 }
 
 Block allocateBlock(int64_t bytes) {
-  Block block(static_cast<std::byte *>(::operator new(bytes, kHugePage, std::nothrow)));
+  Block block = allocateOnHugePages(bytes);
   if (!block)
     throw Error("the cpu back end needs {} MiB for this decoder and cannot get them; compile it "
                 "for a smaller picture",
                 bytes >> 20);
-#ifdef __linux__
-  madvise(block.get(), bytes, MADV_HUGEPAGE);
-#endif
   return block;
 }
 

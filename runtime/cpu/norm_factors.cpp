@@ -8,7 +8,7 @@
 namespace npuvae::cpu {
 namespace {
 
-constexpr int64_t kRowsPerMomentsTask = 2048;
+constexpr int64_t kRowsPerMomentsTask = 256;
 /// Sums stay in fp32 for this many rows, and go on in fp64.
 constexpr int64_t kRowsPerRun = 64;
 

@@ -1,10 +1,33 @@
 // The jobs that prepare the right operands of products.
+#include "ops/simd/winograd.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/kernels/row_kernels.h"
-#include "runtime/cpu/kernels/winograd.h"
 
 namespace npuvae::cpu {
 namespace {
+
+void storeAsFloats(const Rows &columns, int64_t firstRow, int64_t firstColumn,
+                   const PackedShape &shape, float *packed) {
+  const int64_t panel = panelWidth();
+  for (int64_t k = 0; k < columns.channels; ++k) {
+    float *to = packed + shape.offset(firstRow + k, firstColumn, panel);
+    for (int64_t i = 0; i < kLine; ++i)
+      to[i] = columns[i][k];
+  }
+}
+
+void storeAsBf16(const Rows &columns, int64_t firstRow, int64_t firstColumn,
+                 const bf16::RightShape &shape, Bf16 *packed) {
+  for (int64_t k = 0; k < roundUp(columns.channels, bf16::kSlice); ++k) {
+    for (int64_t part = 0; part < shape.taps; ++part) {
+      Bf16 *to = packed + shape.offset(firstColumn, part, firstRow + k);
+      for (int64_t i = 0; i < kLine; ++i) {
+        const float value = k < columns.channels ? columns[i][k] : 0;
+        to[2 * i] = part == 0 ? Bf16::from(value) : lowPartOf(value);
+      }
+    }
+  }
+}
 
 /// Packs one line of columns over one slab of depth, by way of a row per column.
 void packBlock(const PackStage &stage, const Addresses &addresses, int64_t firstRow,
@@ -21,7 +44,7 @@ void packBlock(const PackStage &stage, const Addresses &addresses, int64_t first
   const auto valueAt = [&](int64_t at) {
     return from[at].toFloat() + (matrix.isSplit ? from[at + padded(matrix.channels)].toFloat() : 0);
   };
-  const Rows columns{scratch, kLine, std::min(PackedShape::kSlab, storedDepth - firstRow)};
+  Rows columns{scratch, kLine, std::min(PackedShape::kSlab, storedDepth - firstRow)};
   for (int64_t i = 0; i < kLine; ++i) {
     const int64_t column = firstColumn + i;
     for (int64_t k = 0; k < columns.channels; ++k)
@@ -30,13 +53,13 @@ void packBlock(const PackStage &stage, const Addresses &addresses, int64_t first
   if (stage.transposedRounding)
     roundRowsToBfp16(columns, stage.transposedRounding->isSplit);
 
-  const int64_t panel = panelWidth();
-  for (int64_t k = 0; k < std::min(PackedShape::kSlab, shape.depth - firstRow); ++k) {
-    float *to =
-        addresses.of<float>(stage.result.buffer) + shape.offset(firstRow + k, firstColumn, panel);
-    for (int64_t i = 0; i < kLine; ++i)
-      to[i] = columns[i][k];
-  }
+  columns.channels = std::min(PackedShape::kSlab, shape.depth - firstRow);
+  const Packed &result = stage.result;
+  if (result.unit == bf16::Unit::None)
+    storeAsFloats(columns, firstRow, firstColumn, shape, addresses.of<float>(result.buffer));
+  else
+    storeAsBf16(columns, firstRow, firstColumn, result.bf16Shape(),
+                addresses.of<Bf16>(result.buffer));
 }
 
 } // namespace
@@ -54,7 +77,7 @@ Job makeJob(const PackStage &stage, const Addresses &addresses, int /*threads*/)
 }
 
 Job makeJob(const FilterStage &stage, const Addresses &addresses, int /*threads*/) {
-  static constexpr int64_t kChannelsPerTask = 32;
+  static constexpr int64_t kChannelsPerTask = 8;
   const PackedShape &shape = stage.result.shape;
   return {.tasks = ceilDiv(shape.depth, kChannelsPerTask),
           .cost = kCostPerValue * winograd::kPoints * shape.size(),

@@ -3,6 +3,7 @@
 
 #include "ops/simd/matmul.h"
 #include "runtime/cpu/conv_choice.h"
+#include "runtime/cpu/kernels/bf16_product.h"
 
 #include <optional>
 
@@ -15,6 +16,8 @@ struct Buffer {
   int64_t bytes;
   /// Empty unless the buffer is a constant.
   std::vector<std::byte> constant;
+  /// An earlier buffer, at least as large, whose place this one takes.
+  std::optional<BufferId> overwrites;
 };
 
 /// A tensor in memory, as BF16 rows of padded(channels). That holds decoded BFP16 exactly.
@@ -29,10 +32,15 @@ struct Matrix {
   int64_t stride() const { return (isSplit ? 2 : 1) * padded(channels); }
 };
 
-/// The right operand of a product, as fp32.
+/// The right operand of a product: fp32, or BF16 for a unit that multiplies that.
 struct Packed {
   BufferId buffer;
   PackedShape shape;
+  bf16::Unit unit = bf16::Unit::None;
+  /// A low part counts as a second tap on the same row.
+  int64_t bf16Parts = 1;
+
+  bf16::RightShape bf16Shape() const { return {shape.depth, shape.columns, bf16Parts}; }
 };
 
 /// Steps work on a few fp32 rows at a time, while those are in the cache.
@@ -50,6 +58,7 @@ struct Product {
   Packed right;
   std::optional<BufferId> bias;
 };
+struct Exp {};
 /// Appends zeros to each row.
 struct Widen {
   int64_t channels;
@@ -63,8 +72,8 @@ struct RoundToBfp16 {
 
 } // namespace step
 
-using Step = std::variant<step::Scale, ops::Pointwise, step::Softmax, step::Binary, step::Product,
-                          step::Widen, step::RoundToBf16, step::RoundToBfp16>;
+using Step = std::variant<step::Scale, ops::Pointwise, step::Softmax, step::Exp, step::Binary,
+                          step::Product, step::Widen, step::RoundToBf16, step::RoundToBfp16>;
 
 /// Makes a block of pixels from each pixel of a stored image.
 struct Enlargement {
@@ -86,6 +95,9 @@ struct Source {
 
   /// What the first step gets.
   int64_t channels() const { return enlargement ? enlargement->channels : matrix.channels; }
+
+  /// Whether each 2x2 block of pixels is still the same after the steps.
+  bool repeatsPixels() const { return enlargement && enlargement->repeats && !has<step::Binary>(); }
 
   template <typename Kind>
   bool has() const {
@@ -113,6 +125,33 @@ struct ConvStage {
   Matrix result;
 };
 
+/// A convolution with one group, whose source gives BF16 values. As in a ConvStage, no step is a
+/// product.
+struct AmxStage {
+  Source source;
+  int64_t inputRows;
+  /// A 1x1 convolution takes all pixels as one line.
+  int64_t inputWidth;
+  ops::ConvGeometry geometry;
+  /// Whether an upsampling between the source and a plain 3x3 convolution is folded into it.
+  bool doubles;
+  /// Zero leaves it to the job.
+  int64_t pixelsPerTask;
+  bf16::Unit unit;
+  /// Whether weights that have more bits than BF16 lose them.
+  bool roundsWeights;
+  /// The BF16 parts of each weight, and the shape of each corner's weights with them.
+  int64_t parts;
+  bf16::RightShape shape;
+  BufferId weights;
+  BufferId bias;
+  std::vector<Step> steps;
+  Matrix result;
+
+  int64_t scale() const { return doubles ? 2 : 1; }
+  int64_t corners() const { return scale() * scale(); }
+};
+
 /// A convolution by Gather or Depthwise. Its steps hold no product.
 struct DirectStage {
   Matrix input;
@@ -132,6 +171,14 @@ struct DirectStage {
 struct SpreadStage {
   Matrix input;
   ops::ConvGeometry geometry;
+  Matrix result;
+};
+
+/// Copies rows and columns of a stored image.
+struct GatherStage {
+  Matrix input;
+  int64_t inputWidth;
+  ops::GatherPixels gather;
   Matrix result;
 };
 
@@ -159,8 +206,8 @@ struct NormStage {
   BufferId factors;
 };
 
-using Stage =
-    std::variant<RowStage, ConvStage, DirectStage, SpreadStage, FilterStage, PackStage, NormStage>;
+using Stage = std::variant<RowStage, ConvStage, AmxStage, DirectStage, SpreadStage, GatherStage,
+                           FilterStage, PackStage, NormStage>;
 
 struct Plan {
   std::vector<Buffer> buffers;

@@ -1,12 +1,16 @@
 // Fusion by laziness: an op extends the pending stage of its input, and a stage is emitted only
 // when its result has to be in memory.
 #include "ops/op_rules.h"
+#include "ops/simd/winograd.h"
+#include "runtime/cpu/amx_weights.h"
 #include "runtime/cpu/constants.h"
-#include "runtime/cpu/kernels/winograd.h"
+#include "runtime/cpu/in_place.h"
 #include "runtime/cpu/plan.h"
 #include "support/error.h"
+#include "support/overloaded.h"
 
 #include <map>
+#include <set>
 
 namespace npuvae::cpu {
 namespace {
@@ -14,21 +18,34 @@ namespace {
 using ops::Op;
 using ops::TensorId;
 
+/// A layer with at most so many input or output channels keeps every rounding.
+constexpr int64_t kNarrow = 64;
+
+/// Split blocks lose at most 2^-14 of their largest value. That is no more than Winograd's
+/// algorithm or weights in BF16 then do.
+void skipSplitRounding(Source &source) {
+  if (!source.steps.empty())
+    if (const auto *round = std::get_if<step::RoundToBfp16>(&source.steps.back());
+        round && round->isSplit)
+      source.steps.pop_back();
+}
+
 /// A stage that lacks only the buffer of its result.
 struct Pending {
-  std::variant<RowStage, ConvStage, DirectStage> stage;
+  std::variant<RowStage, ConvStage, AmxStage, DirectStage> stage;
 
   Matrix &result() {
     return std::visit([](auto &work) -> Matrix & { return work.result; }, stage);
   }
 
+  bool isRowwise() const {
+    return std::visit([](const auto &work) { return rowwiseSource(work) != nullptr; }, stage);
+  }
+
   Pending then(const Step &step) && {
-    if (auto *conv = std::get_if<ConvStage>(&stage))
-      conv->steps.push_back(step);
-    else if (auto *direct = std::get_if<DirectStage>(&stage))
-      direct->steps.push_back(step);
-    else
-      std::get<RowStage>(stage).source.steps.push_back(step);
+    std::visit(Overloaded{[&](RowStage &rows) { rows.source.steps.push_back(step); },
+                          [&](auto &conv) { conv.steps.push_back(step); }},
+               stage);
     return std::move(*this);
   }
 };
@@ -58,12 +75,16 @@ public:
       const bool isConversion = std::holds_alternative<ops::Convert>(op.params);
       result.result().isSplit = isConversion ? typeOf(op.inputs[0]).isSplit
                                              : type.isSplit && type.dtype == ops::DType::Bf16;
-      pending_.emplace(op.output, std::move(result));
+      if (result.result().isSplit)
+        beyondBf16_.insert(op.output);
+      if (!stored_.contains(op.output))
+        pending_.emplace(op.output, std::move(result));
       if (readers_[op.output] > 1 || list_.isOutput(op.output))
         store(op.output);
     }
     for (const TensorId output : list_.outputs)
       plan_.outputs.push_back(store(output));
+    overwriteDeadTensors(plan_);
     return std::move(plan_);
   }
 
@@ -89,7 +110,12 @@ private:
   }
 
   Pending lower(ops::Binary function, const Op &op) {
-    const size_t extended = pending_.contains(op.inputs[1]) ? 1 : 0;
+    // A shortcut is stored first, since it can take its input's place.
+    const auto rank = [&](TensorId tensor) {
+      const auto found = pending_.find(tensor);
+      return found == pending_.end() ? 0 : found->second.isRowwise() ? 1 : 2;
+    };
+    const size_t extended = rank(op.inputs[1]) >= std::max(rank(op.inputs[0]), 1) ? 1 : 0;
     const Matrix other = store(op.inputs[1 - extended]);
     return rounded(take(op.inputs[extended]).then(step::Binary{function, other}));
   }
@@ -98,6 +124,19 @@ private:
 
   Pending lower(ops::DepthToSpace block, const Op &op) {
     return enlarge(op, block, /*repeats=*/false);
+  }
+
+  Pending lower(ops::Exp, const Op &op) { return rounded(take(op.inputs[0]).then(step::Exp{})); }
+
+  Pending lower(const ops::GatherPixels &gather, const Op &op) {
+    const Matrix input = store(op.inputs[0]);
+    const Matrix result =
+        allocateMatrix(gather.rows.size() * gather.columns.size(), input.channels);
+    plan_.stages.emplace_back(GatherStage{input, typeOf(op.inputs[0]).shape[2], gather, result});
+    // A BF16 result is complete as it is, and needs no second copy.
+    if (typeOf(op.output).dtype == ops::DType::Bf16)
+      stored_[op.output] = result;
+    return {RowStage{{result}, {.rows = result.rows, .channels = result.channels}}};
   }
 
   Pending enlarge(const Op &op, ops::DepthToSpace block, bool repeats) {
@@ -130,7 +169,7 @@ private:
     const int64_t depth =
         std::min(left.result.channels, isTransposed ? right.rows : right.channels);
     const Packed packed =
-        pack(right, {depth, shape[isTransposed ? 2 : 1]},
+        pack(right, {depth, shape[isTransposed ? 2 : 1]}, unitFor(op),
              isTransposed ? std::optional(step::RoundToBfp16{isSplit}) : std::nullopt);
     return product(op, std::move(left), {packed});
   }
@@ -138,9 +177,14 @@ private:
   Pending lower(const ops::Conv &, const Op &op) {
     const ops::ConvGeometry geometry = ops::geometryOf(list_, op);
     const auto chosen = choices_.find(op.output);
-    const ConvChoice choice = chosen == choices_.end() ? defaultChoice(geometry) : chosen->second;
+    ConvChoice choice = chosen == choices_.end() ? defaultChoice(geometry) : chosen->second;
     if (!isLegal(choice, geometry))
       throw Error("op '{}': the algorithm chosen for it cannot compute it", op.name);
+    if (choice.algorithm == ConvAlgorithm::Amx) {
+      if (unitFor(op) != bf16::Unit::None)
+        return amxConv(op, geometry, choice.taskSize);
+      choice = defaultChoiceWithoutAmx(geometry);
+    }
     if (choice.algorithm == ConvAlgorithm::Rows)
       return weightedProduct(op, geometry.depth());
     return choice.algorithm == ConvAlgorithm::Winograd ? winogradConv(op, choice.taskSize)
@@ -187,10 +231,9 @@ private:
   Pending winogradConv(const Op &op, int64_t tilesPerTask) {
     const Weights weights = weightsOf(op);
     const Shape &extents = weights.tensor->type.shape;
-    // Neighbouring tiles read some pixels twice, which is too much work to repeat for a product.
-    if (const RowStage *rows = pendingRows(op.inputs[0]); rows && rows->source.has<step::Product>())
-      store(op.inputs[0]);
-    const RowStage input = takeRows(op.inputs[0]);
+    RowStage input = takeRowsWithoutProduct(op.inputs[0]);
+    if (std::min(extents[0], extents[3]) > kNarrow)
+      skipSplitRounding(input.source);
     const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
     const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
     plan_.stages.emplace_back(
@@ -204,6 +247,40 @@ private:
                        .result = {.rows = input.result.rows, .channels = shape.columns}}});
   }
 
+  Pending amxConv(const Op &op, const ops::ConvGeometry &geometry, int64_t pixelsPerTask) {
+    const Weights weights = weightsOf(op);
+    RowStage input = takeRowsWithoutProduct(op.inputs[0]);
+    Source &source = input.source;
+    const bool doubles = geometry.isPlain(3) && source.repeatsPixels();
+    if (doubles)
+      source.enlargement.reset();
+    // A second part doubles the products. In a narrow layer they are a small share of the time.
+    const bool exceedsBf16 = weights.parts > 1 || doubles;
+    const bool roundsWeights =
+        exceedsBf16 && std::min(geometry.depth(), geometry.outputs()) > kNarrow;
+    const int64_t parts = exceedsBf16 && !roundsWeights ? 2 : 1;
+    if (roundsWeights)
+      skipSplitRounding(source);
+    const Shape &result = typeOf(op.output).shape;
+    AmxStage stage{.source = source,
+                   .inputRows = input.result.rows / (doubles ? 4 : 1),
+                   .inputWidth = geometry.isPlain(1)
+                                     ? input.result.rows
+                                     : typeOf(op.inputs[0]).shape[2] / (doubles ? 2 : 1),
+                   .geometry = geometry,
+                   .doubles = doubles,
+                   .pixelsPerTask = pixelsPerTask,
+                   .unit = unitFor(op),
+                   .roundsWeights = roundsWeights,
+                   .parts = parts,
+                   .shape = {std::min(input.result.channels, geometry.depth()), geometry.outputs(),
+                             parts * (doubles ? 4 : geometry.taps())},
+                   .bias = addBias(op),
+                   .result = {.rows = result[1] * result[2], .channels = geometry.outputs()}};
+    stage.weights = add(makeAmxWeights(weights, stage));
+    return roundedProduct(op, {std::move(stage)});
+  }
+
   /// A BFP16 tensor's extra channels are zero. They are never stored, and products stop short.
   Pending weightedProduct(const Op &op, int64_t depth) {
     RowStage left = takeRows(op.inputs[0]);
@@ -212,7 +289,7 @@ private:
     const Weights weights = weightsOf(op);
     const Matrix matrix{add(makeWeightMatrix(weights, shape)), shape.columns, shape.depth,
                         weights.parts > 1};
-    return product(op, std::move(left), {pack(matrix, shape), addBias(op)});
+    return product(op, std::move(left), {pack(matrix, shape, unitFor(op)), addBias(op)});
   }
 
   Weights weightsOf(const Op &op) const {
@@ -231,9 +308,21 @@ private:
 
   static Pending rounded(Pending pending) { return std::move(pending).then(step::RoundToBf16{}); }
 
-  Packed pack(const Matrix &matrix, const PackedShape &shape,
+  /// What multiplies an op's inputs, if BF16 holds them.
+  bf16::Unit unitFor(const Op &op) const {
+    const bool fits =
+        std::ranges::none_of(op.inputs, [&](TensorId id) { return beyondBf16_.contains(id); });
+    return fits ? bf16::chosenUnit() : bf16::Unit::None;
+  }
+
+  Packed pack(const Matrix &matrix, const PackedShape &shape, bf16::Unit unit,
               std::optional<step::RoundToBfp16> alongRows = {}) {
-    const Packed packed{allocate<float>(shape.size()), shape};
+    // AVX-512 needs as long for two parts as for fp32.
+    if (matrix.isSplit && unit == bf16::Unit::Avx512)
+      unit = bf16::Unit::None;
+    Packed packed{.shape = shape, .unit = unit, .bf16Parts = matrix.isSplit ? 2 : 1};
+    packed.buffer = unit == bf16::Unit::None ? allocate<float>(shape.size())
+                                             : allocate<Bf16>(packed.bf16Shape().size());
     plan_.stages.emplace_back(PackStage{matrix, alongRows, packed});
     return packed;
   }
@@ -251,6 +340,14 @@ private:
     if (!pendingRows(tensor))
       store(tensor);
     return std::get<RowStage>(take(tensor).stage);
+  }
+
+  /// Neighbouring tasks of a convolution read some pixels twice, which is too much work to repeat
+  /// for a product.
+  RowStage takeRowsWithoutProduct(TensorId tensor) {
+    if (const RowStage *rows = pendingRows(tensor); rows && rows->source.has<step::Product>())
+      store(tensor);
+    return takeRows(tensor);
   }
 
   const RowStage *pendingRows(TensorId tensor) const {
@@ -293,6 +390,8 @@ private:
   std::vector<int> readers_;
   std::map<TensorId, Pending> pending_;
   std::map<TensorId, Matrix> stored_;
+  /// The tensors whose values need two BF16 parts.
+  std::set<TensorId> beyondBf16_;
   Plan plan_;
 };
 

@@ -3,6 +3,7 @@
 #include "runtime/cpu/kernels/row_kernels.h"
 #include "support/overloaded.h"
 
+#include <cmath>
 #include <utility>
 
 namespace npuvae::cpu {
@@ -11,17 +12,72 @@ namespace {
 /// Enough to hide the reading of a right operand from main memory, and few enough that a block of
 /// attention scores stays small.
 constexpr int64_t kRowsPerTask = 16 * kRowGroup;
+static_assert(kRowsPerTask % bf16::kRun == 0);
+
+/// The result takes the place of the rows, which lie in `spare` meanwhile.
+Rows multiplyAsBf16(Rows rows, const Packed &right, const float *bias, const Addresses &addresses,
+                    float *spare) {
+  static constexpr std::array<int64_t, 2> kSameRow{};
+  const int64_t sliceStride = roundUp(rows.count, bf16::kRun) * bf16::kSlice;
+  auto *left = reinterpret_cast<Bf16 *>(spare);
+  rows.channels = right.shape.depth;
+  storeSlices(rows, left, sliceStride);
+  const Rows result{rows.data, rows.count, right.shape.columns};
+  std::vector<bf16::Run> runs;
+  for (int64_t row = 0; row < rows.count; row += bf16::kRun)
+    runs.push_back({left + row * bf16::kSlice, result[row]});
+  bf16::multiply(right.unit, {.runs = runs,
+                              .leftStride = bf16::kSlice,
+                              .sumsStride = result.stride,
+                              .sliceStride = sliceStride,
+                              .taps = std::span(kSameRow).first(right.bf16Parts),
+                              .right = addresses.of<Bf16>(right.buffer),
+                              .shape = right.bf16Shape(),
+                              .bias = bias});
+  return result;
+}
+
+/// Takes the first of the steps if it is of this kind, and neither split nor another function.
+template <typename Kind>
+const Kind *takeUsual(std::span<const Step> &steps) {
+  const Overloaded isUsual{
+      [](const step::Scale &) { return true; },
+      [](const ops::Pointwise &function) { return function.kind == ops::PointwiseKind::Silu; },
+      [](const step::Binary &binary) { return binary.function.kind == ops::BinaryKind::Add; },
+      [](const auto &rounding) { return !rounding.isSplit; }};
+  const Kind *step = steps.empty() ? nullptr : std::get_if<Kind>(&steps.front());
+  if (!step || !isUsual(*step))
+    return nullptr;
+  steps = steps.subspan(1);
+  return step;
+}
+
+std::optional<Activation> asActivation(std::span<const Step> steps, const Addresses &addresses) {
+  Activation activation{};
+  if (const auto *scale = takeUsual<step::Scale>(steps)) {
+    if (!takeUsual<ops::Pointwise>(steps) || !takeUsual<step::RoundToBf16>(steps))
+      return std::nullopt;
+    activation.factors = addresses.of<float>(scale->factors);
+  }
+  activation.roundsToBfp16 = takeUsual<step::RoundToBfp16>(steps) != nullptr;
+  return steps.empty() ? std::optional(activation) : std::nullopt;
+}
 
 } // namespace
 
 Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t first, Rows rows,
-                float *spare) {
+                float *spare, int64_t ahead) {
   const Overloaded apply{
       [&](step::Scale scale) { scaleRows(addresses.of<float>(scale.factors), rows); },
       [&](const ops::Pointwise &function) { pointwiseRows(function, rows); },
       [&](step::Softmax) { softmaxRows(rows); },
+      [&](step::Exp) {
+        for (int64_t row = 0; row < rows.count; ++row)
+          std::transform(rows[row], rows[row] + rows.channels, rows[row],
+                         [](float x) { return std::exp(x); });
+      },
       [&](const step::Binary &binary) {
-        binaryRows(binary.function, addresses.row(binary.other, first), rows);
+        binaryRows(binary.function, addresses.row(binary.other, first), rows, ahead);
       },
       [&](step::RoundToBf16 round) { roundRowsToBf16(rows, round.isSplit); },
       [&](step::RoundToBfp16 round) { roundRowsToBfp16(rows, round.isSplit); },
@@ -32,10 +88,14 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
         rows = wide;
       },
       [&](const step::Product &product) {
-        const auto &[right, shape] = product.right;
-        const Rows result{std::exchange(spare, rows.data), rows.count, shape.columns};
-        multiply(rows, addresses.of<float>(right), shape,
-                 product.bias ? addresses.of<float>(*product.bias) : nullptr, result);
+        const Packed &right = product.right;
+        const float *bias = product.bias ? addresses.of<float>(*product.bias) : nullptr;
+        if (right.unit != bf16::Unit::None) {
+          rows = multiplyAsBf16(rows, right, bias, addresses, spare);
+          return;
+        }
+        const Rows result{std::exchange(spare, rows.data), rows.count, right.shape.columns};
+        multiply(rows, addresses.of<float>(right.buffer), right.shape, bias, result);
         rows = result;
       },
   };
@@ -45,7 +105,7 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
 }
 
 Rows readSource(const Source &source, const Addresses &addresses, int64_t first, const Rows &rows,
-                float *spare) {
+                float *spare, int64_t ahead) {
   if (source.enlargement) {
     const auto [block, storedWidth, width, channels, repeats] = *source.enlargement;
     const auto [down, across] = block;
@@ -70,21 +130,46 @@ Rows readSource(const Source &source, const Addresses &addresses, int64_t first,
       binaryRows({ops::BinaryKind::Add}, high + padded(rows.channels), rows.slice(row, 1));
     }
   } else {
-    loadRows(addresses.row(source.matrix, first), rows);
+    loadRows(addresses.row(source.matrix, first), rows, ahead);
   }
-  return applySteps(source.steps, addresses, first, rows, spare);
+  return applySteps(source.steps, addresses, first, rows, spare, ahead);
 }
 
-void writeMatrix(const Rows &rows, const Addresses &addresses, const Matrix &matrix,
-                 int64_t first) {
+void writeMatrix(const Rows &rows, const Addresses &addresses, const Matrix &matrix, int64_t first,
+                 int64_t ahead) {
   if (!matrix.isSplit)
-    return storeRows(rows, addresses.row(matrix, first));
+    return storeRows(rows, addresses.row(matrix, first), ahead);
   const int64_t width = padded(rows.channels);
   for (int64_t row = 0; row < rows.count; ++row) {
     Bf16 *high = addresses.row(matrix, first + row);
     std::transform(rows[row], rows[row] + width, high, Bf16::from);
     std::transform(rows[row], rows[row] + width, high + width, lowPartOf);
   }
+}
+
+void readSourceAsSlices(const Source &source, const Addresses &addresses, int64_t first,
+                        const Rows &rows, int64_t ahead, int64_t depth, Bf16 *to,
+                        int64_t sliceStride) {
+  if (!source.enlargement && !source.matrix.isSplit && depth == rows.channels &&
+      depth % bf16::kSlice == 0)
+    if (const std::optional activation = asActivation(source.steps, addresses))
+      return activateToSlices(addresses.row(source.matrix, first), rows.count, depth, ahead,
+                              *activation, to, sliceStride);
+  Rows values = readSource(source, addresses, first, rows, nullptr, ahead);
+  values.channels = depth;
+  storeSlices(values, to, sliceStride);
+}
+
+void finishRows(std::span<const Step> steps, const Addresses &addresses, int64_t first,
+                const Rows &rows, const Matrix &matrix, int64_t ahead) {
+  if (std::span rest = steps; !matrix.isSplit && takeUsual<step::RoundToBf16>(rest)) {
+    const auto *sum = takeUsual<step::Binary>(rest);
+    if ((!sum || takeUsual<step::RoundToBf16>(rest)) && rest.empty())
+      return roundAndStoreRows(rows, sum ? addresses.row(sum->other, first) : nullptr,
+                               addresses.row(matrix, first), ahead);
+  }
+  writeMatrix(applySteps(steps, addresses, first, rows, nullptr, ahead), addresses, matrix, first,
+              ahead);
 }
 
 Job makeJob(const RowStage &stage, const Addresses &addresses, int /*threads*/) {

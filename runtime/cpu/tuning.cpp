@@ -17,11 +17,15 @@ namespace npuvae::cpu {
 namespace {
 
 /// Raise this when a change to the kernels or the jobs could change which choice is fastest.
-constexpr const char *kRevision = "1";
+/// A processor with BF16 instructions has been through one change more.
+const char *revision() {
+  return bf16::chosenUnit() == bf16::Unit::None ? "1" : "2";
+}
+
 constexpr const char *kTaskSize = "task";
 /// In the order of ConvAlgorithm.
-constexpr std::array<std::string_view, 4> kAlgorithmNames = {"rows", "winograd", "gather",
-                                                             "depthwise"};
+constexpr std::array<std::string_view, 5> kAlgorithmNames = {"rows", "winograd", "gather",
+                                                             "depthwise", "amx"};
 
 /// A choice must beat the default by this much, so that noise does not move it.
 constexpr double kLeastGain = 1.03;
@@ -113,7 +117,7 @@ std::optional<ConvChoice> findTunedChoice(const meta::ConvProblem &problem, int 
       throw Error("{} cannot compute this convolution", tuned.describe());
     found = choice;
   };
-  database.consult(problem.key(), deviceName(threads), kRevision, use);
+  database.consult(problem.key(), deviceName(threads), revision(), use);
   return found;
 }
 
@@ -158,7 +162,7 @@ meta::TuningRecord tune(const meta::ConvProblem &problem, int threads) {
   }
 
   std::ranges::sort(bests, {}, &Timed::milliseconds);
-  meta::TuningRecord record{problem.key(), deviceName(threads), kRevision};
+  meta::TuningRecord record{problem.key(), deviceName(threads), revision()};
   for (const auto &[choice, milliseconds] : bests)
     record.ranking.push_back(stopwatch.describe(choice, milliseconds));
   return record;

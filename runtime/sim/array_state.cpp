@@ -38,6 +38,15 @@ ArrayState::ArrayState(const MappedBuffers &host, std::span<const overlay::Route
   }
 }
 
+void ArrayState::forget() {
+  isStrict_ = true;
+  for (TileState &state : tiles_) {
+    state.forget();
+    for (DmaChannel &channel : channels(state.tile()))
+      channel.forget();
+  }
+}
+
 int ArrayState::indexOf(Tile tile) {
   if (!tile.exists())
     throw Error("out of bounds: the array has no tile ({},{})", tile.column, tile.row);
@@ -77,6 +86,8 @@ void ArrayState::requireRunComplete() {
       throw Error("unfinished run: the stream ends while {} runs a script", core.tile.name());
   for (const Stream &stream : streams()) {
     stream.source->requireNothingInFlight();
+    if (isStrict_)
+      stream.source->requireAllRead(LockSet().set());
     for (const DmaChannel *sink : stream.sinks)
       sink->requireNothingInFlight();
   }

@@ -20,7 +20,7 @@ struct Stream {
   const DmaChannel *shimEnd() const;
 };
 
-/// Everything on the array, wired by these routes and in the state that loading an overlay leaves.
+/// Everything on the array, wired by these routes and in the state that a run's preamble leaves.
 class ArrayState {
 public:
   ArrayState(const MappedBuffers &host, std::span<const overlay::Route> routes);
@@ -28,6 +28,12 @@ public:
   ArrayState &operator=(const ArrayState &) = delete;
 
   void map(const MappedBuffers &host) { host_ = host; }
+
+  /// Before a run: another program may have had the array, so only what loading the overlay sets
+  /// can be relied on. From then on the array is also strict.
+  void forget();
+  /// Whether it refuses forms that may work, but that nobody has reported from silicon.
+  bool isStrict() const { return isStrict_; }
 
   /// These throw if there is no such tile or channel.
   TileState &tile(device::Tile tile) { return tiles_[indexOf(tile)]; }
@@ -48,6 +54,7 @@ private:
   static int indexOf(device::Tile tile);
 
   MappedBuffers host_;
+  bool isStrict_ = false;
   std::vector<TileState> tiles_;
   std::vector<std::vector<DmaChannel>> channels_;
   std::vector<Core> cores_;

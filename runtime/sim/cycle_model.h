@@ -10,6 +10,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace npuvae::sim {
@@ -30,6 +31,7 @@ struct Activity {
 
   double milliseconds() const { return timing::toMilliseconds(cycles); }
   int64_t dramBytes() const { return bytesRead + bytesWritten; }
+  Activity &operator+=(const Activity &more);
   Activity operator-(const Activity &earlier) const;
   Activity operator*(int64_t times) const;
 };
@@ -39,7 +41,8 @@ struct Activity {
 struct Timing {
   Activity total;
   std::vector<Activity> runs;
-  /// One for each of the program's layers.
+  /// One for each of the program's layers. If a core is busy where one starts, the earlier layer
+  /// is credited with its work on the slots that it already has.
   std::vector<Activity> layers;
 };
 
@@ -52,8 +55,7 @@ struct Span {
 };
 
 struct TimingOptions {
-  /// The matrix kernel is held to this rate, wherever its own operations would allow more.
-  double matrixTeraflops = timing::kTunedGemmTeraflops;
+  timing::Assumptions assumptions;
   std::function<void(const Span &)> onSpan;
 
   // For modelling other people's designs.
@@ -64,5 +66,9 @@ struct TimingOptions {
 
 /// Throws what the simulator would, short of what only the data would show.
 Timing modelTiming(const device::DeviceProgram &program, const TimingOptions &options = {});
+
+/// A timing for each of the assumptions. They share the interpretation of the scripts.
+std::vector<Timing> modelTimings(const device::DeviceProgram &program,
+                                 std::span<const timing::Assumptions> assumptions);
 
 } // namespace npuvae::sim

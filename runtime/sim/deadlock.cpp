@@ -33,6 +33,8 @@ public:
     const Register polled = Register::at(poll.address);
     if (polled.kind == Register::Kind::Lock)
       return forLock(who, polled.tile, polled.index, poll.value);
+    if (polled.kind == Register::Kind::LockRequest)
+      return forLock(who, polled.tile, polled.index, polled.word);
     Wait wait{fmt::format("{} polls register {:#x} of {}", who, poll.address & kTileOffsetMask,
                           polled.tile.name()),
               {}};
@@ -70,6 +72,10 @@ public:
 
 private:
   Wait forLock(const std::string &who, Tile tile, int lock, int64_t value) const {
+    if (isUnset(array_.tile(tile).locks()[lock]))
+      return {fmt::format("{} waits for lock {} of {}, which this run has not set", who, lock,
+                          tile.name()),
+              {}};
     return {fmt::format("{} waits for lock {} of {} to reach {} from {}", who, lock, tile.name(),
                         value, array_.tile(tile).locks()[lock]),
             releaserOf(tile, lock)};

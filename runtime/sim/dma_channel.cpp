@@ -9,33 +9,87 @@ namespace npuvae::sim {
 
 using namespace device;
 
+void DmaChannel::writeControl(uint32_t value, uint32_t mask) {
+  const uint32_t known = isShim() ? kControllerIdBits : kChannelResetBit;
+  if (const uint32_t unknown = value & mask & ~known; unknown != 0)
+    throw Error("the simulator does not implement control bits {:#x} of {}", unknown, id_.name());
+  control_ = (control_ & ~mask) | (value & mask);
+  unsetControlBits_ &= ~mask;
+  if ((value & mask & kChannelResetBit) != 0)
+    reset();
+}
+
+void DmaChannel::forget() {
+  queue_.clear();
+  finishedRuns_ = 0;
+  remaining_ = 0;
+  readLocks_.reset();
+  unsetControlBits_ = kControlBits;
+  // A shim has no reset, so every program has to leave it idle.
+  mayHaveForeignTask_ = !isShim();
+}
+
+void DmaChannel::requireControlFor(const Task &task) const {
+  if (unsetControlBits_ != 0)
+    throw Error("unset register: this run has not written control bits {:#x} of {}",
+                unsetControlBits_, id_.name());
+  if ((control_ & kChannelResetBit) != 0)
+    throw Error("{} is given a task while it is held in reset", id_.name());
+  if (task.issuesToken && control_ != overlay::kShimControl)
+    throw Error("the overlay routes tokens with controller id {}, but {} has {}",
+                overlay::kShimControllerId, id_.name(), control_ >> kControllerIdShift);
+}
+
+/// Throws if one is unset. The channel may take it at once, so setting it later is too late.
+LockSet DmaChannel::locksOf(const Descriptor &descriptor) const {
+  LockSet locks;
+  for (const auto &[isUsed, lock] : {std::pair(descriptor.acquires, descriptor.acquireLock),
+                                     {descriptor.releaseValue != 0, descriptor.releaseLock}})
+    if (isUsed)
+      locks.set(&tile_.lock(lock) - tile_.locks().data());
+  return locks;
+}
+
 void DmaChannel::push(const Task &task) {
+  requireControlFor(task);
   if (queue_.size() == kQueueDepth)
     throw Error("queue overflow: {} already holds {} tasks, so the hardware would drop this one",
                 id_.name(), kQueueDepth);
-  DescriptorSet chain;
+  QueuedTask queued{task};
+  LockSet locks;
   for (int id = task.firstDescriptor;; id = tile_.descriptor(id).next) {
     if (!id_.reaches(id))
       throw Error("out of bounds: {} cannot use descriptor {}", id_.name(), id);
-    if (chain.test(id)) {
-      if (id_.tile.kind() == TileKind::Shim)
+    if (queued.descriptors.test(id)) {
+      if (isShim())
         throw Error("bad descriptor: the chain of {} loops, and a shim cannot be reset",
                     id_.name());
+      queued.locksIfLoops = locks;
       break;
     }
-    chain.set(id);
+    queued.descriptors.set(id);
+    locks |= locksOf(tile_.descriptor(id));
     if (!tile_.descriptor(id).hasNext)
       break;
   }
   if (queue_.empty())
     current_ = task.firstDescriptor;
-  queue_.push_back({task, chain});
+  queue_.push_back(queued);
 }
 
 void DmaChannel::requireNothingInFlight() const {
   if (isMoving() && (id_.direction == Direction::MM2S || remaining_ != descriptor().length))
     throw Error("stranded data: {} still has {} words of descriptor {} to move", id_.name(),
                 remaining_, current_);
+}
+
+void DmaChannel::requireAllRead(LockSet locks) {
+  locks &= readLocks_;
+  readLocks_ &= ~locks;
+  for (size_t lock = 0; locks.any(); locks.reset(lock++))
+    if (locks.test(lock) && tile_.locks()[lock] != 0)
+      throw Error("stranded data: {} has ended while lock {} says that a buffer is unread",
+                  id_.name(), lock);
 }
 
 // A reader acquires, and a writer releases, the lock that counts a ring's filled slots.
@@ -57,6 +111,7 @@ void DmaChannel::requireNoFilledSlots() {
 void DmaChannel::reset() {
   requireNothingInFlight();
   requireNoFilledSlots();
+  mayHaveForeignTask_ = false;
   queue_.clear();
   finishedRuns_ = 0;
   remaining_ = 0;
@@ -73,6 +128,13 @@ DescriptorSet DmaChannel::descriptorsInUse() const {
   return inUse;
 }
 
+LockSet DmaChannel::locksOfLoops() const {
+  LockSet locks;
+  for (const QueuedTask &queued : queue_)
+    locks |= queued.locksIfLoops;
+  return locks;
+}
+
 void DmaChannel::locate(const Descriptor &descriptor) {
   const auto &iteration = descriptor.iteration;
   int64_t offset = (descriptor.address + iteration.current * iteration.step) * kWordBytes;
@@ -82,10 +144,11 @@ void DmaChannel::locate(const Descriptor &descriptor) {
     memory = {std::ssize(tile_.memory()), tile_.memory().data()};
     offset -= id_.tile.spec().ownMemoryAddress;
   } else if (const int64_t argument = (offset >> kHostBufferShift) - 1;
-             argument >= 0 && argument < overlay::kArguments) {
+             argument >= 0 && argument < overlay::kMaxArguments) {
     memory = host_[argument];
     offset -= deviceAddressOf(argument);
-    place = std::array{"the input", "the output", "the scratch", "the weights"}[argument];
+    place = std::array{"the input", "the output", "the scratch", "the weights",
+                       "the fifth argument"}[argument];
   } else {
     place = "no host buffer";
   }
@@ -160,6 +223,8 @@ void DmaChannel::finishDescriptor() {
   }
   if (++finishedRuns_ == queue_.front().task.runs) {
     tokens_ += queue_.front().task.issuesToken ? 1 : 0;
+    if (id_.direction == Direction::MM2S && finished.acquires && finished.acquireValue < 0)
+      readLocks_.set(finished.acquireLock - id_.tile.spec().ownLockId);
     finishedRuns_ = 0;
     queue_.pop_front();
   }

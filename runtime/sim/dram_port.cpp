@@ -22,28 +22,32 @@ double portLoadOf(const device::Descriptor &descriptor) {
 }
 
 void DramPort::advanceTo(double now) {
-  for (Transfer &transfer : transfers_)
-    transfer.bytes = std::max(0.0, transfer.bytes - transfer.rate * (now - now_));
+  for (Way &way : ways_)
+    way.moved += way.rate * (now - now_);
   busyCycles_ += utilisation_ * (now - now_);
   now_ = now;
 }
 
 void DramPort::share() {
-  std::array<double, 2> asked{};
-  for (const Transfer &transfer : transfers_)
-    asked[transfer.reads ? 1 : 0] += transfer.load * kShimBytesPerCycle;
-  const std::array given = {std::min(asked[0], kDramOneWayBytesPerCycle),
-                            std::min(asked[1], kDramOneWayBytesPerCycle)};
+  const auto givenTo = [](const Way &way) {
+    return std::min(way.load * kShimBytesPerCycle, kDramOneWayBytesPerCycle);
+  };
+  const std::array given = {givenTo(ways_[0]), givenTo(ways_[1])};
   const double bothWays = (given[0] + given[1]) / kDramBothWaysBytesPerCycle;
   utilisation_ =
-      std::min(1.0, std::max(bothWays, std::ranges::max(given) / kDramOneWayBytesPerCycle));
+      std::min(1.0, std::max(bothWays, std::max(given[0], given[1]) / kDramOneWayBytesPerCycle));
 
   nextEnd_ = std::numeric_limits<double>::infinity();
-  for (size_t index = 0; index < transfers_.size(); ++index) {
-    Transfer &transfer = transfers_[index];
-    const size_t way = transfer.reads ? 1 : 0;
-    transfer.rate = kShimBytesPerCycle * given[way] / (asked[way] * std::max(1.0, bothWays));
-    if (const double end = now_ + transfer.bytes / transfer.rate; end < nextEnd_) {
+  for (size_t index = 0; index < ways_.size(); ++index) {
+    Way &way = ways_[index];
+    if (way.transfers.empty()) {
+      // This also keeps rounding errors from adding up.
+      way.load = way.rate = way.moved = 0;
+      continue;
+    }
+    way.rate = given[index] / (way.load * std::max(1.0, bothWays));
+    const double bytes = std::max(0.0, way.transfers.back().endsAt - way.moved);
+    if (const double end = now_ + bytes / way.rate; end < nextEnd_) {
       nextEnd_ = end;
       endsNext_ = index;
     }
@@ -52,16 +56,24 @@ void DramPort::share() {
 
 void DramPort::start(const Transfer &transfer, double now) {
   advanceTo(now);
-  transfers_.push_back(transfer);
+  Way &way = ways_[transfer.reads ? 1 : 0];
+  const UnderWay started{way.moved + transfer.bytes, transfer.load, transfer.id};
+  way.transfers.insert(
+      std::ranges::find_if(way.transfers,
+                           [&](const UnderWay &other) { return other.endsAt <= started.endsAt; }),
+      started);
+  way.load += transfer.load;
   share();
 }
 
 int DramPort::finishNext() {
   advanceTo(nextEnd_);
-  const int id = transfers_[endsNext_].id;
-  transfers_.erase(transfers_.begin() + static_cast<ptrdiff_t>(endsNext_));
+  Way &way = ways_[endsNext_];
+  const UnderWay finished = way.transfers.back();
+  way.transfers.pop_back();
+  way.load -= finished.load;
   share();
-  return id;
+  return finished.id;
 }
 
 } // namespace npuvae::sim

@@ -2,6 +2,7 @@
 
 #include "device/descriptor.h"
 
+#include <array>
 #include <limits>
 #include <vector>
 
@@ -20,8 +21,6 @@ public:
     bool reads;
     double load;
     double bytes;
-    /// Per cycle.
-    double rate = 0;
   };
 
   void start(const Transfer &transfer, double now);
@@ -36,10 +35,27 @@ public:
   double busyCycles() const { return busyCycles_; }
 
 private:
+  struct UnderWay {
+    /// The way's `moved` at its end.
+    double endsAt;
+    double load;
+    int id;
+  };
+
+  /// Reading or writing. All its transfers go at one rate, so one count of bytes serves them all.
+  struct Way {
+    /// The last is the first to end.
+    std::vector<UnderWay> transfers;
+    double load = 0;
+    /// Bytes per cycle, and bytes since the way was last idle, for any one transfer.
+    double rate = 0;
+    double moved = 0;
+  };
+
   void advanceTo(double now);
   void share();
 
-  std::vector<Transfer> transfers_;
+  std::array<Way, 2> ways_;
   double now_ = 0;
   double nextEnd_ = std::numeric_limits<double>::infinity();
   size_t endsNext_ = 0;

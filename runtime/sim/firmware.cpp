@@ -24,14 +24,12 @@ struct Executor {
   }
 
   bool operator()(const BlockWrite &op) const {
-    for (size_t index = 0; index < op.words.size(); ++index)
-      writeRegister(array, Register::at(op.address + kWordBytes * index), op.words[index]);
+    writeBlock(array, op.address, op.words);
     return true;
   }
 
   bool operator()(const MaskWrite &op) const {
-    const Register target = Register::at(op.address);
-    writeRegister(array, target, (readRegister(array, target) & ~op.mask) | (op.value & op.mask));
+    writeBits(array, Register::at(op.address), op.value, op.mask);
     return true;
   }
 
@@ -53,9 +51,9 @@ struct Executor {
         low.word != 1)
       throw Error("an address patch aims at {:#010x}, which is no shim descriptor's address",
                   op.address);
-    if (op.argument >= overlay::kArguments)
+    if (op.argument >= overlay::kMaxArguments)
       throw Error("out of bounds: an address patch names argument {} of {}", op.argument,
-                  overlay::kArguments);
+                  overlay::kMaxArguments);
     const int64_t address = deviceAddressOf(op.argument) + op.byteOffset;
     writeRegister(array, low, static_cast<uint32_t>(address));
     return (*this)(MaskWrite{op.address + 4, static_cast<uint32_t>(address >> 32), 0xFFFF});

@@ -8,9 +8,12 @@ namespace npuvae::sim {
 
 using device::Register;
 
+/// Throws if nothing has set it.
 uint32_t readRegister(ArrayState &array, const Register &target);
 
-/// Throws if the write would corrupt something that is running.
+/// These throw if the write would corrupt something that is running.
 void writeRegister(ArrayState &array, const Register &target, uint32_t value);
+void writeBits(ArrayState &array, const Register &target, uint32_t value, uint32_t mask);
+void writeBlock(ArrayState &array, uint32_t address, std::span<const uint32_t> words);
 
 } // namespace npuvae::sim

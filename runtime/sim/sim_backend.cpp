@@ -40,6 +40,7 @@ public:
         // Another overlay starts on a fresh array. Only the host buffers last.
         if (!simulator || simulator->kernelSet() != kernelSets_[run])
           simulator = makeSimulator(kernelSets_[run]);
+        simulator->map(argumentsOf(run));
         try {
           simulator->run(streams[run], [&](double fraction) {
             if (progress)
@@ -57,8 +58,16 @@ public:
 
 private:
   std::unique_ptr<sim::Simulator> makeSimulator(core::KernelSet kernelSet) {
-    return std::make_unique<sim::Simulator>(
-        kernelSet, sim::HostBuffers{input_, output_, scratch_, program_.weights}, threads_);
+    return std::make_unique<sim::Simulator>(kernelSet, sim::HostBuffers{}, threads_);
+  }
+
+  sim::HostBuffers argumentsOf(size_t run) {
+    const std::span<std::byte> buffers[] = {input_, output_, scratch_, program_.weights};
+    sim::HostBuffers arguments;
+    std::ranges::transform(program_.argumentsOf(run), arguments.begin(), [&](device::Binding each) {
+      return buffers[static_cast<int>(each.buffer)].subspan(each.firstByte);
+    });
+    return arguments;
   }
 
   device::DeviceProgram program_;

@@ -34,14 +34,17 @@ MappedBuffers mapped(const HostBuffers &host) {
 }
 
 /// Returns whether the core did anything.
-bool runUntilBlocked(Core &core, core::KernelSet kernelSet) {
+bool runUntilBlocked(Core &core, core::KernelSet kernelSet, const Hooks &hooks) {
   const core::HostCore::Scope scope(core.hardware);
   try {
     int64_t steps = 0;
     while (core.program.step()) {
       Watchdog::checkStepsWithoutWaiting(++steps);
-      if (core.program.runsScript())
-        core::requireKernel(kernelSet, core.program.peek().header.opcode);
+      if (!core.program.runsScript())
+        continue;
+      core::requireKernel(kernelSet, core.program.peek().header.opcode);
+      if (hooks.beforeStep)
+        hooks.beforeStep(core);
     }
     return steps > 0;
   } catch (const Error &error) {
@@ -62,8 +65,11 @@ void Simulator::map(const HostBuffers &host) {
 // Each party runs as far ahead as its locks and waits allow, so one that is missing shows.
 // Readers go before writers: a lock that promises data too early then delivers what is not there.
 void Simulator::run(std::span<const std::byte> stream, const Progress &progress) {
+  array_.forget();
   Firmware firmware(stream, array_);
   while (true) {
+    if (hooks_.beforeFirmware)
+      hooks_.beforeFirmware(array_);
     bool advanced = false;
     while (firmware.step())
       advanced = true;
@@ -85,6 +91,8 @@ bool Simulator::moveStreams() {
     for (int64_t words = prepare(stream); words > 0; words = prepare(stream)) {
       const auto data = std::span(inFlight_).first(words * kWordBytes);
       stream.source->transfer(data);
+      if (hooks_.onMove)
+        hooks_.onMove(stream, data);
       for (DmaChannel *sink : stream.sinks)
         sink->transfer(data);
       moved = true;
@@ -99,7 +107,7 @@ bool Simulator::runCores() {
   const std::span<Core> cores = array_.cores();
   std::atomic<bool> advanced = false;
   pool_.forEach(std::ssize(cores), [&](int64_t index, int) {
-    if (runUntilBlocked(cores[index], kernelSet_))
+    if (runUntilBlocked(cores[index], kernelSet_, hooks_))
       advanced = true;
   });
   return advanced;

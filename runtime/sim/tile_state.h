@@ -9,15 +9,15 @@
 
 namespace npuvae::sim {
 
-/// The run's arguments, indexed by overlay::Argument.
-using HostBuffers = std::array<std::span<std::byte>, overlay::kArguments>;
+/// The run's arguments. Those that it lacks are empty.
+using HostBuffers = std::array<std::span<std::byte>, overlay::kMaxArguments>;
 
 /// A host buffer as the shims reach it. The cycle model moves no data, so it gives only the size.
 struct MappedBuffer {
   int64_t bytes;
   std::byte *data = nullptr;
 };
-using MappedBuffers = std::array<MappedBuffer, overlay::kArguments>;
+using MappedBuffers = std::array<MappedBuffer, overlay::kMaxArguments>;
 
 /// Where the simulated IOMMU maps a host buffer. Nothing is mapped at 0, so a descriptor that was
 /// never patched is out of bounds.
@@ -29,6 +29,13 @@ constexpr int64_t deviceAddressOf(int64_t argument) {
 /// Memory is not cleared on the NPU. These bytes are a NaN in every number format.
 constexpr std::byte kPoison{0xFF};
 
+/// A lock that nothing has set. No acquire succeeds on it, however often it is released.
+constexpr int kUnsetLock = -(1 << 30);
+constexpr bool isUnset(int lock) {
+  return lock < kUnsetLock / 2;
+}
+
+using LockSet = std::bitset<64>;
 using DescriptorSet = std::bitset<48>;
 
 /// A tile's memory, locks and descriptor registers.
@@ -40,7 +47,10 @@ public:
   std::span<std::byte> memory();
   std::span<int> locks() { return locks_; }
 
-  /// The lock that a descriptor of this tile calls `id`.
+  /// Poisons all that loading the overlay again would not put back as it is.
+  void forget();
+
+  /// The lock that a descriptor of this tile calls `id`. Throws if it is unset.
   int &lock(int64_t id);
 
   uint32_t descriptorWord(int id, int word) const;
@@ -58,6 +68,8 @@ private:
   struct Registers {
     device::DescriptorWords words{};
     std::optional<device::Descriptor> decoded;
+    /// A bit for each word.
+    unsigned unset = 0;
   };
 
   device::Tile tile_;

@@ -1,74 +1,102 @@
 #pragma once
 
-#include "npu_kernels/host/kernel_cycles.h"
-#include "runtime/sim/cycle_model.h"
 #include "runtime/sim/dram_port.h"
 #include "runtime/sim/firmware.h"
+#include "runtime/sim/timed_channel.h"
 #include "runtime/sim/watchdog.h"
-
-#include <queue>
 
 namespace npuvae::sim {
 
 /// Steps the array's parties, which are the streams, the cores and the firmware, in order of time.
-/// Each is either due at some time, or sleeps until a lock or a queue of some tile changes.
+/// Each is either due at some time, or sleeps until what it waits for changes.
 class TimedArray {
 public:
-  /// The options outlive this.
-  TimedArray(core::KernelSet loaded, const MappedBuffers &host, const TimingOptions &options);
+  /// The options and the courses outlive this.
+  TimedArray(core::KernelSet loaded, const MappedBuffers &host, const TimingOptions &options,
+             Courses &courses, Pace pace);
 
   /// Later runs use this set's overlay. If another is loaded, the next run waits for the switch.
   void load(core::KernelSet kernelSet);
+
+  /// Gives later runs other buffers.
+  void map(const MappedBuffers &host) { array_.map(host); }
 
   /// One NPU run. Gives all activity so far as the firmware reaches each of the ascending byte
   /// offsets, and once more at the end.
   std::vector<Activity> run(std::span<const std::byte> stream, std::span<const int64_t> marks);
 
 private:
-  struct Event {
-    double time;
-    int party;
-    friend auto operator<=>(const Event &, const Event &) = default;
+  static constexpr int kNoTile = -1;
+
+  struct End;
+
+  struct alignas(64) Place {
+    Sleepers sleepers;
+    std::vector<End *> ends;
+    /// Null unless the tile is a core.
+    TimedCore *core = nullptr;
   };
 
-  struct Transfer {
-    /// Zero while the stream stands still.
+  /// One of a stream's channels.
+  struct alignas(64) End {
+    Sleepers &sleepers;
+    TimedCore *core;
+    int tile;
+    uint32_t controlRegister;
+    TimedChannel channel;
+  };
+
+  struct alignas(64) Flow {
+    /// The source, then the sinks.
+    std::vector<End> ends;
+    const DmaChannel *shim = nullptr;
+    /// Of the transfer under way. Zero while the stream stands still.
     int64_t words = 0;
+    /// A core that runs ahead may put this in the future.
     double start = 0;
     bool awaitsDram = false;
   };
 
-  void schedule(int party, double after) { due_.push({now_ + after, party}); }
-  void sleep(int party, device::Tile on) { sleepers_[on.index()].push_back(party); }
-  void wake(device::Tile tile);
-  void resume(int party);
+  /// These give the time at which the party is due again, or kNever.
+  double resume(int party);
+  double stepFirmware();
+  double stepStream(int party);
+  double startTransfer(int party);
 
-  void stepFirmware();
-  void stepCore(int party);
-  double runUntilLock(Core &core);
-  double cyclesOfKernel(const Core &core, const core::Step &call, double start);
-  void stepStream(int party);
-  void startTransfer(int party);
-  void finishTransfer(int party);
+  void schedule(int party, double due);
+  void resumeSleepers();
+  [[noreturn]] void reportDeadlock();
+  void handBack();
   Activity soFar() const;
 
+  void prepareAccess(const device::Instruction &instruction, device::Tile tile);
+  void wakeCore(TimedCore &core);
+  void finishTransfer(int party);
+
   const TimingOptions &options_;
-  core::KernelSet kernelSet_;
+  TimedCore::Context context_;
   double switchCycles_ = 0;
   ArrayState array_;
-  core::KernelCycles kernels_;
   DramPort dram_;
   Watchdog watchdog_;
   std::unique_ptr<Firmware> firmware_;
+
+  StreamSet awake_;
+  /// By the tile's index.
+  std::vector<Place> places_;
+  std::vector<TimedCore> cores_;
+  std::vector<Flow> flows_;
   /// The streams are the first parties, then come the cores.
   int firstCore_;
   int firmwareParty_;
 
   double now_ = 0;
-  std::priority_queue<Event, std::vector<Event>, std::greater<>> due_;
-  std::array<std::vector<int>, device::kColumns * device::kRows> sleepers_;
-  std::vector<int> awake_;
-  std::vector<Transfer> transfers_;
+  Agenda agenda_;
+  /// The index of the tile on which the firmware sleeps.
+  int firmwareAwaits_ = kNoTile;
+  bool wakesFirmware_ = false;
+
+  /// All but the cores' work.
   Activity activity_;
   std::span<const int64_t> marks_;
   std::vector<Activity> atMarks_;

@@ -9,6 +9,8 @@
 
 #include <unistd.h>
 
+#include <set>
+
 namespace npuvae::runtime {
 namespace {
 
@@ -75,6 +77,36 @@ MachineCheck checkLockedMemory() {
                       *limit >> 10, device::kInstructionHeapBytes >> 20)};
 }
 
+MachineCheck checkOverlays(const std::optional<LoadedPlugin> &plugin) {
+  std::vector<std::string_view> present;
+  std::set<std::string> folders;
+  std::vector<std::string> faults;
+  for (const core::KernelSet set : core::kKernelSets) {
+    try {
+      if (plugin)
+        plugin->requireOverlay(set);
+      else
+        requireOverlayFiles(only(set));
+      present.push_back(nameOf(set));
+      folders.insert(overlayPath(set).parent_path());
+    } catch (const std::runtime_error &error) {
+      faults.emplace_back(error.what());
+    }
+  }
+  if (present.empty())
+    return {"overlay", Verdict::Failed, faults.front()};
+  if (!faults.empty())
+    return {"overlay", Verdict::Failed,
+            fmt::format("{}; bundles that need only {} are not affected", fmt::join(faults, "; "),
+                        fmt::join(present, " or "))};
+  if (!plugin)
+    return {"overlay", Verdict::Skipped,
+            "only XRT can read " + overlayPath(core::kKernelSets.front()).string()};
+  return {"overlay", Verdict::Fine,
+          fmt::format("{}, with the kernel sets {}, in {}", overlay::identity(),
+                      fmt::join(present, ", "), fmt::join(folders, " and "))};
+}
+
 template <typename Check>
 MachineCheck failingOnError(const char *subject, const Check &check) {
   try {
@@ -105,16 +137,7 @@ std::vector<MachineCheck> checkMachine() {
         "XRT", Verdict::Fine,
         fmt::format("version {}, with the NPU as device {}", plugin->xrtVersion(), device.number)};
   }));
-  checks.push_back(failingOnError("overlay", [&]() -> MachineCheck {
-    requireOverlayFiles();
-    const std::string first = overlayPath(core::kKernelSets.front());
-    if (!plugin)
-      return {"overlay", Verdict::Skipped, "only XRT can read " + first};
-    plugin->requireOverlays();
-    return {"overlay", Verdict::Fine,
-            fmt::format("{}, with the kernel sets {}, in {} and beside it", overlay::identity(),
-                        fmt::join(core::kKernelSetNames, ", "), first)};
-  }));
+  checks.push_back(checkOverlays(plugin));
   return checks;
 }
 

@@ -17,9 +17,7 @@ void appendName(void *names, const char *name) {
   static_cast<std::vector<std::string> *>(names)->emplace_back(name);
 }
 
-std::string howToBuildOverlay() {
-  return fmt::format("build it with `python3 {}`", overlayBuildScriptPath().string());
-}
+constexpr std::string_view kHowToBuildOverlay = "build it with `npuvae setup-npu`";
 
 } // namespace
 
@@ -70,23 +68,29 @@ XrtDevice LoadedPlugin::findDevice() const {
               xrtVersion(), npus.front().describe());
 }
 
-void LoadedPlugin::requireOverlays() const {
-  requireOverlayFiles();
-  for (const core::KernelSet set : core::kKernelSets) {
-    const std::string path = overlayPath(set);
-    std::vector<std::string> kernels;
-    if (const auto failure = functions_->listKernels(path.c_str(), appendName, &kernels))
-      throw Error("XRT cannot read the overlay {} ({}); {}", path, failure, howToBuildOverlay());
-    if (std::ranges::count(kernels, overlay::kernelName(set)) == 0)
-      throw Error("the overlay {} holds [{}], but the streams need {}; {}", path,
-                  fmt::join(kernels, ", "), overlay::kernelName(set), howToBuildOverlay());
-  }
+void LoadedPlugin::requireOverlay(core::KernelSet set) const {
+  requireOverlayFiles(only(set));
+  const std::string path = overlayPath(set);
+  std::vector<std::string> kernels;
+  if (const auto failure = functions_->listKernels(path.c_str(), appendName, &kernels))
+    throw Error("XRT cannot read the overlay {} ({}); {}", path, failure, kHowToBuildOverlay);
+  if (std::ranges::count(kernels, overlay::kernelName(set)) == 0)
+    throw Error("the overlay {} holds [{}], but the streams need {}; {}", path,
+                fmt::join(kernels, ", "), overlay::kernelName(set), kHowToBuildOverlay);
 }
 
-void requireOverlayFiles() {
+core::KernelSets setsWithOverlays() {
+  core::KernelSets sets = 0;
   for (const core::KernelSet set : core::kKernelSets)
-    if (!is_regular_file(overlayPath(set)))
-      throw Error("the overlay {} is missing; {}", overlayPath(set).string(), howToBuildOverlay());
+    if (is_regular_file(overlayPath(set)))
+      sets |= only(set);
+  return sets;
+}
+
+void requireOverlayFiles(core::KernelSets sets) {
+  if (const core::KernelSets missing = sets & ~setsWithOverlays(); missing != 0)
+    throw Error("the overlay {} is missing; {}", overlayPath(core::firstOf(missing)).string(),
+                kHowToBuildOverlay);
 }
 
 } // namespace npuvae::runtime

@@ -23,14 +23,17 @@ public:
   /// The first XDNA2 NPU that XRT can open.
   XrtDevice findDevice() const;
 
-  /// Throws unless each set's overlayPath() is the overlay that this build's streams run on.
-  void requireOverlays() const;
+  /// Throws unless the set's overlayPath() is the overlay that this build's streams run on.
+  void requireOverlay(core::KernelSet set) const;
 
 private:
   const xrt_plugin::Functions *functions_;
 };
 
-/// Throws, with the remedy, unless there is a file at each set's overlayPath().
-void requireOverlayFiles();
+/// Those with a file at their overlayPath().
+core::KernelSets setsWithOverlays();
+
+/// Throws, with the remedy, unless these sets are among them.
+void requireOverlayFiles(core::KernelSets sets);
 
 } // namespace npuvae::runtime

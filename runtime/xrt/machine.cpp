@@ -1,7 +1,9 @@
 #include "runtime/xrt/machine.h"
 
 #include "device/kernel_sets.h"
+#include "device/overlay.h"
 #include "runtime/installation.h"
+#include "support/files.h"
 
 #include <fmt/format.h>
 
@@ -29,6 +31,13 @@ fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
   return value && *value != '\0' ? fs::absolute(value) : otherwise;
 }
 
+fs::path fileOfSet(const fs::path &first, core::KernelSet set) {
+  if (set == core::kKernelSets.front())
+    return first;
+  return first.parent_path() /
+         fmt::format("{}-{}{}", first.stem().string(), nameOf(set), first.extension().string());
+}
+
 /// Empty if the file is absent.
 std::string readAttribute(const fs::path &file) {
   std::string value;
@@ -44,16 +53,17 @@ fs::path xrtPluginPath() {
 }
 
 fs::path overlayPath(core::KernelSet set) {
-  fs::path first =
-      pathInEnvironment("NPUVAE_OVERLAY", installationPrefix() / "lib/npuvae/overlay.xclbin");
-  if (set == core::kKernelSets.front())
-    return first;
-  return first.parent_path() /
-         fmt::format("{}-{}{}", first.stem().string(), nameOf(set), first.extension().string());
+  fs::path first = cachedOverlayPath();
+  std::error_code unreadable;
+  if (first.empty() || !exists(fileOfSet(first, set), unreadable))
+    first = installationPrefix() / "lib/npuvae/overlay.xclbin";
+  return fileOfSet(pathInEnvironment("NPUVAE_OVERLAY", first), set);
 }
 
-fs::path overlayBuildScriptPath() {
-  return installationPrefix() / "share/npuvae/overlay/build_overlay.py";
+fs::path cachedOverlayPath() {
+  const fs::path cache = userCacheFolder();
+  return cache.empty() ? cache
+                       : fs::absolute(cache) / "overlays" / overlay::identity() / "overlay.xclbin";
 }
 
 fs::path systemPath(const fs::path &absolute) {

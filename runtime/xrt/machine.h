@@ -12,10 +12,12 @@ namespace npuvae::runtime {
 
 /// $NPUVAE_XRT_PLUGIN, or else libnpuvae_xrt.so in lib/npuvae of this installation.
 std::filesystem::path xrtPluginPath();
-/// The first set's is $NPUVAE_OVERLAY, or else overlay.xclbin in lib/npuvae of this installation.
-/// The others lie beside it, as in overlay-gates.xclbin.
+/// The first set's is $NPUVAE_OVERLAY, cachedOverlayPath(), or overlay.xclbin in lib/npuvae of this
+/// installation. The others lie beside it, as in overlay-gates.xclbin. The variable comes first,
+/// then the cache if it has this set.
 std::filesystem::path overlayPath(core::KernelSet set);
-std::filesystem::path overlayBuildScriptPath();
+/// Where `npuvae setup-npu` puts the first set's overlay. Empty for a user without a cache.
+std::filesystem::path cachedOverlayPath();
 
 /// A path in /sys, /dev or /lib/firmware. Tests move those with $NPUVAE_SYSTEM_ROOT.
 std::filesystem::path systemPath(const std::filesystem::path &absolute);

@@ -18,7 +18,11 @@ using overlay::Argument;
 /// leaves time to queue behind other programs.
 constexpr unsigned kRunTimeoutMs = 20'000;
 
-class XrtBackend final : public Backend {
+/// A decoder with more instructions than this holds only one run's in the driver's heap, which the
+/// decoders of a process share.
+constexpr int64_t kMostResidentBytes = device::kInstructionHeapBytes / 2;
+
+class XrtBackend final : public NpuBackend {
 public:
   XrtBackend(const Npu &npu, const device::DeviceProgram &program,
              const std::vector<Shape> &inputShapes, const std::vector<Shape> &outputShapes)
@@ -30,19 +34,22 @@ public:
     session_.reset(session);
     const std::vector<unsigned> overlays = addOverlays(kernelSetsOf(program));
 
-    input_ = addBuffer(Argument::Input, bufferBytesOf(program.inputs));
-    output_ = addBuffer(Argument::Output, bufferBytesOf(program.outputs));
+    addBuffer(Argument::Input, bufferBytesOf(program.inputs));
+    addBuffer(Argument::Output, bufferBytesOf(program.outputs));
     addBuffer(Argument::Scratch, program.scratchBytes);
     addBuffer(Argument::Weights, std::ssize(program.weights), program.weights);
-    for (size_t run = 0; run < overlays.size(); ++run) {
-      const auto &stream = program.streams[run];
-      if (const auto failure =
-              plugin_->addStream(session, overlays[run], stream.data(), stream.size()))
-        throw Error("XRT cannot allocate {} bytes of instructions ({}); the decoders of a process "
-                    "share a heap of {} MiB, so close some",
-                    stream.size(), failure, device::kInstructionHeapBytes >> 20);
+    for (const auto &stream : program.streams) {
       imageBytes_ += std::ssize(stream);
       bytesUpToRunEnd_.push_back(imageBytes_);
+    }
+    for (size_t number = 0; number < overlays.size(); ++number) {
+      Run run{overlays[number], program.streams[number]};
+      for (const auto [buffer, firstByte] : program.argumentsOf(number))
+        run.arguments.push_back({static_cast<unsigned>(buffer), static_cast<size_t>(firstByte)});
+      if (imageBytes_ <= kMostResidentBytes)
+        load(run);
+      else
+        runsToLoad_.push_back(std::move(run));
     }
   }
 
@@ -51,10 +58,10 @@ public:
   void decode(std::span<const Bf16> input, std::span<Bf16> output,
               const Progress &progress) override {
     for (int64_t image = 0; image < inputImages_.batch(); ++image) {
-      inputImages_.scatter(input, image, input_);
+      inputImages_.scatter(input, image, bufferOf(Argument::Input));
       sync(plugin_->syncToDevice, Argument::Input);
       for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
-        if (const auto failure = plugin_->run(session_.get(), run, kRunTimeoutMs))
+        if (const auto failure = plugin_->run(session_.get(), streamFor(run), kRunTimeoutMs))
           throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
                       "--self-test`",
                       run + 1, bytesUpToRunEnd_.size(), failure);
@@ -63,12 +70,40 @@ public:
           progress(static_cast<double>(image * imageBytes_ + bytesUpToRunEnd_[run]) /
                    static_cast<double>(inputImages_.batch() * imageBytes_ + 1));
       }
-      sync(plugin_->syncFromDevice, Argument::Output);
-      outputImages_.gather(output_, output, image);
+      outputImages_.gather(readBack(Argument::Output), output, image);
     }
   }
 
+  std::span<const std::byte> readBack(Argument buffer) override {
+    sync(plugin_->syncFromDevice, buffer);
+    return bufferOf(buffer);
+  }
+
 private:
+  struct Run {
+    unsigned overlay;
+    std::vector<std::byte> stream;
+    std::vector<xrt_plugin::Binding> arguments;
+  };
+
+  void load(const Run &run) {
+    if (const auto failure =
+            plugin_->addStream(session_.get(), run.overlay, run.stream.data(), run.stream.size(),
+                               run.arguments.data(), run.arguments.size()))
+      throw Error("XRT cannot allocate {} bytes of instructions ({}); the decoders of a process "
+                  "share a heap of {} MiB, so close some",
+                  run.stream.size(), failure, device::kInstructionHeapBytes >> 20);
+  }
+
+  /// The plug-in's number for the run's stream, which is loaded if it is not resident.
+  unsigned streamFor(unsigned run) {
+    if (runsToLoad_.empty())
+      return run;
+    plugin_->dropStreams(session_.get());
+    load(runsToLoad_[run]);
+    return 0;
+  }
+
   /// Adds the overlay of each set once, and gives each run's number for it.
   std::vector<unsigned> addOverlays(const std::vector<core::KernelSet> &sets) {
     std::map<core::KernelSet, unsigned> added;
@@ -78,6 +113,7 @@ private:
       numbers.push_back(entry->second);
       if (!isNew)
         continue;
+      plugin_.requireOverlay(set);
       if (const auto failure = plugin_->addOverlay(session_.get(), overlayPath(set).c_str(),
                                                    overlay::kernelName(set).c_str()))
         throw Error("XRT cannot load the overlay on the NPU ({}); other programs may hold all of "
@@ -88,8 +124,7 @@ private:
   }
 
   /// Called in the order of Argument. What `contents` does not cover is zero.
-  std::span<std::byte> addBuffer(Argument argument, int64_t bytes,
-                                 std::span<const std::byte> contents = {}) {
+  void addBuffer(Argument argument, int64_t bytes, std::span<const std::byte> contents = {}) {
     // XRT has no empty buffer.
     const size_t size = std::max(bytes, device::kWordBytes);
     void *mapped = nullptr;
@@ -106,7 +141,11 @@ private:
     // The NPU does not see the CPU's caches. Even a buffer that only the NPU writes needs this,
     // or a dirty line could later be evicted over its results.
     sync(plugin_->syncToDevice, argument);
-    return buffer;
+    buffers_.push_back(buffer);
+  }
+
+  std::span<std::byte> bufferOf(Argument argument) const {
+    return buffers_[static_cast<size_t>(argument)];
   }
 
   void sync(xrt_plugin::Failure (*function)(xrt_plugin::Session *, unsigned), Argument argument) {
@@ -119,8 +158,9 @@ private:
   HostImages inputImages_;
   HostImages outputImages_;
   std::unique_ptr<xrt_plugin::Session, void (*)(xrt_plugin::Session *)> session_;
-  std::span<std::byte> input_;
-  std::span<std::byte> output_;
+  std::vector<std::span<std::byte>> buffers_;
+  /// This is empty if all streams are resident.
+  std::vector<Run> runsToLoad_;
   // Instruction bytes stand for work in the progress reports.
   int64_t imageBytes_ = 0;
   std::vector<int64_t> bytesUpToRunEnd_;
@@ -133,19 +173,17 @@ Npu Npu::find() {
   if (!exists(xrtPluginPath()) && findPciNpus().empty())
     throw Error("no NPU found");
   const LoadedPlugin plugin;
-  Npu npu{plugin, plugin.findDevice()};
-  plugin.requireOverlays();
-  return npu;
+  return {plugin, plugin.findDevice()};
 }
 
-std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
-                                        const std::vector<Shape> &inputShapes,
-                                        const std::vector<Shape> &outputShapes) {
+std::unique_ptr<NpuBackend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
+                                           const std::vector<Shape> &inputShapes,
+                                           const std::vector<Shape> &outputShapes) {
   requireRunnable(program);
   // The simulator stops a stray DMA when it happens, but the NPU would carry it out.
   for (size_t run = 0; run < program.streams.size(); ++run) {
     try {
-      device::requireInsideBuffers(program.streams[run], device::bufferSizesOf(program));
+      device::requireInsideBuffers(program.streams[run], device::bufferSizesOf(program, run));
     } catch (const Error &error) {
       throw Error("stream {} is not safe to run: {}; compile the model again", run, error.what());
     }

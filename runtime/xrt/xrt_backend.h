@@ -9,7 +9,7 @@
 
 namespace npuvae::runtime {
 
-/// An XDNA2 NPU that XRT can open, and whose overlays are at hand.
+/// An XDNA2 NPU that XRT can open.
 struct Npu {
   LoadedPlugin plugin;
   XrtDevice device;
@@ -18,10 +18,17 @@ struct Npu {
   static Npu find();
 };
 
+class NpuBackend : public Backend {
+public:
+  /// A host buffer as the last run has left it. The bytes last as long as this does.
+  virtual std::span<const std::byte> readBack(overlay::Argument buffer) = 0;
+};
+
 /// Submits the program's instruction bytes to the NPU, once per image of the batch. The shapes are
-/// [batch, pixels..., channels]. The program is copied to the device and not kept.
-std::unique_ptr<Backend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
-                                        const std::vector<Shape> &inputShapes,
-                                        const std::vector<Shape> &outputShapes);
+/// [batch, pixels..., channels]. The program is copied to the device and not kept. Only the
+/// kernel sets that it runs on need an overlay.
+std::unique_ptr<NpuBackend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
+                                           const std::vector<Shape> &inputShapes,
+                                           const std::vector<Shape> &outputShapes);
 
 } // namespace npuvae::runtime

@@ -7,8 +7,8 @@
 // CHECK-LABEL: array.program
 // CHECK-SAME: input <[[LAYOUT:bufferBytes = 8192, pixelsPerRow = 32, rowBytes = 2048, channelsPerPlane = 32, planeBytes = 2048]]>
 // CHECK-SAME: output <[[LAYOUT]]>
-// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 at 0 {format = "bf16", shape = array<i64: 4, 32, 32>}
-// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 at 0 {format = "bf16", shape = array<i64: 4, 32, 32>}
+// CHECK-DAG: %[[IN:.*]] = array.buffer input bytes 8192 at 0 {format = "bf16", placement = array<i64: 0, 2048, 2048, 1, 0, 128>, shape = array<i64: 4, 32, 32>}
+// CHECK-DAG: %[[OUT:.*]] = array.buffer output bytes 8192 at 0 {format = "bf16", placement = array<i64: 0, 2048, 2048, 1, 0, 128>, shape = array<i64: 4, 32, 32>}
 // CHECK: array.job reads %[[IN]] writes %[[OUT]] cycles {{[1-9][0-9]*}}
 // CHECK-DAG: array.descriptor {{.*}} on %[[IN]][{{.*}}length 2048
 // CHECK-DAG: array.descriptor {{.*}} on %[[OUT]][{{.*}}length 2048
@@ -18,9 +18,11 @@
 // CHECK: array.take activations
 // CHECK: array.kernel "saturate"
 // CHECK: array.give results
-// CHECK: array.await {{.*}} s2mm 0
+// CHECK: array.lull
 // CHECK: array.await_lock
-// CHECK: array.reset
+// CHECK: array.reset {{.*}} s2mm 0
+// CHECK: array.await {{.*}} s2mm 0
+// CHECK: array.reset {{.*}} mm2s 0
 // CHECK-NOT: array.job
 !grid = !tile.grid<128 by 32, 32 bf16>
 func.func @one_tile(%x: !grid) -> !grid {

@@ -5,6 +5,7 @@
 #include "compiler/driver/compile_device.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/search.h"
+#include "device/preamble.h"
 #include "runtime/sim/cycle_model.h"
 #include "support/error.h"
 #include "tests/support/op_list_builder.h"
@@ -64,13 +65,14 @@ std::vector<Trial> drawTrials(const schedule::Sweep &sweep, std::mt19937 &random
   return trials;
 }
 
+/// Each job has a run to itself, so that none is set up in another's time.
 sim::Timing modelTiled(mlir::ModuleOp tiled) {
   const mlir::OwningOpRef<mlir::ModuleOp> module = tiled.clone();
   mlir::PassManager passes(tiled.getContext());
   compiler::buildLoweringPipeline(passes);
   std::optional<device::DeviceProgram> program;
   if (succeeded(passes.run(*module)))
-    program = compiler::emitDeviceProgram(*module);
+    program = compiler::emitDeviceProgram(*module, {.runSeconds = 0});
   if (!program)
     throw Error("lowering failed");
   return sim::modelTiming(*program);
@@ -100,7 +102,8 @@ std::map<size_t, std::vector<Trial>> runTrials(uint32_t seed) {
     for (auto &[layer, ofLayer] : trials) {
       const sim::Activity &activity = timing.layers.at(layer);
       Trial &trial = ofLayer[round];
-      trial.modelled = activity.cycles - (layer == 0 ? timing::kDispatchCycles : 0);
+      trial.modelled = activity.cycles - timing::kDispatchCycles -
+                       static_cast<double>(device::preamble().size()) * timing::kWriteCycles;
       const double onCores = activity.matrixCycles + activity.vectorCycles + activity.scriptCycles;
       trial.isBoundByCores = onCores > 0.6 * trial.modelled * device::kColumns * device::kCoreRows;
     }

@@ -183,6 +183,18 @@ TEST_F(Damage, ALockThatPromisesDataTooEarlyIsNoticed) {
       isNoticed());
 }
 
+TEST_F(Damage, ALockThatIsNotSetIsNoticed) {
+  expectOfEach(
+      [](Instructions &instructions, size_t index) {
+        const auto *set = ifWrites<Write>(Register::Kind::Lock, instructions[index]);
+        if (!set || Tile::at(set->address).kind() != TileKind::Memtile)
+          return false;
+        instructions[index] = Marker{};
+        return true;
+      },
+      HasSubstr("unset register: this run has not set lock"));
+}
+
 TEST_F(Damage, ALostPushIsADeadlock) {
   expectOfEach(ofPush([](Instructions &all, size_t index) { all[index] = Marker{}; }),
                isDeadlock());

@@ -182,3 +182,27 @@ func.func @group_norm(%x: !image) -> !image {
   %4 = dd.conv %3, %w, %b : (!blocks, !w3, !bias) -> !image
   return %4 : !image
 }
+
+!wide = tensor<1x254x254x128xbf16>
+!wide_blocks = tensor<1x254x254x128x!dd.bfp16>
+!wide_w = tensor<128x3x3x128x!dd.bfp16>
+
+// Blocks with two readers cannot be staged, so their producer stores them, with their border.
+// CHECK-LABEL: @stored_blocks
+// CHECK: %[[BLOCKS:.*]] = tile.sweep channels 128 -> (!tile.grid<64516 by 254, 128 bfp16 border 1>)
+// CHECK-NEXT: tile.sweep
+// CHECK-NEXT: tile.load %arg0
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.convolve
+// CHECK-NEXT: }
+// CHECK-COUNT-2: tile.convolve (%[[BLOCKS]])
+func.func @stored_blocks(%x: !wide) -> (!wide, !wide) {
+  %w = dd.constant "w" dense<0> : tensor<165888xi8> -> !wide_w
+  %b = dd.constant "b" dense<0> : tensor<512xi8> -> tensor<128xf32>
+  %0 = dd.convert %x : (!wide) -> !wide_blocks
+  %1 = dd.conv %0, %w, %b : (!wide_blocks, !wide_w, tensor<128xf32>) -> !wide
+  %2 = dd.convert %1 : (!wide) -> !wide_blocks
+  %3 = dd.conv %2, %w, %b : (!wide_blocks, !wide_w, tensor<128xf32>) -> !wide
+  %4 = dd.conv %2, %w, %b : (!wide_blocks, !wide_w, tensor<128xf32>) -> !wide
+  return %3, %4 : !wide, !wide
+}

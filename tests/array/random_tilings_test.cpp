@@ -20,10 +20,12 @@ using tile::SweepOp;
 
 /// Small layers are nearly always staged, so this gives some of their inputs sweeps of their own.
 void unstageSome(mlir::func::FuncOp function, std::mt19937 &random) {
-  for (SweepOp sweep : llvm::to_vector(function.getOps<SweepOp>()))
+  for (SweepOp sweep : llvm::to_vector(function.getOps<SweepOp>())) {
+    const bool mustStage = sweep.grid() && sweep.grid().getType().getBorder() != 0;
     for (SweepOp staged : llvm::to_vector(sweep.getOps<SweepOp>()))
-      if (random() % 2 == 0)
+      if (random() % 2 == 0 && !mustStage)
         staged->moveBefore(sweep);
+  }
 }
 
 void tileAtRandom(SweepOp op, std::mt19937 &random) {

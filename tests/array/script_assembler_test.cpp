@@ -1,6 +1,7 @@
 // Random scripts, assembled and run by the core program, against the same loops run in C++.
 #include "compiler/dialect/array/script_assembler.h"
 
+#include "device/script_place.h"
 #include "device/script_writer.h"
 #include "npu_kernels/core_program.h"
 #include "tests/npu_kernels/core_test.h"
@@ -177,6 +178,21 @@ TEST_F(AssembledScript, ComputesWhatItsSourceSays) {
     ASSERT_FALSE(words.empty()) << script.text();
     ASSERT_EQ(shownBy(words), script.shown()) << script.text();
   }
+}
+
+TEST_F(AssembledScript, ComputesTheSameAtTheFarEndOfItsRoom) {
+  int moved = 0;
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    RandomScript script(seed);
+    const auto far = device::placeFar(assemble(script.text()));
+    if (!far)
+      continue;
+    ++moved;
+    std::ranges::copy(far->rest, pointerTo<uint32_t>(far->restAddress));
+    ASSERT_EQ(shownBy(far->entry), script.shown()) << script.text();
+  }
+  EXPECT_GT(moved, 40);
+  EXPECT_FALSE(device::placeFar(std::vector<uint32_t>(core::kScriptBytes / 4 - 4)));
 }
 
 TEST_F(AssembledScript, SpendsNoStepOnWhatAnotherCanDo) {

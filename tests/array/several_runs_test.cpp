@@ -43,7 +43,7 @@ class OneJobARun : public testing::TestWithParam<uint32_t> {};
 
 TEST_P(OneJobARun, GivesTheRightPicture) {
   const OpCase decoder = makeRandomDecoder(GetParam());
-  const Overstated compiled = compileWithJobsOf(0.5, decoder.list);
+  const Overstated compiled = compileWithJobsOf(0.3, decoder.list);
   EXPECT_EQ(compiled.program.streams.size(), compiled.jobs);
   EXPECT_TRUE(matchesReference(
       [&](const ops::OpList &list) { return simulate(compiled.program, list); }, decoder));

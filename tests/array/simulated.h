@@ -10,8 +10,8 @@ namespace npuvae::test {
 
 /// Whatever the compiler writes must also pass the check that stands before a real NPU.
 inline device::DeviceProgram safeForAnNpu(device::DeviceProgram program) {
-  for (const auto &stream : program.streams)
-    device::requireInsideBuffers(stream, device::bufferSizesOf(program));
+  for (size_t run = 0; run < program.streams.size(); ++run)
+    device::requireInsideBuffers(program.streams[run], device::bufferSizesOf(program, run));
   return program;
 }
 

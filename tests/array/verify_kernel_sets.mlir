@@ -5,7 +5,7 @@ array.program input <> output <> {
   // expected-error @below {{no kernel set holds hardSwish and the kernels that this layer calls}}
   array.job cycles 1 {
     array.script (%c2, %c2) {
-      %0 = array.kernel "invertTotals"(%c2)
+      %0 = array.kernel "invertTotals"(%c2, %c2)
       %1 = array.kernel "hardSwish"(%c2)
     }
   }

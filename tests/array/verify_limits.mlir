@@ -67,9 +67,17 @@ array.program input <> output <> {
 // -----
 
 array.program input <> output <> {
-  %0 = array.buffer scratch bytes 64 at 4294967232
-  // expected-error @below {{ends at byte 4294967297, but offsets into a host buffer stay below 4 GiB}}
-  %1 = array.buffer scratch bytes 65 at 4294967232
+  %0 = array.buffer weights bytes 64 at 4294967232
+  // expected-error @below {{ends at byte 4294967297, but may have 4 GiB}}
+  %1 = array.buffer weights bytes 65 at 4294967232
+}
+
+// -----
+
+array.program input <> output <> {
+  %0 = array.buffer scratch bytes 137438953472 at 0
+  // expected-error @below {{ends at byte 137438953473, but may have 128 GiB}}
+  %1 = array.buffer scratch bytes 137438953472 at 1
 }
 
 // -----
@@ -260,11 +268,11 @@ array.program input <> output <> {
 
 array.program input <> output <> {
   %c0 = arith.constant 0 : index
-  %c2 = arith.constant 2 : index
+  %c1 = arith.constant 1 : index
   array.job cycles 1 {
-    array.descriptor (%c0, %c2) %c0 length 1 iteration <wrap = 64, step = 1>
-    // expected-error @below {{iteration count is 65, but a core descriptor holds 1 to 64}}
-    array.descriptor (%c0, %c2) %c0 length 1 iteration <wrap = 65, step = 1>
+    array.descriptor (%c0, %c1) %c0 address 131072 length 1 iteration <wrap = 64, step = 1>
+    // expected-error @below {{iteration count is 65, but a memtile descriptor holds 1 to 64}}
+    array.descriptor (%c0, %c1) %c0 address 131072 length 1 iteration <wrap = 65, step = 1>
   }
 }
 
@@ -497,5 +505,88 @@ array.program input <> output <> {
   array.job cycles 1 {
     // expected-error @below {{a shim's channels have no reset}}
     array.reset (%c0, %c0) mm2s 0
+  }
+}
+
+// -----
+
+array.program input <> output <> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %x = array.buffer scratch bytes 64 at 0
+  array.job cycles 1 {
+    // expected-error @below {{iterates, which nobody has reported from a core}}
+    array.descriptor (%c0, %c2) %c0 next %c0 length 1 iteration <wrap = 2, step = 1>
+  }
+}
+
+// -----
+
+// Set-up may come early, so it must start nothing.
+array.program input <> output <> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %x = array.buffer scratch bytes 64 at 0
+  array.job cycles 1 {
+    array.set_up {
+      array.set_lock (%c0, %c2) 5 = 2
+      // expected-error @below {{starts or awaits something, so it cannot lie in an array.set_up}}
+      array.set_lock (%c0, %c2) 6 = 2
+    }
+  }
+}
+
+// -----
+
+array.program input <> output <> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %x = array.buffer scratch bytes 64 at 0
+  array.job cycles 1 {
+    array.set_up {
+      // expected-error @below {{starts or awaits something}}
+      array.descriptor (%c0, %c0) %c0 on %x[%c0] length 1
+    }
+  }
+}
+
+// -----
+
+array.program input <> output <> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %x = array.buffer scratch bytes 64 at 0
+  array.job cycles 1 {
+    array.set_up {
+      array.descriptor (%c0, %c2) %c0 next %c0 length 1
+      array.push (%c0, %c2) s2mm 0 descriptor %c0 runs 1
+      array.descriptor (%c0, %c2) %c2 length 1
+      // expected-error @below {{starts a task that ends, so it cannot lie in an array.set_up}}
+      array.push (%c0, %c2) mm2s 0 descriptor %c2 runs 1
+    }
+  }
+}
+
+// -----
+
+// A column's last store shows that a task which sent it has ended, unless that task loops.
+array.program input <> output <> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %x = array.buffer scratch bytes 64 at 0
+  array.job cycles 1 {
+    array.descriptor (%c0, %c2) %c0 length 1
+    array.push (%c0, %c2) mm2s 0 descriptor %c0 runs 1
+    array.descriptor (%c0, %c0) %c0 on %x[%c0] length 1
+    array.push (%c0, %c0) s2mm 0 descriptor %c0 runs 1 {token}
+    array.await (%c0, %c0) s2mm 0
+  }
+  // expected-error @below {{ends while core (0,2) MM2S 0 may still have a task}}
+  array.job cycles 1 {
+    array.descriptor (%c0, %c2) %c0 next %c0 length 1
+    array.push (%c0, %c2) mm2s 0 descriptor %c0 runs 1
+    array.descriptor (%c0, %c0) %c0 on %x[%c0] length 1
+    array.push (%c0, %c0) s2mm 0 descriptor %c0 runs 1 {token}
+    array.await (%c0, %c0) s2mm 0
   }
 }

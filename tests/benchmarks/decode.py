@@ -93,6 +93,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--pytorch", metavar="VAE", help="and PyTorch, on this diffusers VAE or seed of --random"
     )
+    parser.add_argument("--pytorch-bf16", action="store_true", help="its fastest, with BF16 units")
+    parser.add_argument("--precision", default="full", help="for cpu; sim runs the default")
+    parser.add_argument("--checks", action="store_true", help="time `check`, and with --per-layer")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has those two")
     parser.add_argument("--npuvae", type=Path, default=HERE.parents[1] / "build/bin/npuvae")
     return parser.parse_args()
@@ -101,7 +104,9 @@ def parse_arguments() -> argparse.Namespace:
 def benchmark(options: argparse.Namespace, folder: Path) -> None:
     bundle, latent = folder / "bundle", folder / "latent.npy"
     size = ["--size", options.size] if options.size else []
-    compiling = measure(options.npuvae, "compile-model", options.model, "-o", bundle, *size)
+    compile_model = [options.npuvae, "compile-model", options.model, *size]
+    compiling = measure(*compile_model, "-o", bundle)
+    measure(*compile_model, "-o", folder / "for_cpu", "--precision", options.precision)
     shape = json.loads((bundle / "manifest.json").read_text())["input"]["shape"]
     values = (
         np.load(options.input) if options.input else np.random.default_rng(0).normal(size=shape)
@@ -113,18 +118,32 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
     if options.openvino:
         peers.append(("OpenVINO", options.peer_python, options.model))
     if options.pytorch:
-        peers.append(("PyTorch", options.peer_python, options.pytorch))
+        name = "PyTorch in bf16" if options.pytorch_bf16 else "PyTorch"
+        peers.append((name, options.peer_python, options.pytorch))
     decodes = [
         decode(name, [python, HERE / "run_peer.py", name, model, *common], options.repeat, folder)
         for name, python, model in peers
     ]
     for backend in options.backends:
-        command = [options.npuvae, "run", bundle, "--backend", backend, *common]
+        chosen = folder / "for_cpu" if backend == "cpu" else bundle
+        command = [options.npuvae, "run", chosen, "--backend", backend, *common]
         decodes.append(decode(backend, command, 1 if backend == "sim" else options.repeat, folder))
+
+    check = [options.npuvae, "check", options.model, bundle, "--backend", "cpu", *common]
+    checks = {
+        " ".join(["check", *flags]): measure(*check, *flags)
+        for flags in ([[], ["--per-layer"]] if options.checks else [])
+    }
 
     print(f"{options.model.name}, latent {'x'.join(map(str, shape))}, {options.threads} threads.")
     print(f"Compiling takes {compiling.seconds:.2f} s and {compiling.peak_megabytes:.0f} MB.\n")
     print_table(decodes, black=int(options.range.split("..")[0]))
+    for name, process in checks.items():
+        ratio = process.seconds / statistics.median(decodes[0].seconds)
+        print(
+            f"\n`{name}` takes {process.seconds:.1f} s, {ratio:.2f} times ONNX Runtime's decode, "
+            f"and {process.peak_megabytes:.0f} MB."
+        )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def load_openvino(model: str, threads: int) -> Decoder:
     return lambda latent: compiled([latent])[0]
 
 
-def load_pytorch(model: str, threads: int) -> Decoder:
+def load_pytorch(model: str, threads: int, dtype_name: str = "float32") -> Decoder:
     """Runs the diffusers module itself, with the channels last, which oneDNN prefers."""
     import torch
 
@@ -49,11 +50,17 @@ def load_pytorch(model: str, threads: int) -> Decoder:
         else load_pretrained_vae(model, None)
     )
     vae.encoder = None
-    vae.to(memory_format=torch.channels_last)
-    return lambda latent: vae.decode(torch.from_numpy(latent)).sample.numpy()
+    dtype = getattr(torch, dtype_name)
+    vae.to(dtype=dtype, memory_format=torch.channels_last)
+    return lambda latent: vae.decode(torch.from_numpy(latent).to(dtype)).sample.float().numpy()
 
 
-LOADERS = {"ONNX Runtime": load_onnx_runtime, "OpenVINO": load_openvino, "PyTorch": load_pytorch}
+LOADERS: dict[str, Callable[[str, int], Decoder]] = {
+    "ONNX Runtime": load_onnx_runtime,
+    "OpenVINO": load_openvino,
+    "PyTorch": load_pytorch,
+    "PyTorch in bf16": partial(load_pytorch, dtype_name="bfloat16"),
+}
 
 
 def main() -> None:

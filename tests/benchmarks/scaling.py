@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument(
         "model", type=Path, nargs="?", help="with dynamic axes; Stable Diffusion's if absent"
     )
-    parser.add_argument("--sizes", nargs="+", default=["512x512", "1024x1024", "1664x1664"])
+    parser.add_argument("--sizes", nargs="+", default=["512x512", "1024x1024", "2048x2048"])
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--npuvae", type=Path, default=HERE.parents[1] / "build/bin/npuvae")
     options = parser.parse_args()

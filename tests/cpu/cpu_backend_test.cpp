@@ -1,11 +1,12 @@
 #include "runtime/cpu/cpu_backend.h"
 
+#include "runtime/cpu/plan.h"
 #include "support/error.h"
+#include "tests/cpu/processors.h"
 #include "tests/support/backend_check.h"
 #include "tests/support/op_list_builder.h"
 
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -23,17 +24,18 @@ std::unique_ptr<runtime::Backend> onTwoThreads(const ops::OpList &list) {
   return makeCpuBackend(list, 2);
 }
 
-void forEachTarget(const std::function<void()> &body) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    body();
-  }
-  hwy::SetSupportedTargetsForTest(0);
+bool roundsWeights(const cpu::Stage &stage) {
+  const auto *conv = std::get_if<cpu::AmxStage>(&stage);
+  return conv && conv->roundsWeights;
 }
 
+/// A layer that rounds its weights again is judged as a chain, as it is on the array.
 void expectMatchOnEveryTarget(const OpCase &opCase, const Tolerance &tolerance = {}) {
-  forEachTarget([&] { EXPECT_TRUE(matchesReference(onTwoThreads, opCase, tolerance)); });
+  forEachTarget([&] {
+    OpCase judged = opCase;
+    judged.isChain |= std::ranges::any_of(cpu::makePlan(opCase.list).stages, roundsWeights);
+    EXPECT_TRUE(matchesReference(onTwoThreads, judged, tolerance));
+  });
 }
 
 /// Winograd's transforms magnify fp32's error, and spread it over a tile: a result whose own
@@ -58,14 +60,16 @@ TEST_P(CpuOps, MatchTheReferenceOnEveryTarget) {
 
 TEST_P(CpuOps, GiveTheSameBitsOnAnyThreadsAndEveryTime) {
   const OpCase opCase = makeOpCase(GetParam(), kSeeds);
-  const std::vector<Bf16> expected = decode(*makeCpuBackend(opCase.list, 1), opCase);
-  for (const int threads : {2, 7}) {
-    const auto backend = makeCpuBackend(opCase.list, threads);
-    EXPECT_EQ(decode(*backend, opCase), expected);
-    // Whatever a decode leaves in the buffers must not reach the next one.
-    decode(*backend, {opCase.list, std::vector(opCase.input.size(), Bf16::from(NAN))});
-    EXPECT_EQ(decode(*backend, opCase), expected);
-  }
+  forEachUnit([&] {
+    const std::vector<Bf16> expected = decode(*makeCpuBackend(opCase.list, 1), opCase);
+    for (const int threads : {2, 7}) {
+      const auto backend = makeCpuBackend(opCase.list, threads);
+      EXPECT_EQ(decode(*backend, opCase), expected);
+      // Whatever a decode leaves in the buffers must not reach the next one.
+      decode(*backend, {opCase.list, std::vector(opCase.input.size(), Bf16::from(NAN))});
+      EXPECT_EQ(decode(*backend, opCase), expected);
+    }
+  });
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuOps, testing::ValuesIn(opCaseKinds()),
@@ -75,6 +79,7 @@ INSTANTIATE_TEST_SUITE_P(General, CpuOps, testing::ValuesIn(generalOpCaseKinds()
                          [](const auto &kind) { return kind.param; });
 
 TEST(CpuBackend, ComputesAConvolutionWithEveryChoiceThatTuningCanMake) {
+  const UsingUnit unit(amxOrItsEmulation());
   for (const char *kind : {"Conv1x1", "Conv3x3ToBfp16", "DepthwiseConv", "GroupedConv"}) {
     const OpCase opCase = makeOpCase(kind, 1);
     const ops::Op &conv = opCase.list.ops[1];
@@ -171,6 +176,18 @@ TEST(CpuBackend, RunsListsThatResistFusion) {
   });
   opCase.isChain = true;
   expectMatchOnEveryTarget(opCase);
+}
+
+TEST(CpuBackend, NarrowsAWideImageInItsOwnPlace) {
+  OpCase opCase = makeCase({1, 60, 70, 32}, [](OpListBuilder &b, TensorId x) {
+    return b.residualBlock(b.residualBlock(x, 16, 4), 16, 4);
+  });
+  opCase.isChain = true;
+  forEachUnit([&] {
+    EXPECT_TRUE(matchesReference(onTwoThreads, opCase));
+    EXPECT_EQ(decode(*makeCpuBackend(opCase.list, 16), opCase),
+              decode(*makeCpuBackend(opCase.list, 1), opCase));
+  });
 }
 
 TEST(CpuBackend, ReportsRisingProgressOnTheCallingThread) {

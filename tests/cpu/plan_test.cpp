@@ -1,9 +1,13 @@
 // What the planner fuses and how much memory that takes. Nothing here is executed.
 #include "runtime/cpu/plan.h"
 
+#include "runtime/cpu/in_place.h"
+#include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
+#include "tests/cpu/processors.h"
 #include "tests/support/op_list_builder.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace npuvae::cpu {
@@ -18,7 +22,7 @@ int64_t countStages(const Plan &plan) {
 TEST(CpuPlan, StoresOnlyTheConvolutionsOfAResidualBlock) {
   test::OpListBuilder builder({1, 8, 8, 16}, 1);
   const Plan plan = makePlan(builder.finish(builder.residualBlock(builder.input(), 16, 4)));
-  EXPECT_EQ(countStages<ConvStage>(plan), 2);
+  EXPECT_EQ(countStages<ConvStage>(plan) + countStages<AmxStage>(plan), 2);
   EXPECT_EQ(countStages<RowStage>(plan), 0);
 }
 
@@ -26,7 +30,7 @@ TEST(CpuPlan, NeverStoresAnUpsampledImageThatAConvolutionReads) {
   test::OpListBuilder builder({1, 8, 8, 16}, 1);
   const ops::TensorId large = builder.convert(builder.upsample(builder.input()));
   const Plan plan = makePlan(builder.finish(builder.conv(large, 16, 3)));
-  EXPECT_EQ(countStages<ConvStage>(plan), 1);
+  EXPECT_EQ(countStages<ConvStage>(plan) + countStages<AmxStage>(plan), 1);
   EXPECT_EQ(countStages<RowStage>(plan), 0);
 }
 
@@ -43,10 +47,60 @@ TEST(CpuPlan, ReusesMemoryAlongAChainOfBlocks) {
   ops::TensorId image = builder.input();
   for (int block = 0; block < 10; ++block)
     image = builder.residualBlock(image, kChannels, 4);
-  // A block's input, its middle and its result are live at once.
+  // A block's result takes the place of its input, and its middle lies beside that.
   EXPECT_EQ(layOutMemory(makePlan(builder.finish(image))).bytes /
                 (kSide * kSide * kChannels * sizeof(Bf16)),
-            3);
+            2);
+}
+
+TEST(CpuPlan, LetsAShortcutTakeThePlaceOfAWideInput) {
+  constexpr int64_t kSide = 512, kChannels = 16;
+  test::OpListBuilder builder({1, kSide, kSide, 2 * kChannels}, 1);
+  const ops::OpList list = builder.finish(builder.residualBlock(builder.input(), kChannels, 4));
+  test::forEachUnit([&] {
+    const Plan plan = makePlan(list);
+    EXPECT_EQ(layOutMemory(plan).bytes / (kSide * kSide * kChannels * sizeof(Bf16)), 3);
+    const Stage &shortcut = *std::ranges::find_if(plan.stages, rowwiseSource);
+    // Tasks 4 to 7 write where 2 and 3 have read.
+    EXPECT_EQ(endOfWave(plan, shortcut, 0, 100), 1);
+    EXPECT_EQ(endOfWave(plan, shortcut, 4, 100), 8);
+    EXPECT_EQ(endOfWave(plan, shortcut, 64, 100), 100);
+  });
+}
+
+/// The share of the threads' time that has a task, if a job's tasks are equal and its cost is true.
+double busyShare(const Plan &plan, int threads) {
+  const Addresses none;
+  double work = 0, time = 0;
+  for (const Stage &stage : plan.stages) {
+    const Job job =
+        std::visit([&](const auto &kind) { return makeJob(kind, none, threads); }, stage);
+    int64_t rounds = 0;
+    for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
+      end = endOfWave(plan, stage, first, job.tasks);
+      rounds += ceilDiv(end - first, threads);
+    }
+    EXPECT_GE(2 * job.tasks, threads) << "stage " << &stage - plan.stages.data();
+    work += job.cost;
+    time += job.cost * static_cast<double>(rounds * threads) / static_cast<double>(job.tasks);
+  }
+  return work / time;
+}
+
+// These are the first and the last layers of Stable Diffusion's decoder at 512x512.
+TEST(CpuPlan, KeepsSixteenThreadsBusy) {
+  test::OpListBuilder first({1, 64, 64, 512}, 1), last({1, 256, 256, 256}, 1);
+  const ops::TensorId large = last.conv(last.convert(last.upsample(last.input())), 256, 3);
+  for (const ops::OpList &list :
+       {first.finish(first.attentionBlock(first.residualBlock(first.input(), 512, 32), 32)),
+        last.finish(last.residualBlock(large, 128, 32))}) {
+    for (const bf16::Unit unit : {bf16::Unit::None, bf16::Unit::EmulatedAmx}) {
+      const test::UsingUnit scope(unit);
+      const double share = busyShare(makePlan(list), 16);
+      fmt::print("{:.0f}% busy {} AMX\n", 100 * share, bf16::hasAmx() ? "with" : "without");
+      EXPECT_GT(share, 0.75);
+    }
+  }
 }
 
 } // namespace

@@ -63,8 +63,7 @@ sim::Activity groupNorm(int64_t elements, bool applies) {
       });
     script.with(Results, [&] {
       script.with(Activations, [&] { script.add(Opcode::Copy, {result, input, kPieceBytes}); });
-      script.add(Opcode::Affine, {result, script.spareAddress()});
-      script.add(Opcode::Silu, {result});
+      script.add(Opcode::Silu, {result, script.spareAddress()});
     });
   });
   Design design;

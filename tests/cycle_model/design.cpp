@@ -12,11 +12,12 @@ using core::Opcode;
 constexpr int kSlots = 2;
 
 /// Moves one of a ring's slots after the other, for ever.
-Descriptor ringMove(Tile tile, int64_t address, int64_t bytes, int acquire, int release, int next) {
+Descriptor ringMove(Tile tile, int64_t address, int64_t bytes, int acquire, int release, int next,
+                    int slots = kSlots) {
   const TileSpec &spec = tile.spec();
   return {.address = (spec.ownMemoryAddress + address) / kWordBytes,
           .length = bytes / kWordBytes,
-          .iteration = {kSlots, bytes / kWordBytes},
+          .iteration = {slots, bytes / kWordBytes},
           .acquires = true,
           .acquireLock = spec.ownLockId + acquire,
           .acquireValue = -1,
@@ -34,10 +35,10 @@ int firstDescriptorOf(Channel channel) {
 
 } // namespace
 
-Script::Script(const std::array<int32_t, core::kFifos> &slotBytes) {
+Script::Script(const std::array<int32_t, core::kFifos> &slotBytes, int slots) {
   for (int fifo = 0; fifo < core::kFifos; ++fifo) {
-    header_.rings[fifo] = {spareAddress_, slotBytes[fifo], kSlots};
-    spareAddress_ += kSlots * slotBytes[fifo];
+    header_.rings[fifo] = {spareAddress_, slotBytes[fifo], slots};
+    spareAddress_ += slots * slotBytes[fifo];
   }
 }
 
@@ -78,9 +79,10 @@ void Design::startCore(Tile tile, Script script) {
     if (ring.slotBytes == 0)
       continue;
     const bool sends = fifo == Fifo::Results;
-    setLock(tile, sends ? coreLock(fifo) : dmaLock(fifo), kSlots);
+    setLock(tile, sends ? coreLock(fifo) : dmaLock(fifo), ring.slots);
     describe(tile, id,
-             ringMove(tile, ring.address, ring.slotBytes, dmaLock(fifo), coreLock(fifo), id));
+             ringMove(tile, ring.address, ring.slotBytes, dmaLock(fifo), coreLock(fifo), id,
+                      ring.slots));
     push({tile, sends ? Direction::MM2S : Direction::S2MM, sends ? 0 : id}, {id});
   }
   script.add(Opcode::Halt, {});
@@ -128,19 +130,22 @@ void Design::queue(Channel shim, const Descriptor &descriptor, int runs) {
   push(shim, {id, runs, true});
 }
 
-sim::Activity Design::model(sim::TimingOptions options) {
+device::DeviceProgram Design::finish() {
   for (const auto &[shim, count] : queued_)
     for (int task = 0; task < std::min(count, kSlots); ++task)
       stream_.append(AwaitToken{shim});
   for (const Tile tile : cores_)
     stream_.append(
         MaskPoll{tile.lockRegister(core::kScriptLock), core::kScriptDone, kMaxLockValue});
+  return {.overlay = overlay::identity(),
+          .streams = {stream_.finish()},
+          .scratchBytes = 1 << 30,
+          .kernelSets = {"attention"}};
+}
+
+sim::Activity Design::model(sim::TimingOptions options) {
   options.routes = routes_;
-  const device::DeviceProgram program{.overlay = overlay::identity(),
-                                      .streams = {stream_.finish()},
-                                      .scratchBytes = 1 << 30,
-                                      .kernelSets = {"attention"}};
-  return sim::modelTiming(program, options).total;
+  return sim::modelTiming(finish(), options).total;
 }
 
 Descriptor runsOf(int64_t bytes, int64_t stride, int64_t count) {

@@ -10,10 +10,10 @@
 
 namespace npuvae::test {
 
-/// A core's script, on rings that have two slots each.
+/// A core's script, on rings that have as many slots each.
 class Script {
 public:
-  explicit Script(const std::array<int32_t, core::kFifos> &slotBytes);
+  explicit Script(const std::array<int32_t, core::kFifos> &slotBytes, int slots = 2);
 
   /// Kernels are given the ring's first slot; which one they touch does not change their time.
   int32_t slotOf(core::Fifo fifo) const { return header_.rings[static_cast<int>(fifo)].address; }
@@ -22,6 +22,7 @@ public:
   void add(core::Opcode opcode, const std::vector<int32_t> &operands) {
     steps_.add(opcode, operands);
   }
+  device::ScriptWriter &steps() { return steps_; }
   void repeat(int64_t count, const std::function<void()> &body);
   void with(core::Fifo fifo, const std::function<void()> &body);
 
@@ -49,12 +50,18 @@ public:
   /// Queues a task on a shim, after waiting for the one before the last.
   void queue(device::Channel shim, const device::Descriptor &descriptor, int runs = 1);
 
-  /// Waits for everything, and models the run. All descriptors lie in one buffer of 1 GiB.
+  void describe(device::Tile tile, int id, const device::Descriptor &descriptor);
+  void push(device::Channel channel, const device::Task &task);
+  void append(const device::Instruction &instruction) { stream_.append(instruction); }
+  int64_t bytesSoFar() const { return stream_.sizeInBytes(); }
+  const std::vector<overlay::Route> &routes() const { return routes_; }
+
+  /// Waits for everything. All descriptors lie in one buffer of 1 GiB.
+  device::DeviceProgram finish();
+  /// Finishes, and models the run.
   sim::Activity model(sim::TimingOptions options = {});
 
 private:
-  void describe(device::Tile tile, int id, const device::Descriptor &descriptor);
-  void push(device::Channel channel, const device::Task &task);
   void setLock(device::Tile tile, int lock, int value);
 
   struct MemtileUse {

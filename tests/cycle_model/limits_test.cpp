@@ -66,7 +66,8 @@ double teraflopsOfMultiply(int32_t blocks, int32_t taps, const sim::TimingOption
   const double cycles = cyclesPerCall(
       [&](Script &script) {
         const int32_t at = script.spareAddress();
-        script.add(core::Opcode::Multiply, {at, at, at, 16, 16, 192, blocks, 3456, taps, taps, 32});
+        script.add(core::Opcode::Multiply, {at, 2 * core::kBankBytes + 4096, at, 16, 16, 192,
+                                            blocks, 3456, taps, taps, 32});
       },
       options);
   return 32 * 2.0 * (16 * 16 * 32 * 8 * blocks * taps * taps) * 1.8e9 / cycles / 1e12;
@@ -74,14 +75,14 @@ double teraflopsOfMultiply(int32_t blocks, int32_t taps, const sim::TimingOption
 
 TEST(CycleModel, HoldsTheMatrixKernelToTheReportedRates) {
   expectJustBelow(teraflopsOfMultiply(8, 3), 24.6);
-  expectJustBelow(teraflopsOfMultiply(8, 3, {.matrixTeraflops = 17.6}), 17.6);
+  expectJustBelow(teraflopsOfMultiply(8, 3, {.assumptions = {17.6}}), 17.6);
   // With four taps, 16 products wait for two streams to open, in 28 cycles each, and for 16 stores.
   EXPECT_LT(teraflopsOfMultiply(4, 1), 32 * 2 * 512 * 1.8e9 / ((2 * 28 + 16) / 16.0) / 1e12);
 }
 
 TEST(CycleModel, MakesOurSiluNoFasterThanTheReportedOne) {
   const double cycles = cyclesPerCall(
-      [](Script &script) { script.add(core::Opcode::Silu, {script.spareAddress()}); });
+      [](Script &script) { script.add(core::Opcode::Silu, {script.spareAddress(), 0}); });
   EXPECT_GE(cycles / (core::kPiecePixels * core::kPlaneChannels), 0.8);
 }
 

@@ -57,7 +57,7 @@ func.func @packed_projection(%x: !t) -> tensor<1x15x1xf32> {
   %weights = nn.constant dense<[[[[1.0]], [[2.0]]], [[[3.0]], [[4.0]]]]> : !w
   %bias = nn.constant dense<[5.0, 6.0]> : !v
   %0 = nn.conv %x, %weights, %bias : (!t, !w, !v) -> !t
-  %1 = nn.slice %0 {axis = 3, start = 1} : (!t) -> tensor<1x3x5x1xf32>
+  %1 = nn.gather %0 {axis = 3, runs = array<i64: 1, 1, 1, 1>} : (!t) -> tensor<1x3x5x1xf32>
   %2 = nn.reshape %1 : (tensor<1x3x5x1xf32>) -> tensor<1x15x1xf32>
   return %2 : tensor<1x15x1xf32>
 }

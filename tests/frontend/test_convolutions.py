@@ -182,9 +182,9 @@ def test_attributes_are_written_only_off_their_defaults_and_read_back(tmp_path):
         ("y = ConvTranspose<output_padding=[1,0]>(x, w)", "output_padding must be below"),
         ("y = ConvTranspose<output_shape=[30,8]>(x, w)", "cannot be 30 pixels long"),
         ("y = DepthToSpace<blocksize=3>(x)", "8 channels do not divide among 3x3 pixels"),
-        ('p = Pad<mode="reflect">(x, pads) y = Conv(p, w)', "mode must be 'constant'"),
+        ('p = Pad<mode="mirror">(x, pads) y = Conv(p, w)', "mode must be 'constant', 'edge'"),
         ("p = Pad(x, pads, one) y = Conv(p, w)", "it must pad with zeros, but pads with 1"),
-        ("y = Pad(x, pads)", "only the pixels around a convolution's input can be padded"),
+        ("t = Transpose(x) y = Pad(t, pads)", "only rows and columns of pixels can be padded"),
         ('y = com.microsoft.FusedConv<activation="Elu">(x, w)', "'Elu' with parameters []"),
     ],
 )

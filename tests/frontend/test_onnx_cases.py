@@ -31,41 +31,28 @@ REFUSED = {
     "*STRING*": "element type STRING is not supported",
     "convtranspose_3d/*": "only one or two axes can be convolved",
     "constant_pad/*": "it must pad with zeros",
-    "edge_pad/*": "mode must be 'constant'",
-    "reflect_pad/*": "mode must be 'constant'",
-    "resize_*cubic*": "mode must be 'nearest'",
-    "resize_*linear*": "mode must be 'nearest'",
-    "resize_tf_crop_and_resize/*": "mode must be 'nearest'",
-    "resize_*_sizes_nearest_ceil_*": "do not simply repeat each pixel",
-    "resize_*_sizes_nearest_floor_*": "do not simply repeat each pixel",
-    "resize_*_sizes_nearest_round_*": "do not simply repeat each pixel",
-    "resize_*_tf_half_pixel_for_nn/*": "coordinate_transformation_mode",
-    "resize_*_sizes_nearest*": "must enlarge by a whole factor",
-    "resize_downsample_*": "must enlarge by a whole factor",
+    "resize_*cubic*": "mode must be 'nearest' or 'linear'",
+    "resize_*_linear_align_corners/*": "must have half-pixel or asymmetric coordinates",
+    "resize_tf_crop_and_resize/*": "must have half-pixel or asymmetric coordinates",
+    "resize_downsample_*_linear*": "must enlarge by a whole factor",
+    "arg*_select_last_index/*": "select_last_index must be 0",
+    "batchnorm_*_training_mode/*": "training_mode must be 0",
+    "einsum_batch_diagonal/*": "must name each of 3 axes once",
+    "einsum_sum/*": "must not sum an axis that only one input has",
+    "quantizelinear_axis/activation": "one positive scale and one zero point",
     "reshape_allowzero_reordered/activation": "must have positive extents",
     "split_zero_size_splits/activation": "must have positive extents",
     "reshape_allowzero_reordered/*": "with no elements",
     "split_zero_size_splits/*": "with no elements",
     "constantofshape_int_shape_zero/*": "with no elements",
     "slice_start_out_of_bounds/*": "with no elements",
-    "floor*/activation": "must be a floating-point constant",
+    "floor*/activation": "on constants and shapes, but not on activations",
     "pow_bcast_scalar/*": None,
     "pow*/activation": "must be one number|must be a floating-point constant",
-    "reduce_mean_default_axes_*": None,
+    "reduce_*_default_axes_*": None,
+    "reduce_sum_*": "must reduce the last axes|noop_with_empty_axes must be 0",
     "reduce_mean_*": "must reduce the last axes",
     "mvn_expanded/*": "must reduce the last axes",
-    "slice_neg_steps/activation": "must have step 1",
-    # The case is of opset 11, when the axes were an attribute.
-    "unsqueeze_axis_3/*": "input 1 is missing",
-    **{
-        f"{op}_{case}/activation": "must be one number|but not on activations"
-        for op in ("min", "max")
-        for case in ("example", "float32", "two_inputs")
-    },
-    **{
-        f"{op}*/activation": "on constants and shapes, but not on activations"
-        for op in ("concat", "expand", "gather")
-    },
 }
 
 

@@ -24,6 +24,7 @@ CONSTANTS = {
     "minus_one": np.float32(-1),
     "zero": np.array([0]),
     "two": np.array([2]),
+    "bgr": np.array([2, 1, 0]),
     "blocks": np.array([1, 2, 2, 2, 5, 6]),
     "shuffled": np.array([1, 2, 10, 12]),
     "packed": np.array([1, 8, 2, 2, 3, 2]),
@@ -93,6 +94,18 @@ def assert_close(expected, actual):
 
 CASES = {
     "two of each": TWO_OF_EACH,
+    "BGR bytes": (
+        "(uint8[1,5,6,3] x) => (uint8[] y)",
+        f"""s = Gather<axis=3>(x, bgr) f = Cast<to=1>(s) t = Transpose<perm=[0,3,1,2]>(f)
+        c = {CONV}(t, from_rgb) r = {CONV}(c, to_rgb) k = Clip(r, black, white) n = Round(k)
+        u = Cast<to=2>(n) red, green, blue = Split<axis=1>(u)
+        y = Concat<axis=1>(blue, green, red)""",
+    ),
+    "noise as an input": (
+        "(float[1,8,5,6] x, float[1,4,5,6] noise) => (float[] y)",
+        f"""c = {CONV}(x, w) mean, spread = Split<axis=1>(c) t = Tanh(spread) e = Exp(t)
+        s = Mul(noise, e) y = Add(mean, s)""",
+    ),
     "batchless": (
         "(float[8,5,6] x) => (float[] y)",
         f"u = Unsqueeze(x, zero) c = {CONV}(u, w) y = Squeeze(c, zero)",

@@ -197,17 +197,17 @@ def test_two_heads_are_refused(tmp_path):
     ),
 )
 @pytest.mark.parametrize("factor", [2, 4])
-def test_resize_is_accepted_exactly_when_it_repeats_pixels(coordinates, rounding, factor, tmp_path):
+def test_resize_is_an_upsampling_exactly_when_it_repeats_pixels(
+    coordinates, rounding, factor, tmp_path
+):
     modes = f'coordinate_transformation_mode="{coordinates}", nearest_mode="{rounding}"'
     sizes = [2, 8, 5 * factor, 6 * factor]
     model = write_model(tmp_path, f'y = Resize<{modes}>(x, "", "", sizes)', SHAPE, sizes=sizes)
     latent = noise(*SHAPE)
     expected = onnx_runtime(model, latent)
-    if np.array_equal(expected, latent.repeat(factor, 2).repeat(factor, 3)):
-        assert check_model(model, latent, expected, tmp_path) == ["NNI"] * (factor // 2)
-    else:
-        error = error_of("compile-model", model, "-o", tmp_path / "bundle")
-        assert "do not simply repeat each pixel" in error
+    repeats = np.array_equal(expected, latent.repeat(factor, 2).repeat(factor, 3))
+    types = check_model(model, latent, expected, tmp_path)
+    assert types == (["NNI"] * (factor // 2) if repeats else ["GatherPixels"])
 
 
 CHANNELS_LAST = """s = Mul(x, c) u = Resize<axes=[1,2]>(s, "", scales)

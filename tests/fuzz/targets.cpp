@@ -86,7 +86,7 @@ void runStream(std::string_view bytes) {
     device::requireInsideBuffers(asBytes(bytes), sizes);
     isSafe = true;
   });
-  std::array<Bytes, overlay::kArguments> buffers;
+  std::array<Bytes, overlay::kMaxArguments> buffers;
   sim::HostBuffers host;
   for (size_t index = 0; index < sizes.size(); ++index)
     host[index] = buffers[index] = Bytes(sizes[index]);
@@ -124,7 +124,8 @@ void feed(std::string_view target, std::string_view bytes) {
   else if (target == "stream")
     runStream(bytes);
   else if (target == "latent")
-    attempt([&] { parseNpy(bytes); }, [&] { parseSafetensors(bytes); });
+    attempt([&] { parseNpy(bytes); }, [&] { parseSafetensors(bytes); },
+            [&] { listSafetensors(saved("weights.safetensors", bytes)); });
   else if (target == "tuning")
     useTuning(bytes);
   else

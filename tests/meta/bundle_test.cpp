@@ -90,6 +90,20 @@ TEST_F(BundleTest, OnlyASimpleInterfaceKeepsTheFirstFormat) {
   EXPECT_EQ(Bundle(bundle).interface(), contents.interface);
 }
 
+TEST_F(BundleTest, BindingsNeedTheSecondFormat) {
+  using enum overlay::Argument;
+  BundleContents contents = withStreams(2);
+  if (contents.device)
+    contents.device->bindings = {{{Input}, {Scratch, int64_t{5} << 30}}, {{Weights}, {Output}}};
+  writeBundle(bundle, contents);
+  const Json manifest = readJsonFile(bundle / kManifestFile);
+  EXPECT_EQ(manifest["format_version"], 2);
+  EXPECT_EQ(manifest["device"]["bindings"][0]["arguments"][1].dump(),
+            R"({"buffer":"scratch","first_byte":5368709120})");
+  EXPECT_EQ(Bundle(bundle).interface(), contents.interface);
+  EXPECT_TRUE(Bundle(bundle).loadDeviceProgram() == contents.device);
+}
+
 TEST_F(BundleTest, RefusesAViewThatMissesOrLeavesItsTensor) {
   for (const View::Digits &digits :
        {View::Digits{{180, 2}}, {{90, 1}}, {{3, 1}, {60, 1}}, {{360, 1}}}) {

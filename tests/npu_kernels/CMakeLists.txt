@@ -1,3 +1,3 @@
 npuvae_test(kernels
-  SOURCES moments_test.cpp nonlinearities_test.cpp stand_in_test.cpp
+  SOURCES kernel_cycles_test.cpp moments_test.cpp softmax_test.cpp nonlinearities_test.cpp stand_in_test.cpp
   LIBRARIES npuvae_kernels)

@@ -32,6 +32,7 @@ protected:
     roundToNearestEven();
     for (size_t index = 0; index < pieces.size(); ++index) {
       write(buffer(0), pieces[index]);
+      kernels::mask(buffer(0), static_cast<int32_t>(visible), kChannels);
       kernels::gatherMoments(momentsOf(index), buffer(0), static_cast<int32_t>(visible));
     }
     for (int other = 1; other < kCores; ++other)

@@ -51,7 +51,7 @@ protected:
 
 TEST_F(Nonlinearity, SiluIsWithinTwoUlps) {
   expectAccurateUpTo(
-      INFINITY, [] { core::kernels::silu(buffer(0)); },
+      INFINITY, [] { core::kernels::silu(buffer(0), 0); },
       [](double x) { return x / (1 + std::exp(-x)); });
 }
 
@@ -95,33 +95,41 @@ TEST_F(Nonlinearity, TheTanhFormOfGeluIsWithinTwoUlps) {
       });
 }
 
-TEST_F(Nonlinearity, ExpTakesInLowPartsUpToTheirBound) {
-  for (const float low : {0.171875F, -3.5F, 3.75F, 100.0F}) {
-    SCOPED_TRACE(low);
-    Piece lows{};
-    lows.fill(Bf16::from(low));
-    write(buffer(2), lows);
-    expectAccurateUpTo(
-        0,
-        [] {
-          core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32, buffer(2),
-                                      Bf16::from(4).bits);
-        },
-        [=](double x) { return std::exp(x + std::min(low, 4.0F)); });
+TEST_F(Nonlinearity, SiluWithATableIsAffineThenSilu) {
+  roundToNearestEven();
+  core::AffineTable table{};
+  for (int channel = 0; channel < core::kPlaneChannels; ++channel) {
+    const float scale = 0.37F * static_cast<float>(channel - 9);
+    table.scaleHigh[channel] = Bf16::from(scale).bits;
+    table.scaleLow[channel] = lowPartOf(scale).bits;
+    table.shift[channel] = 1.01F - 0.1F * static_cast<float>(channel);
   }
+  Piece piece{};
+  for (int i = 0; i < kPieceValues; ++i)
+    piece[i] = Bf16::from(std::sin(static_cast<float>(i)));
+  write(buffer(0), piece);
+  write(buffer(1), piece);
+  write(buffer(2), table);
+  core::kernels::silu(buffer(0), buffer(2));
+  core::kernels::affine(buffer(1), buffer(2));
+  core::kernels::silu(buffer(1), 0);
+  EXPECT_EQ(read<Piece>(buffer(0)), read<Piece>(buffer(1)));
 }
 
-// Unless the peak is 0, the difference from it has more bits than BF16 holds.
-TEST_F(Nonlinearity, ExpIsWithinTwoUlpsBelowAnyPeak) {
-  for (const float peak : {0.0F, 0.30078125F, 21.625F, -100.5F}) {
-    SCOPED_TRACE(peak);
-    Piece peaks{};
-    peaks.fill(Bf16::from(peak));
-    write(buffer(1), peaks);
+// Unless the reference is 0, the difference from it has more bits than BF16 holds.
+TEST_F(Nonlinearity, ExpIsWithinTwoUlpsUpTo16AboveAnyReference) {
+  for (const float reference : {0.0F, 0.3F, 21.63F, -100.51F}) {
+    SCOPED_TRACE(reference);
     expectAccurateUpTo(
-        peak,
-        [] { core::kernels::exponentiate(buffer(0), buffer(0), buffer(1), 32, buffer(0), 0); },
-        [=](double x) { return std::exp(x - peak); });
+        reference + 16,
+        [=] {
+          core::kernels::fill(buffer(1), sizeof(core::SoftmaxState),
+                              std::bit_cast<int32_t>(reference));
+          core::kernels::fill(buffer(2), core::kSumsPieceBytes, 0);
+          core::kernels::addScores(buffer(2), buffer(0));
+          core::kernels::exponentiate(buffer(0), buffer(2), buffer(1));
+        },
+        [=](double x) { return std::exp(x - reference); });
   }
 }
 

@@ -5,6 +5,9 @@
 
 #include <aie_api/aie.hpp>
 
+#include <cmath>
+#include <random>
+
 namespace npuvae::test {
 namespace {
 
@@ -99,15 +102,26 @@ TEST_F(StandIn, ThePackingKernelsPutEachBlockInItsPlace) {
   Packed bySquare{}, byBlock{};
   bySquare[32 * (kPixel / 8) + 8 * kBlock + kPixel % 8] = kAmdsBytes;
   byBlock[32 * kBlock + kPixel] = kAmdsBytes;
-  const auto encoded = [&](core::Packing packing, int32_t pixels, int32_t channels) {
+  const auto encoded = [&](int32_t pixels, int32_t channels) {
     write(buffer(0), piece);
-    kernels::encode(buffer(1), buffer(0), static_cast<int32_t>(packing), pixels, channels);
+    kernels::mask(buffer(0), pixels, channels);
+    kernels::encode(buffer(1), buffer(0), static_cast<int32_t>(core::Packing::Plain), 0);
     return read<Packed>(buffer(1));
   };
-  EXPECT_EQ(encoded(core::Packing::Plain, core::kAllPixels, 32), bySquare);
-  EXPECT_EQ(encoded(core::Packing::ByBlock, 1 << kPixel, 32), byBlock);
-  EXPECT_EQ(encoded(core::Packing::Plain, ~(1 << kPixel), 32), Packed{});
-  EXPECT_EQ(encoded(core::Packing::Plain, core::kAllPixels, 8 * kBlock), Packed{});
+  EXPECT_EQ(encoded(1 << kPixel, 32), bySquare);
+  EXPECT_EQ(encoded(~(1 << kPixel), 32), Packed{});
+  EXPECT_EQ(encoded(core::kAllPixels, 8 * kBlock), Packed{});
+  write(buffer(0), piece);
+  kernels::toBricks(buffer(0));
+  kernels::encodeByBlock(buffer(1), buffer(0));
+  EXPECT_EQ(read<Packed>(buffer(1)), byBlock);
+}
+
+TEST_F(StandIn, RefusesStoresThatCouldOvertakeALoad) {
+  EXPECT_THAT([] { kernels::encode(buffer(0), buffer(0), 0, 0); }, throwsError("over itself"));
+  EXPECT_NO_THROW(kernels::encode(buffer(0), buffer(0), 0, core::kPieceBytes));
+  EXPECT_THAT([] { kernels::narrow(buffer(0) + 512, buffer(0)); }, throwsError("yet to read"));
+  EXPECT_NO_THROW(kernels::narrow(buffer(0), buffer(0)));
 }
 
 TEST_F(StandIn, TheMatrixUnitMultipliesRowsByRows) {
@@ -123,11 +137,43 @@ TEST_F(StandIn, TheMatrixUnitMultipliesRowsByRows) {
   EXPECT_EQ(sums.to_vector<float>().lanes, expected);
 }
 
+TEST(MatrixUnit, GivesTheSameBitsOnWideVectors) {
+  using core::DecodedOperand, core::MatrixUnit, core::OperandBlocks;
+  const std::optional<MatrixUnit> wide = core::wideMatrixUnit();
+  if (!wide)
+    GTEST_SKIP() << "this processor has no AVX-512 VBMI";
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    // Every tenth round has all exponents, and so overflows, NaNs and subnormals.
+    const auto draw = [&] {
+      OperandBlocks blocks;
+      for (Bfp16Block &block : blocks) {
+        block.exponent = round % 10 == 0 ? random() : 120 + random() % 16;
+        std::ranges::generate(block.mantissas, std::ref(random));
+      }
+      return blocks;
+    };
+    const OperandBlocks left = draw(), right = draw();
+    std::array<float, 64> sums{};
+    std::ranges::generate(sums, [&] { return std::normal_distribution<float>()(random); });
+    const auto resultOf = [&](const MatrixUnit &unit) {
+      DecodedOperand a, b;
+      unit.decodeLeft(left, a);
+      unit.decodeRight(right, b);
+      std::array<float, 64> result{};
+      unit.multiplyAccumulate(a, b, sums.data(), result.data());
+      std::ranges::replace_if(result, [](float x) { return std::isnan(x); }, NAN);
+      return std::bit_cast<std::array<uint32_t, 64>>(result);
+    };
+    ASSERT_EQ(resultOf(*wide), resultOf(core::portableMatrixUnit())) << round;
+  }
+}
+
 TEST_F(StandIn, RefusesMisalignedVectors) {
   EXPECT_THAT([] { kernels::copy(buffer(0), buffer(1) + 32, 128); },
               throwsError("misaligned access", "alignment of 64"));
   EXPECT_THAT([] { kernels::fill(buffer(0) + 4, 128, 0); }, throwsError("misaligned access"));
-  EXPECT_THAT([] { kernels::encode(buffer(0) + 8, buffer(1), 0, 0, 0); },
+  EXPECT_THAT([] { kernels::encode(buffer(0) + 8, buffer(1), 0, 0); },
               throwsError("misaligned access"));
   // A vector of 32 bytes needs only its own alignment.
   EXPECT_NO_THROW(aie::load_v<8>(pointerTo<float>(buffer(0) + 32)));
@@ -137,7 +183,7 @@ TEST_F(StandIn, RefusesTheStackAndWhatLiesBeyondTheMemory) {
   EXPECT_NO_THROW(kernels::fill(kMemoryBytes - 128, 128, 0));
   EXPECT_THAT([] { kernels::fill(kMemoryBytes - 64, 128, 0); }, throwsError("out of bounds"));
   EXPECT_THAT([] { kernels::fill(0, 128, 0); }, throwsError("out of bounds"));
-  EXPECT_THAT([] { kernels::silu(-64); }, throwsError("out of bounds"));
+  EXPECT_THAT([] { kernels::silu(-64, 0); }, throwsError("out of bounds"));
 }
 
 TEST_F(StandIn, RefusesCountsThatTheDevicesLoopsWouldGetWrong) {

@@ -26,7 +26,7 @@ TensorType transposed(Shape shape) {
   return {DType::Bfp16Transposed, std::move(shape)};
 }
 
-std::string violation(OpParams params, const std::vector<TensorType> &inputs,
+std::string violation(const OpParams &params, const std::vector<TensorType> &inputs,
                       const std::vector<TensorType> &constants, const TensorType &output) {
   return findViolation(params, inputs, constants, output).value_or("");
 }
@@ -89,6 +89,8 @@ TEST(OpRules, NameWhatIsWrongWithAnOperand) {
             "the op sums over 35 channels, but the input has only 30");
   EXPECT_EQ(violation(DepthToSpace{2, 2}, {image}, {}, image),
             "30 channels do not divide among 2x2 pixels");
+  EXPECT_EQ(violation(GatherPixels{{{{1, 4}}}, IndexRuns::all(6)}, {image}, {}, image),
+            "an axis of 4 has no 4 indices from 1 in steps of 1, 1 times each");
   EXPECT_EQ(violation(Pointwise{PointwiseKind::Elu, {NAN}}, {image}, {}, image),
             "alpha must be finite, but is nan");
   EXPECT_EQ(violation(Conv{}, {blocks}, {bfp16({30, 3, 3, 32}), f32({30})}, image),

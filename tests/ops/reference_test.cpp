@@ -122,5 +122,25 @@ TEST(FastProducts, AgreeWithThePlainOnes) {
   }
 }
 
+TEST(FastProducts, KeepWinogradsErrorFarBelowWhatChecksMeasure) {
+  ThreadPool pool(2);
+  const auto noise = [](const Shape &shape) {
+    return widen(shape, test::randomBf16(shape, elementCount(shape)));
+  };
+  const FloatTensor image = noise({2, 31, 38, 70}), weights = noise({83, 3, 3, 70});
+  const FloatTensor bias = noise({83});
+  for (const ops::Conv &params : {ops::Conv{}, ops::Conv{.pads = {{0, 2, 3, 0}}}}) {
+    const FloatTensor plain = conv(image, weights, bias, pool, params);
+    const FloatTensor fast = fastConv(image, weights, bias, pool, params);
+    ASSERT_EQ(fast.shape, plain.shape);
+    double signal = 0, error = 0;
+    for (size_t index = 0; index < plain.values.size(); ++index) {
+      signal += std::pow(plain.values[index], 2);
+      error += std::pow(fast.values[index] - plain.values[index], 2);
+    }
+    EXPECT_GT(10 * std::log10(signal / error), 100);
+  }
+}
+
 } // namespace
 } // namespace npuvae::reference

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 
 from harness import ROOT, SAMPLE_LATENT, SAMPLE_MODEL, onnx_runtime, psnr
+from pretend_npu import kernel_names
+from stand_in_wheels import write_wheels
 
 BUILD = ROOT / "build"
 OLD_BUNDLE = ROOT / "tests/stored/bundle_v1"
@@ -24,6 +26,19 @@ with npuvae.Decoder(npuvae.compile(sys.argv[1], "bundle")) as decoder:
     np.save("picture.npy", decoder.decode(np.load(sys.argv[2])))
 # The library finds the wheel's compiler to renew this.
 npuvae.Decoder(sys.argv[3], backend="sim").close()
+"""
+PROVIDER = "libnpuvae_onnxruntime.so"
+PROVIDER_USER = """
+import sys
+import numpy as np
+import onnxruntime as ort
+
+ort.register_execution_provider_library("npuvae", sys.argv[1])
+options = ort.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_vendor == "npuvae"], {})
+session = ort.InferenceSession(sys.argv[2], options, enable_fallback=False)
+np.save("provided.npy", session.run(None, {session.get_inputs()[0].name: np.load(sys.argv[3])})[0])
 """
 
 
@@ -55,6 +70,20 @@ def assert_command_works(program):
     assert_is_the_sample("run.npy")
     assert "is for another overlay" in call(program, "inspect", OLD_BUNDLE)
 
+    wheels = write_wheels(Path("wheels").absolute())
+    path = f"{wheels}:{os.environ['PATH']}"
+    sizes = call(program, "setup-npu", "--wheels", wheels, "--build-only", PATH=path)
+    for name in kernel_names():
+        assert re.search(rf"{name} +ordinary +\d+ +\d+ +\d+ to \d+", sizes)
+    assert len(list(Path("cache/npuvae/overlays").glob("*/*.xclbin"))) == len(kernel_names())
+
+
+def assert_provider_works_if_built(prefix):
+    if (BUILD / "lib" / PROVIDER).exists():
+        (library,) = prefix.rglob(PROVIDER)
+        call(sys.executable, "-c", PROVIDER_USER, library, SAMPLE_MODEL, SAMPLE_LATENT)
+        assert_is_the_sample("provided.npy")
+
 
 def assert_free_of_the_checkout(prefix):
     for file in [*prefix.glob("bin/*"), *prefix.glob("lib/**/*.so*")]:
@@ -69,6 +98,7 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_after_a_move():
     prefix = Path("first place").rename("moved").absolute()
     assert_free_of_the_checkout(prefix)
     assert_command_works(prefix / "bin/npuvae")
+    assert_provider_works_if_built(prefix)
 
     # GCC builds the users of a library that Clang built.
     samples = ROOT / "samples/find_package"
@@ -105,10 +135,12 @@ def test_the_deb_works_and_depends_on_all_that_it_links():
     prefix = Path("root/usr").absolute()
     assert_free_of_the_checkout(prefix)
     assert_command_works(prefix / "bin/npuvae")
+    assert_provider_works_if_built(prefix)
 
     depends = {entry.split()[0] for entry in call("dpkg-deb", "--field", deb, "Depends").split(",")}
     dynamic = call("readelf", "--dynamic", prefix / "bin/npuvae", *prefix.glob("lib/**/*.so*"))
     needed = set(re.findall(r"Shared library: \[(.*)\]", dynamic))
+    needed -= {file.name for file in prefix.glob("lib/**/*.so*")}
     assert any("MLIR" in library for library in needed)
     for line in call("dpkg-query", "--search", *(f"*/{name}" for name in needed)).splitlines():
         package = line.split(":")[0]
@@ -148,6 +180,7 @@ def test_pip_installs_a_wheel(borrowed_build):
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", *borrowed_build, ROOT)
     (wheel,) = Path().glob("npuvae-*-py3-none-*.whl")
     assert_pip_installs(wheel)
+    assert_provider_works_if_built(Path("clean").absolute() / "lib")
 
 
 @pytest.mark.from_scratch

@@ -96,3 +96,20 @@ def test_the_script_draws_what_the_whole_pipeline_draws(tmp_path, monkeypatch, c
     picture = importlib.import_module("PIL.Image").open(tmp_path / "out.png")
     expected, actual = (np.asarray(image) - 127.5 for image in (drawn.images[0], picture))
     assert snr(expected, actual) > 25
+
+
+def test_replace_vae_draws_what_the_whole_pipeline_draws(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.syspath_prepend(ROOT / "samples")
+    models = importlib.import_module("vae_models")
+    pipeline = random_pipeline(models.build_random_vae(models.Architecture((32, 64), groups=8), 0))
+
+    def draw():
+        options = {"width": 48, "height": 32, "num_inference_steps": 2, "output_type": "np"}
+        seeded = torch.Generator().manual_seed(7)
+        return pipeline("a boat", generator=seeded, **options).images - 0.5
+
+    expected = draw()
+    vae = importlib.import_module("npuvae.diffusers").replace_vae(pipeline)
+    assert snr(expected, draw()) > 25
+    assert vae.backend == "cpu"

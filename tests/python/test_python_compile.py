@@ -57,3 +57,17 @@ def test_the_compilers_warning_is_a_python_warning(model, tmp_path):
     (bundle / "meta.bin").write_bytes(weights)
     with pytest.warns(npuvae.CompileWarning, match="edited or damaged"):
         npuvae.compile(bundle / "meta.json", tmp_path / "again")
+
+
+def test_require_npu_makes_a_missing_plan_an_error_and_writes_nothing(model, tmp_path):
+    bundle = npuvae.compile(model, tmp_path / "bundle", size=(14, 10), require_npu=True)
+    before = files_in(bundle)
+    huge = {"size": (400000, 400000)}
+    with pytest.warns(npuvae.CompileWarning, match="cpu back end only"):
+        for_cpu = npuvae.compile(model, tmp_path / "for cpu", **huge)
+    for source, options in [(model, huge), (for_cpu / "meta.json", {})]:
+        for folder in (bundle, tmp_path / "new"):
+            with pytest.raises(npuvae.CompileError, match=r"NPU cannot run this model.*: \w"):
+                npuvae.compile(source, folder, require_npu=True, **options)
+    assert files_in(bundle) == before
+    assert not (tmp_path / "new").exists()

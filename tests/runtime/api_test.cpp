@@ -69,6 +69,40 @@ TEST(Abi, NumbersAndOffsetsNeverChange) {
                            offsetof(npuvae_decode_options, user_data),
                            offsetof(npuvae_decode_options, progress_interval_seconds)}),
               ElementsAre(8, 16, 24));
+  EXPECT_EQ(NPUVAE_COMPILE_FAILED, 9);
+  EXPECT_THAT((std::vector{NPUVAE_LATENT_OWN, NPUVAE_LATENT_SCALED, NPUVAE_LATENT_DISTRIBUTION}),
+              ElementsAre(0, 1, 2));
+  EXPECT_EQ(sizeof(npuvae_array), 24);
+  using VaeOptions = npuvae_vae_options;
+  EXPECT_THAT((std::vector{offsetof(VaeOptions, backend), offsetof(VaeOptions, threads),
+                           offsetof(VaeOptions, family), offsetof(VaeOptions, precision),
+                           offsetof(VaeOptions, identity), offsetof(VaeOptions, latent_scale),
+                           offsetof(VaeOptions, latent_shift)}),
+              ElementsAre(8, 12, 16, 24, 32, 40, 48));
+}
+
+TEST_F(Api, AVaeTakesABundleAndChecksItsArguments) {
+  Decoder(bundle).decode(latent, picture);
+  Vae vae(bundle);
+  EXPECT_EQ(vae.backend(), Backend::Auto);
+  const Array decoded = vae.decode({{4, 3, 5}, latent});
+  EXPECT_THAT(decoded.shape, ElementsAre(1, 3, 6, 10));
+  EXPECT_EQ(decoded.values, picture);
+  EXPECT_EQ(vae.backend(), Backend::Cpu);
+  EXPECT_THAT([&] { vae.decode({{4, 3, 4}, latent}); },
+              failsWith(Status::InvalidArgument, "do not fill"));
+  EXPECT_THAT([&] { vae.decode({{4, 5, 3}, latent}); },
+              failsWith(Status::InvalidArgument, "the bundle takes"));
+  EXPECT_THAT([&] { vae.decode({{4, 3, 5}, latent}, static_cast<LatentForm>(7)); },
+              failsWith(Status::InvalidArgument, "no latent form"));
+
+  npuvae_vae *plain = nullptr;
+  ASSERT_EQ(npuvae_vae_open(bundle.c_str(), nullptr, &plain), NPUVAE_OK);
+  npuvae_array result{};
+  EXPECT_THAT(npuvae_vae_decode(plain, nullptr, 0, nullptr, &result), isRefusedFor("null"));
+  EXPECT_THAT(npuvae_vae_decode(plain, &result, 0, nullptr, &result), isRefusedFor("null"));
+  EXPECT_THAT(npuvae_vae_encode(nullptr, &result, 0, nullptr, &result), isRefusedFor("null"));
+  npuvae_vae_close(plain);
 }
 
 TEST_F(Api, NamedBuffersAreCheckedBeforeTheyAreRead) {

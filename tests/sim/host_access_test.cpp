@@ -62,6 +62,12 @@ TEST_F(HostAccess, RefusesAChangeUnderARunningTask) {
   expectRefusal("changes under its task");
 }
 
+TEST_F(HostAccess, RefusesAShimChannelInAnotherMode) {
+  constexpr uint32_t kOutOfOrder = 8;
+  stream.append(Write{fetch.controlRegister(), overlay::kShimControl | kOutOfOrder});
+  expectRefusal("is no descriptor or queue");
+}
+
 TEST_F(HostAccess, RefusesRegistersThatItCannotFollow) {
   stream.append(Write{shim.address(0x3F000), 1});
   expectRefusal("does not implement register");

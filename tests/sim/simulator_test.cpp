@@ -1,4 +1,5 @@
 // Streams written for the test, with no compiler and no op list anywhere.
+#include "device/script_place.h"
 #include "device/script_writer.h"
 #include "runtime/sim/simulator.h"
 
@@ -21,6 +22,8 @@ constexpr Tile kShim{0, kShimRow}, kMemtile{0, kMemtileRow}, kCore{0, kFirstCore
 constexpr overlay::Path kResults = overlay::resultPath(0);
 /// What a memtile's descriptors call its own first word and first lock.
 constexpr int64_t kOwnWord = 0x80000 / 4, kOwnLock = 64;
+/// A descriptor that the channel for activations can reach.
+constexpr int kFillId = 25;
 
 Descriptor taking(int64_t lock, Descriptor descriptor) {
   descriptor.acquires = true;
@@ -39,9 +42,17 @@ class Simulation : public testing::Test {
 protected:
   void run() {
     const auto bytesOf = [](auto &words) { return std::as_writable_bytes(std::span(words)); };
-    sim::Simulator(core::KernelSet::Attention,
-                   {bytesOf(input), bytesOf(output), {}, bytesOf(weights)}, 2)
-        .run(stream.finish());
+    sim::Simulator simulator(core::KernelSet::Attention,
+                             {bytesOf(input), bytesOf(output), {}, bytesOf(weights)}, 2);
+    if (runBefore)
+      simulator.run(runBefore->finish());
+    const std::vector<std::byte> bytes = stream.finish();
+    TransactionWriter kept;
+    for (TransactionReader reader(bytes); !reader.atEnd();)
+      if (const Instruction next = reader.next();
+          !std::holds_alternative<Write>(next) || std::get<Write>(next).address != unwritten)
+        kept.append(next);
+    simulator.run(kept.finish());
   }
 
   template <typename... Parts>
@@ -50,6 +61,9 @@ protected:
   }
 
   StreamBuilder stream;
+  std::optional<StreamBuilder> runBefore;
+  /// Plain writes to this register are left out of the stream.
+  uint32_t unwritten = 0;
   std::vector<uint32_t> input, output, weights;
 };
 
@@ -63,7 +77,8 @@ protected:
 
   void startTasks() {
     stream.setLock(kMemtile, 0, freeBuffers);
-    stream.start(kActivations.memtileIn.on(kMemtile), 0, fill, runs);
+    stream.setLock(kMemtile, 1, filledBuffers);
+    stream.start(kActivations.memtileIn.on(kMemtile), kFillId, fill, runs);
     stream.start(kResults.memtileOut.on(kMemtile), 24, drain, runs);
     stream.startOnHost(kActivations.shim.on(kShim), 0, fetch, Argument::Input);
     stream.startOnHost(kResults.shim.on(kShim), 1, store, Argument::Output, storeOffset);
@@ -75,7 +90,7 @@ protected:
     stream.await(kActivations.shim.on(kShim));
   }
 
-  uint32_t freeBuffers = 1, storeOffset = 0;
+  uint32_t freeBuffers = 1, filledBuffers = 0, storeOffset = 0;
   int runs = 1;
   Descriptor fetch{.length = 12}, store{.length = 12};
   Descriptor fill = taking(kOwnLock, giving(kOwnLock + 1, {.address = kOwnWord, .length = 12}));
@@ -114,7 +129,7 @@ TEST_F(RoundTrip, ALockThatStartsTooLowIsADeadlockThatSaysWhoWaitsForWhat) {
                            "words\n"
                            "  memtile (0,1) MM2S 3 at descriptor 24 waits for lock 1 of memtile "
                            "(0,1) to reach 1 from 0\n"
-                           "  memtile (0,1) S2MM 0 at descriptor 0 waits for lock 0 of memtile "
+                           "  memtile (0,1) S2MM 1 at descriptor 25 waits for lock 0 of memtile "
                            "(0,1) to reach 1 from 0");
 }
 
@@ -127,8 +142,14 @@ TEST_F(RoundTrip, ALockThatStartsTooHighOverwritesUnreadData) {
   EXPECT_THAT(output, ElementsAre(6, 7, 8, 9, 10, 11, 6, 7, 8, 9, 10, 11));
 }
 
+TEST_F(RoundTrip, ALockThatPromisesTooMuchShowsAtTheEnd) {
+  filledBuffers = 1;
+  writeStream();
+  expectError("stranded data: memtile (0,1) MM2S 3 has ended while lock 1 says");
+}
+
 TEST_F(RoundTrip, ALockCountsOnlyTo63) {
-  stream.setLock(kMemtile, 1, 63);
+  filledBuffers = 63;
   drain.acquires = false;
   writeStream();
   expectError("lock overflow", "to 64");
@@ -155,7 +176,7 @@ TEST_F(RoundTrip, AStorePastItsHostBufferIsOutOfBounds) {
 TEST_F(RoundTrip, AStepPastTheMemtileIsOutOfBounds) {
   fill.dimensions[0].step = 1 << 14;
   writeStream();
-  expectError("out of bounds: descriptor 0 of memtile (0,1) S2MM 0");
+  expectError("out of bounds: descriptor 25 of memtile (0,1) S2MM 1");
 }
 
 TEST_F(RoundTrip, ANeighboursLockIsOutOfBounds) {
@@ -181,13 +202,40 @@ TEST_F(RoundTrip, AStreamMustTakeEveryToken) {
   expectError("unfinished run: nothing waits for a token from shim (0,0) MM2S 0");
 }
 
+TEST_F(RoundTrip, ALockMustBeSetInThisRunEvenToZero) {
+  runBefore.emplace().setLock(kMemtile, 1, 0);
+  unwritten = kMemtile.lockRegister(1);
+  writeStream();
+  expectError("unset register: this run has not set lock 1 of memtile (0,1)");
+}
+
+TEST_F(RoundTrip, AShimsControlMustBeWrittenInThisRun) {
+  runBefore.emplace();
+  unwritten = kResults.shim.on(kShim).controlRegister();
+  writeStream();
+  expectError("unset register", "control bits 0x3ff1e of shim (0,0) S2MM 0");
+}
+
+TEST_F(RoundTrip, ATokenNeedsTheControllerIdThatTheOverlayRoutes) {
+  stream.append(MaskWrite{kResults.shim.on(kShim).controlRegister(), 0, 0x1F00});
+  writeStream();
+  expectError("routes tokens with controller id 15, but shim (0,0) S2MM 0 has 0");
+}
+
+TEST_F(RoundTrip, EvenAChannelWithoutARouteMustBeReset) {
+  unwritten = Channel{kMemtile, Direction::MM2S, 5}.controlRegister();
+  writeStream();
+  expectError("has not reset memtile (0,1) MM2S 5, which may still have another program's task");
+}
+
 TEST_F(Simulation, AQueueHoldsFourTasks) {
-  stream.describe(kMemtile, 0, {.address = kOwnWord, .length = 1});
+  stream.describe(kMemtile, kFillId, {.address = kOwnWord, .length = 1});
   for (int task = 0; task < 4; ++task)
-    stream.push(kActivations.memtileIn.on(kMemtile), {0});
+    stream.push(kActivations.memtileIn.on(kMemtile), {kFillId});
   EXPECT_NO_THROW(run());
-  stream.push(kActivations.memtileIn.on(kMemtile), {0});
-  expectError("queue overflow: memtile (0,1) S2MM 0 already holds 4 tasks", "at byte 160");
+  stream.push(kActivations.memtileIn.on(kMemtile), {kFillId});
+  expectError("queue overflow: memtile (0,1) S2MM 1 already holds 4 tasks",
+              fmt::format("at byte {}", 160 + 24 * preamble().size()).c_str());
 }
 
 TEST_F(Simulation, AnOddMemtileChannelCannotReachTheLowerDescriptors) {
@@ -197,7 +245,50 @@ TEST_F(Simulation, AnOddMemtileChannelCannotReachTheLowerDescriptors) {
 
 TEST_F(Simulation, ADescriptorMustBeWrittenBeforeItRuns) {
   stream.push(kActivations.shim.on(kShim), {5});
+  expectError("unset register", "descriptor 5 of shim (0,0)");
+}
+
+TEST_F(Simulation, ADescriptorMustBeValid) {
+  stream.start(kActivations.shim.on(kShim), 5, {.length = 1, .valid = false});
   expectError("bad descriptor: number 5 of shim (0,0)", "valid bit");
+}
+
+TEST_F(Simulation, NoDescriptorLastsFromTheRunBefore) {
+  runBefore.emplace().describe(kMemtile, kFillId, {.address = kOwnWord, .length = 1});
+  stream.push(kActivations.memtileIn.on(kMemtile), {kFillId});
+  expectError("unset register", "descriptor 25 of memtile (0,1)");
+}
+
+TEST_F(Simulation, ACoresDescriptorMayNotIterate) {
+  stream.start(kActivations.core.on(kCore), 0,
+               {.address = 4096, .length = 1, .iteration = {2, 1}, .hasNext = true});
+  expectError("unproven: descriptor 0 of core (0,2) iterates");
+}
+
+TEST_F(Simulation, ALocksValueMayNotBePolled) {
+  stream.append(MaskPoll{kCore.lockRegister(core::kScriptLock), 0, kMaxLockValue});
+  expectError("unproven: the value of lock 6 of core (0,2) is read");
+}
+
+TEST_F(Simulation, ALockRequestWaitsForExactlyItsValue) {
+  // AMD's streams ask this address for a 1 in lock 1 of memtile (3,1).
+  EXPECT_EQ(waitForLock({3, kMemtileRow}, 1, 1), (MaskPoll{0x61D0604, 1, 1}));
+  stream.setLock(kMemtile, 1, 2);
+  stream.awaitLock(kMemtile, 1, 2);
+  EXPECT_NO_THROW(run());
+  stream.awaitLock(kMemtile, 1, 1);
+  expectError("deadlock:", "lock 1 of memtile (0,1) to reach 1 from 2");
+}
+
+TEST_F(Simulation, ALockMayNotBeSetUnderAChainThatLoops) {
+  stream.setLock(kMemtile, 0, 0);
+  stream.start(
+      kActivations.memtileIn.on(kMemtile), kFillId,
+      taking(kOwnLock, {.address = kOwnWord, .length = 1, .hasNext = true, .next = kFillId}));
+  stream.setLock(kMemtile, 1, 1);
+  EXPECT_NO_THROW(run());
+  stream.setLock(kMemtile, 0, 1);
+  expectError("race: lock 0 is set while memtile (0,1) S2MM 1 counts with it");
 }
 
 TEST_F(Simulation, AShimDescriptorMustBePatched) {
@@ -233,13 +324,14 @@ protected:
   void startScript() {
     stream.append(BlockWrite{kCore.address(core::kScriptAddress), script});
     stream.setLock(kCore, core::kScriptLock, core::kScriptReady);
-    stream.append(MaskPoll{kCore.lockRegister(core::kScriptLock), core::kScriptDone, 63});
+    stream.awaitLock(kCore, core::kScriptLock, core::kScriptDone);
   }
 
   /// Passes words through the memtile, under the lock and descriptors of this number.
   void relay(const overlay::Path &path, int number, int words) {
     const Descriptor buffer{.address = kOwnWord + number * kPieceWords, .length = words};
     const Channel in = path.memtileIn.on(kMemtile), out = path.memtileOut.on(kMemtile);
+    stream.setLock(kMemtile, number, 0);
     stream.start(in, in.firstDescriptor() + 2 * number, giving(kOwnLock + number, buffer));
     stream.start(out, out.firstDescriptor() + 2 * number + 1, taking(kOwnLock + number, buffer));
   }
@@ -325,6 +417,41 @@ TEST_F(OneCoreProgram, AnEndlessScriptMeetsTheWatchdog) {
   expectError("watchdog: the script runs", "on core (0,2)");
 }
 
+TEST_F(OneCoreProgram, ALockThatTheLastRunLeftRaisedCannotBeCountedOn) {
+  runBefore.emplace().setLock(kCore, coreLock(Fifo::Results), 1);
+  writeOneStep(Opcode::Take, {static_cast<int32_t>(Fifo::Results), 0});
+  startScript();
+  expectError("core (0,2) waits for lock 4 of core (0,2), which this run has not set");
+}
+
+TEST_F(OneCoreProgram, OnlyTheRoomThatAScriptLeavesMayBeWrittenWhileItRuns) {
+  ScriptWriter writer;
+  writer.add(Opcode::MultiplyAdd, {0, 0, 0, 0});
+  writer.add(Opcode::MultiplyAdd, {0, 0, 0, 0});
+  writer.add(Opcode::Halt);
+  const std::vector<uint32_t> words = writer.words({});
+  const PlacedScript near = placeNear(words), far = placeFar(words).value_or(near);
+  const auto writeUnder = [&](const PlacedScript &running, int32_t address) {
+    stream = {};
+    stream.append(BlockWrite{kCore.address(core::kScriptAddress), running.entry});
+    stream.append(BlockWrite{kCore.address(running.restAddress), running.rest});
+    stream.setLock(kCore, core::kScriptLock, core::kScriptReady);
+    stream.append(Write{kCore.address(address), 0});
+    stream.awaitLock(kCore, core::kScriptLock, core::kScriptDone);
+  };
+  const int32_t nearEnd = core::kScriptAddress + 4 * std::ssize(words);
+  for (const auto &[running, free, used] :
+       {std::tuple(near, nearEnd, nearEnd - 4),
+        {near, core::kFirstBufferAddress - 4, core::kFirstBufferAddress},
+        {far, far.restAddress - 4, far.restAddress},
+        {far, kScriptEntryEnd, kScriptEntryEnd - 4}}) {
+    writeUnder(running, free);
+    EXPECT_NO_THROW(run());
+    writeUnder(running, used);
+    expectError("race: the memory of core (0,2) is written while it runs a script");
+  }
+}
+
 TEST_F(OneCoreProgram, AKernelOutsideTheRunsSetIsRefused) {
   writeOneStep(Opcode::Clip, {kPiece, 0, 0});
   startScript();
@@ -332,7 +459,7 @@ TEST_F(OneCoreProgram, AKernelOutsideTheRunsSetIsRefused) {
 }
 
 TEST_F(OneCoreProgram, AKernelsFaultNamesItsCore) {
-  writeOneStep(Opcode::Silu, {0x10000 - 64});
+  writeOneStep(Opcode::Silu, {0x10000 - 64, 0});
   startScript();
   expectError("out of bounds: a kernel accesses", "on core (0,2)");
 }

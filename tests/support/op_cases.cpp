@@ -104,6 +104,24 @@ public:
     return finish(builder, builder.depthToSpace(builder.input(), block, crop, stored()));
   }
 
+  OpCase gatherPixels() {
+    OpListBuilder builder = start(image(channels(), kMaxPixels / 16));
+    const auto anyRuns = [&](int64_t length) {
+      ops::IndexRuns picked;
+      for (int64_t count = extent(2); count > 0; --count) {
+        const int64_t first = uniform(0, length - 1), step = std::min(extent(2), length - first);
+        const ops::IndexRun backwards{first, extent(std::min<int64_t>(first + 1, 3)), -1};
+        const int64_t fitting = (length - 1 - first) / step + 1;
+        picked.runs.push_back(
+            first > 0 && coin() ? backwards
+                                : ops::IndexRun{first, fitting, fitting > 1 ? step : 1, extent(2)});
+      }
+      return picked;
+    };
+    const ops::GatherPixels gather{anyRuns(shape_[1]), anyRuns(shape_[2])};
+    return finish(builder, builder.gatherPixels(builder.input(), gather, stored()));
+  }
+
   /// A transposed convolution of stride 2 as it is lowered, and the layer after it.
   OpCase transposedConvBlock() {
     const int64_t outputs = 8 + extent(40);
@@ -244,7 +262,7 @@ public:
   }
 
 private:
-  OpCase unary(ops::OpParams params, void (CaseMaker::*reshapeValues)() = nullptr) {
+  OpCase unary(const ops::OpParams &params, void (CaseMaker::*reshapeValues)() = nullptr) {
     OpListBuilder builder = start(activation(channels()));
     if (reshapeValues)
       (this->*reshapeValues)();
@@ -482,6 +500,7 @@ Kinds generalKinds() {
   const Makers withEitherResult = {
       {"DepthToSpace", &CaseMaker::depthToSpace},
       {"DepthwiseConv", &CaseMaker::depthwiseConv},
+      {"GatherPixels", &CaseMaker::gatherPixels},
       {"StridedConv", &CaseMaker::stridedConv},
   };
   return withBothResults(kinds, withEitherResult);

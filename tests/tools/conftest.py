@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -24,3 +26,10 @@ def tiny_bundle(tiny_model, tmp_path):
 def tiny_latent(tmp_path):
     np.save(tmp_path / "tiny latent.npy", noise(1, 4, 5, 7))
     return tmp_path / "tiny latent.npy"
+
+
+@pytest.fixture
+def own_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Runs the test in its temporary folder, with a cache there."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)

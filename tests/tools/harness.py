@@ -51,8 +51,11 @@ def decode(bundle, latent, folder, *options):
     return np.load(folder / "out.npy")
 
 
-def onnx_runtime(model, latent):
-    session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+def onnx_runtime(model, latent, optimizes=True):
+    options = onnxruntime.SessionOptions()
+    if not optimizes:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return session.run(None, {session.get_inputs()[0].name: latent})[0]
 
 

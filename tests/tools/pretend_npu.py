@@ -7,6 +7,7 @@ from harness import NPUVAE
 BUILD = NPUVAE.parents[1]
 DOUBLE_PLUGIN = BUILD / "tests/xrt/libxrt_double_plugin.so"
 OVERLAY_TEXT = BUILD / "share/npuvae/overlay/overlay.mlir"
+DEVICE = "sys/bus/pci/devices/0000:c5:00.1"
 
 
 def kernel_names():

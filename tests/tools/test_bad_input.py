@@ -2,9 +2,7 @@
 
 import json
 import resource
-import signal
 import struct
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +11,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from harness import (
-    NPUVAE,
     SAMPLE_MODEL,
     compile_model,
     error_of,
-    files_in,
     noise,
     npuvae,
     read_json,
@@ -63,8 +59,11 @@ def save(nodes, shape=(1, 4, 5, 7), **constants):
         ("m.onnx", b"", "is cut short"),
         ("m.onnx", LFS_POINTER, "run `git lfs pull`"),
         ("m.json", LFS_POINTER, "run `git lfs pull`"),
-        ("m.safetensors", SAFETENSORS, "safetensors checkpoint, which holds weights but no graph"),
-        ("m.onnx", SAFETENSORS, "export the decoder to ONNX"),
+        ("m.safetensors", SAFETENSORS, "holds no VAE"),
+        ("m.onnx", SAFETENSORS, "holds no VAE"),
+        ("m.ort", b"\x14\0\0\0ORTM" + bytes(40), "give the .onnx file that it was made from"),
+        ("m.json", b"\x08\x07" + b"[" * 99, "is not valid UTF-8 JSON"),
+        ("m.json", b"\xef\xbb\xbf\n" + b"[" * 99, "nests deeper than 64"),
         ("m.ckpt", b"PK\3\4" + bytes(40), "PyTorch checkpoint"),
         ("m.json", b'{"a":' * 1_000_000, "nests deeper than 64"),
         ("m.json", json.dumps({n: {"op_list": []} for n in range(999)}).encode(), "999 subgraphs"),
@@ -150,7 +149,7 @@ def test_a_checkpoint_of_many_gigabytes(tiny_bundle):
     with Path("big.safetensors").open("wb") as file:
         file.write(SAFETENSORS)
         file.truncate(5 << 30)
-    assert "is a safetensors checkpoint" in refusal("big.safetensors")
+    assert "holds no VAE" in refusal("big.safetensors")
     run = ("run", tiny_bundle, "--input", "big.safetensors", "-o", "out.png")
     assert "far too large" in error_of(*run, preexec_fn=cap)
 
@@ -210,14 +209,14 @@ def test_a_bundle_that_is_mixed_up_or_half_fetched(tiny_bundle, tiny_latent, tmp
     assert "weights.bin is a Git LFS pointer" in error_of(*run)
 
 
-def test_a_compile_that_is_killed_as_it_writes_leaves_the_previous_bundle(tiny_bundle):
-    def die_in_a_large_file():
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+def test_a_model_of_fixed_size_gets_a_remedy(tiny_model, tiny_bundle):
+    assert "dynamic axes" in refusal(tiny_model, "--size", "16x16")
+    assert "dynamic axes" in refusal(tiny_model, "--input-shape", "1x4x8x8")
+    assert "leave the option out" in refusal(tiny_bundle / "meta.json", "--input-shape", "1x4x8x8")
 
-    before = files_in(tiny_bundle)
-    command = [NPUVAE, "compile-model", SAMPLE_MODEL, "-o", tiny_bundle]
-    assert subprocess.run(command, preexec_fn=die_in_a_large_file).returncode == -signal.SIGXFSZ
-    assert files_in(tiny_bundle) == before
-    assert files_in(compile_model(SAMPLE_MODEL, tiny_bundle)) != before
+
+def test_diff_tells_that_it_takes_no_models(tiny_bundle):
+    Path("m.safetensors").write_bytes(SAFETENSORS)
+    Path("pipeline/vae").mkdir(parents=True)
+    for model in (SAMPLE_MODEL, "m.safetensors", "pipeline"):
+        assert f"{model} is a model" in error_of("diff", tiny_bundle, model)

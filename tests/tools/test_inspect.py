@@ -30,6 +30,7 @@ SMALL_EXPORTS = sorted(
     for path in (ROOT / "tests/frontend/exports").glob("*.onnx")
     if path.stem not in ("full_size_graph", "sd_encoder")
 )
+TIMES = ["modelled_ms", "modelled_ms_slow_matrix", "pessimistic_ms"]
 
 
 def inspect(bundle):
@@ -108,7 +109,7 @@ def test_layers_form_a_graph_from_the_input_to_the_output(report):
 
 def test_the_summary_is_the_sum_of_the_layers(bundle, report):
     summary = report["Summary"]
-    for key in ["modelled_ms", "dram_bytes", "macs", "executed_macs"]:
+    for key in [*TIMES, "dram_bytes", "macs", "executed_macs"]:
         assert sum(layer[key] for layer in report["Layers"]) == pytest.approx(summary[key])
     streams = (bundle / "insts").iterdir()
     assert summary["instruction_bytes"] == sum(path.stat().st_size for path in streams)
@@ -125,6 +126,19 @@ def test_no_layer_beats_the_reported_limits(report):
         assert 2 * layer["executed_macs"] / (layer["modelled_ms_slow_matrix"] / 1e3) <= 17.6e12
         assert max(layer["dram_bytes_read"], layer["dram_bytes_written"]) / seconds <= 57e9
         assert layer["dram_bytes"] / seconds <= 76e9
+
+
+def test_each_assumption_that_is_given_up_costs_time(report):
+    modelled, slow_matrix, pessimistic = (report["Summary"][key] for key in TIMES)
+    assert modelled < slow_matrix < pessimistic
+
+
+@pytest.mark.parametrize("form", ["text", "html"])
+def test_people_are_shown_the_range(bundle, report, form):
+    shown = npuvae("inspect", bundle, "--format", form).stdout
+    summary = report["Summary"]
+    assert f"{summary['modelled_ms']:.1f} ms; pessimistic, {summary['pessimistic_ms']:.1f}" in shown
+    assert all(f"{layer['pessimistic_ms']:.3f}" in shown for layer in report["Layers"])
 
 
 def test_fusion_leaves_the_op_list_and_saves_traffic(sample_bundle, tmp_path):
@@ -144,6 +158,7 @@ def test_a_bundle_for_the_cpu_alone_lists_its_ops_and_the_reason(tmp_path):
     model = write_tiny_model(tmp_path / "wide.onnx", shape=(1, 4, 1, 70_000))
     report = inspect(compile_model(model, tmp_path / "bundle"))
     assert report["Summary"]["modelled_ms"] is None
+    assert report["Summary"]["pessimistic_ms"] is None
     assert "'the activation': a row of its tensors" in report["Summary"]["why_no_device"]
     assert {layer["TacticName"] for layer in report["Layers"]} == {"cpu"}
 
@@ -194,9 +209,13 @@ def test_stable_diffusion_keeps_to_its_budgets(stable_diffusion):
     assert summary["instruction_bytes"] <= 16e6
 
 
-def test_a_layer_too_long_for_the_watchdog_leaves_a_bundle_for_the_cpu(stable_diffusion):
-    manifest = read_json(stable_diffusion("1792x1792") / "manifest.json")
-    assert "watchdog" in manifest["why_no_device"]
+@pytest.mark.parametrize("size", ["3840x2160", "8168x1016", "64x129592"])
+def test_stable_diffusion_has_a_plan_at_eight_megapixels_in_any_shape(stable_diffusion, size):
+    bundle = stable_diffusion(size)
+    device = read_json(bundle / "manifest.json")["device"]
+    assert 2**32 < device["scratch_bytes"] < 10e9
+    assert len(device["bindings"]) == len(device["kernel_sets"])
+    assert sum(stream.stat().st_size for stream in (bundle / "insts").iterdir()) < 2**26
 
 
 def test_the_narrow_first_and_last_layers_use_every_core(stable_diffusion, tmp_path):

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from collections import Counter
 
 import onnx
 import onnx.parser
@@ -37,6 +36,7 @@ def plain(ir):
     """Without locations, constants, layout and the numbers of values, which say nothing."""
     ir = re.sub(r' loc\((unknown|"[^"]*"|fused\[[^]]*\])\)', "", ir)
     ir = re.sub(r"^ *%\w+ = arith.constant .*", "", ir, flags=re.M)
+    ir = re.sub(r"(%c\d+)_\d+", r"\1", ir)
     return " ".join(re.sub(r"%(arg)?\d+", "%", ir).split())
 
 
@@ -57,16 +57,18 @@ def test_the_instructions_are_real(example):
     assert blocks("stream")[0] in re.sub(r"^ *\d+  ", "", disassembly, flags=re.M)
 
 
-def test_the_drawing_shows_where_each_column_stores_in_each_round(example):
+def test_the_drawing_shows_where_each_column_stores_each_tile(example):
     folder, disassembly = example
     layout = json.loads((folder / "bundle/manifest.json").read_text())["device"]["output"]
     pixel_bytes = 2 * layout["channels_per_plane"]
-    rounds = Counter()
     stored = {}
-    for offset, column in re.findall(r"argument 1 offset (\w+) +; shim \((\d)", disassembly):
-        y, in_row = divmod(int(offset, 16), layout["row_bytes"])
-        stored[y, in_row // pixel_bytes] = (int(column), rounds[column])
-        rounds[column] += 1
+    tasks = r"(\w+) \w+ +; shim \((\d).*\n.*argument 1 offset (\w+) .*\n.*write \w+ (\w+)"
+    for iteration, column, offset, push in re.findall(tasks, disassembly):
+        # Both fields hold one less than their value, and a step counts words.
+        step = 4 * ((int(iteration, 16) & 0xFFFFF) + 1)
+        for run in range((int(push, 16) >> 16 & 0xFF) + 1):
+            y, in_row = divmod(int(offset, 16) + run * step, layout["row_bytes"])
+            stored[y, in_row // pixel_bytes] = (int(column), run + 1)
 
     drawing = blocks("tiles")[0]
 
@@ -77,5 +79,5 @@ def test_the_drawing_shows_where_each_column_stores_in_each_round(example):
     lefts = [int(number) for number in re.findall(r"\d+", drawing.splitlines()[0])][:-2]
     tops = numbers(r"(\d+) +[+|]-?[-.]")[:-2]
     places = [(top, left) for top in tops for left in lefts]
-    labels = zip(numbers(r"column (\d)"), numbers(r"round (\d)"), strict=True)
+    labels = zip(numbers(r"column (\d)"), numbers(r"(\d)[a-z]{2} tile"), strict=True)
     assert dict(zip(places, labels, strict=True)) == stored

@@ -15,12 +15,13 @@ from pretend_npu import BUILD, DOUBLE_PLUGIN, write_overlays
 
 STORED = ROOT / "tests/stored"
 LATENT = np.load(STORED / "latent.npy")
-# Each bundle with the version of its picture. The first three differ only in the overlay. The last
+# Each bundle with the version of its picture. The first four differ only in the overlay. The last
 # has split tensors and two kernel sets.
 BUNDLES = {
     "bundle_v1": "1",
     "bundle_v1_core4": "1",
     "bundle_v1_core5": "1",
+    "bundle_v1_core6": "1",
     "bundle_v1_split": "1_split",
 }
 # Another instruction set may tip a few values to the next BF16, and the array's kernels more.

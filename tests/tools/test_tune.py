@@ -67,7 +67,8 @@ def test_it_ranks_the_algorithms_of_each_device(tuned):
     header, on_cpu, on_npu = (line.split() for line in database.read_text().splitlines())
     assert header == HEADER.split()
     assert on_cpu[0] == "4-10-14-3x3-40-10-14-1-1x1-1x1-1x1-1-NHWC-NHWC-NHWC-BF16-F"
-    assert {algorithm.split(",")[0] for algorithm in on_cpu[3:]} == {"winograd", "gather"}
+    algorithms = {algorithm.split(",")[0] for algorithm in on_cpu[3:]}
+    assert algorithms - {"amx"} == {"winograd", "gather"}
     assert "+doubling" in on_npu[0]
     for record in (on_cpu, on_npu):
         times = [float(re.search(r",ms=([^,]+),workspace=\d+$", text)[1]) for text in record[3:]]

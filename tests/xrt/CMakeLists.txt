@@ -5,7 +5,7 @@ foreach(name experimental/xrt_system experimental/xrt_version experimental/xrt_x
   file(CONFIGURE OUTPUT ${headers}/xrt/${name}.h
        CONTENT "#include \"tests/xrt/double/xrt_double.h\"\n")
 endforeach()
-npuvae_library(xrt_double SOURCES double/xrt_double.cpp PRIVATE npuvae_sim)
+npuvae_library(xrt_double SOURCES double/faults.cpp double/xrt_double.cpp PRIVATE npuvae_sim)
 add_library(xrt_double_plugin MODULE ${PROJECT_SOURCE_DIR}/runtime/xrt/plugin/plugin.cpp)
 target_include_directories(xrt_double_plugin PRIVATE ${headers})
 target_link_libraries(xrt_double_plugin PRIVATE npuvae_xrt_double)
@@ -25,6 +25,12 @@ if(NPUVAE_BUILD_COMPILER)
   npuvae_test(xrt_backend
     SOURCES backend_test.cpp
     LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_pretend_npu npuvae_test_support)
+endif()
+# It compiles full-size decoders, which takes minutes with sanitizers.
+if(NPUVAE_BUILD_COMPILER AND NOT NPUVAE_SANITIZE)
+  npuvae_test(self_test
+    SOURCES features_test.cpp job_comparison_test.cpp ladder_test.cpp
+    LIBRARIES npuvae_check npuvae_doctor npuvae_import npuvae_pretend_npu npuvae_test_support)
 endif()
 
 # test_real_xrt.py builds this in the chroot. This only tells clang-tidy how it is compiled.

@@ -57,7 +57,7 @@ protected:
   }
 
   void useOverlay(std::string_view text) const {
-    writeFile(folder / "overlay-gates.xclbin", asBytes(text));
+    writeFile(folder / "overlay.xclbin", asBytes(text));
   }
 
   meta::BundleContents contents = test::smallDecoder();
@@ -81,7 +81,7 @@ TEST_F(XrtBackend, SubmitsEveryRunInOrder) {
   EXPECT_EQ(decodeOn(Backend::Xrt), expected);
 
   device::TransactionWriter waitsForEver;
-  waitsForEver.append(device::MaskPoll{device::Tile{0, 1}.lockRegister(63), 1, 1});
+  waitsForEver.append(device::waitForLock({0, 2}, 0, 1));
   streams.push_back(waitsForEver.finish());
   contents.device->kernelSets.emplace_back("curves");
   meta::writeBundle(bundle, contents);
@@ -99,6 +99,48 @@ TEST_F(XrtBackend, SwitchesOverlaysBetweenRunsAndKeepsScratch) {
   EXPECT_THAT([&] { decode(decoder); }, failsWith(Status::BackendFailed, "timed out"));
   inject("");
   EXPECT_EQ(decode(decoder), expected);
+}
+
+TEST_F(XrtBackend, BindsEachRunToItsOwnStretchesOfTheScratch) {
+  const Shape shape = {1, 24, 40, 32};
+  test::OpListBuilder builder(shape, 1);
+  const ops::OpList list =
+      builder.finish(builder.attentionBlock(builder.residualBlock(builder.input(), 64, 8), 8));
+  const compiler::ArrayLimits limits{.runSeconds = 1e-9, .argumentBytes = 96 << 10};
+  contents = {meta::ModelInterface::of(list, meta::Layout::ChannelsLast), list,
+              compiler::compileOpList(list, {.limits = limits}).deviceProgram};
+  ASSERT_THAT(contents.device->bindings, testing::Contains(testing::SizeIs(testing::Ge(4))));
+  meta::writeBundle(bundle, contents);
+  EXPECT_EQ(decodeOn(Backend::Xrt), decodeOn(Backend::Sim));
+}
+
+TEST_F(XrtBackend, RefusesBindingsThatAreNotSane) {
+  using enum overlay::Argument;
+  const std::vector<device::Binding> usual = contents.device->argumentsOf(0);
+  const auto expectRefusal = [&](std::vector<std::vector<device::Binding>> bindings,
+                                 const char *reason) {
+    contents.device->bindings = std::move(bindings);
+    meta::writeBundle(bundle, contents);
+    expectUnavailable(reason);
+  };
+  expectRefusal({usual, usual}, "has 1 runs and bindings for 2");
+  expectRefusal({std::vector<device::Binding>(6)}, "a run has 6 arguments");
+  expectRefusal({{{Scratch, 64}}}, "starts at byte 64 of the scratch");
+  expectRefusal({{{Scratch, 1 << 30}}}, "where no page of it starts");
+  expectRefusal({{{Input}, {Output}, {Scratch, 4096}, {Weights}}}, "is not safe to run");
+}
+
+TEST_F(XrtBackend, TakesMoreInstructionsThanTheDriversHeapHolds) {
+  const std::vector<float> expected = decodeOn(Backend::Xrt);
+  device::TransactionWriter filler;
+  const device::BlockWrite wholeMemtile{device::Tile{0, 1}.address(0),
+                                        std::vector<uint32_t>(128 << 10)};
+  while (filler.sizeInBytes() < device::kInstructionHeapBytes / 4)
+    filler.append(wholeMemtile);
+  contents.device->streams.insert(contents.device->streams.begin(), 4, filler.finish());
+  contents.device->kernelSets.resize(5, std::string(contents.device->kernelSets.front()));
+  meta::writeBundle(bundle, contents);
+  EXPECT_EQ(decodeOn(Backend::Xrt), expected);
 }
 
 TEST_F(XrtBackend, RunsEachStreamOnTheSetThatTheBundleNames) {
@@ -152,8 +194,16 @@ TEST_F(XrtBackend, RefusesAnOverlayThatIsNotTheBundles) {
   expectUnavailable("_curves], but the streams need");
   useOverlay("junk");
   expectUnavailable("cannot read the overlay");
-  std::filesystem::remove(folder / "overlay-gates.xclbin");
-  expectUnavailable("overlay-gates.xclbin is missing; build it with");
+  std::filesystem::remove(folder / "overlay.xclbin");
+  expectUnavailable("overlay.xclbin is missing; build it with");
+}
+
+TEST_F(XrtBackend, NeedsOnlyTheOverlaysThatTheBundleRunsOn) {
+  writeFile(folder / "overlay-gates.xclbin", asBytes("junk"));
+  std::filesystem::remove(folder / "overlay-curves.xclbin");
+  EXPECT_EQ(decodeOn(Backend::Xrt), decodeOn(Backend::Sim));
+  meta::writeBundle(bundle, attentionBetweenCurves());
+  expectUnavailable("overlay-curves.xclbin is missing; build it with");
 }
 
 TEST_F(XrtBackend, NamesAMissingOrForeignPlugin) {

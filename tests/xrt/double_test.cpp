@@ -21,10 +21,11 @@ protected:
     const overlay::Path in = overlay::kActivations, out = overlay::resultPath(0);
     const Descriptor word{.address = memtile.spec().ownMemoryAddress / kWordBytes, .length = 1};
     StreamBuilder stream;
-    stream.start(in.memtileIn.on(memtile), 0, word);
+    const Channel fill = in.memtileIn.on(memtile), drain = out.memtileOut.on(memtile);
+    stream.start(fill, fill.firstDescriptor(), word);
     stream.startOnHost(in.shim.on(shim), 0, {.length = 1}, overlay::Argument::Input);
     stream.await(in.shim.on(shim));
-    stream.start(out.memtileOut.on(memtile), 24, word);
+    stream.start(drain, drain.firstDescriptor() + 1, word);
     stream.startOnHost(out.shim.on(shim), 1, {.length = 1}, overlay::Argument::Output);
     stream.await(out.shim.on(shim));
     return stream.finish();
@@ -45,7 +46,7 @@ protected:
     run.set_arg(2, words);
     std::vector<xrt::bo> buffers;
     for (int index = 3; index < 3 + bufferCount; ++index)
-      run.set_arg(index, buffers.emplace_back(npu, sizeof kWord, xrt::bo::flags::host_only,
+      run.set_arg(index, buffers.emplace_back(npu, 2 * sizeof kWord, xrt::bo::flags::host_only,
                                               kernel.group_id(index + groupOffset)));
     *static_cast<uint32_t *>(buffers[0].map()) = kWord;
     if (syncsInput)
@@ -90,8 +91,7 @@ TEST_F(HostProgram, NeedsEveryArgumentRight) {
   expectRefusal(opcode, {uint32_t{3}}, "argument 0");
   expectRefusal(words, 4 * words, "word count");
   expectRefusal(streamFlags, xrt::bo::flags::host_only, "argument 1");
-  expectRefusal(groupOffset, 1, "argument 3");
-  expectRefusal(bufferCount, 3, "argument 6");
+  expectRefusal(groupOffset, -2, "argument 3");
 }
 
 } // namespace

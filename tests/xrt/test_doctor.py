@@ -1,6 +1,6 @@
 """`doctor` and `auto` on made-up machines, whose XRT is the test double."""
 
-import resource
+import statistics
 import warnings
 from pathlib import Path
 
@@ -8,56 +8,50 @@ import pytest
 
 import npuvae as package
 from harness import compile_model, npuvae, read_json, write_tiny_model
-from pretend_npu import DOUBLE_PLUGIN, kernel_names, write_overlays
+from pretend_npu import DEVICE, kernel_names
 
 RUNGS = ["dma", "copy", "convert", "matmul", "convolution", "groupnorm", "attention"]
-RUNGS += ["gates", "curves", "switch"]
-COMPILED_RUNGS = len(RUNGS) - 3
-DEVICE = "sys/bus/pci/devices/0000:c5:00.1"
+RUNGS += ["ragged", "queues", "runs", "gates", "curves", "switch"]
+BY_HAND = ["dma", "copy", "convert", "queues"]
 
-
-@pytest.fixture(autouse=True)
-def machine(tmp_path, monkeypatch):
-    """All is well on it, until a test takes something away."""
-    for name, value in {
-        f"{DEVICE}/vendor": "0x1022",
-        f"{DEVICE}/device": "0x17f0",
-        f"{DEVICE}/revision": "0x10",
-        f"{DEVICE}/fw_version": "1.1.2.65",
-        f"{DEVICE}/accel/accel0": "",
-        "dev/accel/accel0": "",
-    }.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(value + "\n")
-    (tmp_path / DEVICE / "driver").symlink_to("../../drivers/amdxdna")
-    write_overlays(tmp_path / "overlay")
-    (tmp_path / "plugin").symlink_to(DOUBLE_PLUGIN)
-    monkeypatch.setenv("NPUVAE_SYSTEM_ROOT", str(tmp_path))
-    monkeypatch.setenv("NPUVAE_OVERLAY", str(tmp_path / "overlay"))
-    monkeypatch.setenv("NPUVAE_XRT_PLUGIN", str(tmp_path / "plugin"))
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+pytestmark = pytest.mark.usefixtures("machine")
 
 
 def checkup():
-    def limit_locked_memory():
-        resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
-
-    lines = npuvae("doctor", status=1, preexec_fn=limit_locked_memory).stdout.splitlines()
+    lines = npuvae("doctor", status=1).stdout.splitlines()
     return {subject: rest for subject, *rest in (line.split(maxsplit=2) for line in lines)}
 
 
 def self_test(*options, status=0):
     result = npuvae("doctor", "--self-test", "--report", "r.json", *options, status=status)
     report = read_json(Path("r.json"))
-    assert [rung["name"] for rung in report["rungs"]] == RUNGS
-    return report["rungs"], result.stdout
+    rungs = report["rungs"][: len(RUNGS)]
+    assert [rung["name"] for rung in rungs] == RUNGS
+    return rungs, result.stdout
+
+
+def kernel_rungs():
+    """Of the last self-test, as are the timings."""
+    return read_json(Path("r.json"))["rungs"][len(RUNGS) :]
+
+
+def timings():
+    return {each["name"]: each for each in read_json(Path("r.json")).get("timings", [])}
+
+
+def compiled(rungs):
+    return [rung for rung in rungs if rung["name"] not in BY_HAND]
+
+
+def by_hand(rungs):
+    return [rung for rung in rungs if rung["name"] in BY_HAND]
 
 
 def verdicts(rungs):
     return [rung["verdict"] for rung in rungs]
 
 
+@pytest.mark.usefixtures("low_memlock")
 def test_only_what_is_wrong_fails():
     found = checkup()
     verdict, finding = found.pop("memlock")
@@ -78,7 +72,7 @@ def test_only_what_is_wrong_fails():
         ("dev/accel/accel0", "driver", "pass that device in"),
         (f"{DEVICE}/fw_version", "firmware", "amdnpu/17f0_10; install"),
         ("plugin", "XRT", "install XRT 2.19"),
-        ("overlay", "overlay", "build_overlay.py"),
+        ("overlay", "overlay", "npuvae setup-npu"),
         ("overlay-curves", "overlay", "overlay-curves is missing"),
     ],
 )
@@ -94,18 +88,47 @@ def test_the_ladder_holds_through_xrt():
     assert verdicts(rungs) == len(RUNGS) * ["identical"]
     assert {name for rung in rungs for name in rung["kernel_sets"]} == set(kernel_names())
     assert len(set(rungs[-1]["kernel_sets"])) > 1
+    assert set(verdicts(kernel_rungs())) == {"identical"}
+
+    # The double takes the modelled time, and the machine's load can only add to single figures.
+    kernels = {rung["name"].partition("/")[2] for rung in kernel_rungs()} - {"script"}
+    ratios = [timings()[name]["measured"] / timings()[name]["modelled"] for name in kernels]
+    assert 0.5 < statistics.median(ratios) < 2
+    assert timings()["dma, all reading"]["modelled"] == pytest.approx(57)
+    assert timings()["dispatch"]["constant"] == "kDispatchCycles"
+
+
+def test_a_slow_dma_shows_beside_the_models_rate(monkeypatch):
+    monkeypatch.setenv("XRT_DOUBLE_FAULT", "slow-dma")
+    _, text = self_test()
+    for name in ("dma, one channel", "dma, all reading", "dma, both ways"):
+        assert timings()[name]["slow"]
+        assert 1 < timings()[name]["measured"] < 5
+        assert name in text.partition("Far slower than")[2]
+
+
+def test_a_wrong_kernel_is_named(monkeypatch):
+    monkeypatch.setenv("XRT_DOUBLE_FAULT", "wrong-kernel:silu")
+    _, text = self_test(status=1)
+    assert "The first rung to go wrong is groupnorm" in text
+    assert f"even alone: {', '.join(f'{name}/silu' for name in kernel_names())}.\n" in text
+    wrong = next(rung for rung in kernel_rungs() if rung["verdict"] == "differs")
+    # The second core of the first column.
+    assert wrong["simulator"]["first_difference"]["pixel"] == 1
+    assert not timings()
 
 
 def test_the_ladder_holds_on_the_cpu():
     rungs, _ = self_test("--backend", "cpu")
-    assert verdicts(rungs[:3]) == 3 * ["skipped"]
-    assert set(verdicts(rungs[3:])) <= {"identical", "close"}
+    assert set(verdicts(by_hand(rungs) + kernel_rungs())) == {"skipped"}
+    assert set(verdicts(compiled(rungs))) <= {"identical", "close"}
 
 
 def test_the_report_shows_where_an_npu_diverges(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "wrong-product")
     rungs, text = self_test(status=1)
-    assert verdicts(rungs) == 3 * ["identical"] + COMPILED_RUNGS * ["differs"]
+    assert set(verdicts(by_hand(rungs))) == {"identical"}
+    assert set(verdicts(compiled(rungs))) == {"differs"}
     assert "The first rung to go wrong is matmul" in text
     first = rungs[3]["simulator"]["first_difference"]
     assert (first["pixel"], first["channel"], first["actual_bits"]) == (0, 0, "0x0000")
@@ -114,8 +137,8 @@ def test_the_report_shows_where_an_npu_diverges(monkeypatch):
 def test_a_few_lost_values_fail_a_rung(monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "lost-bytes")
     rungs, _ = self_test(status=1)
-    assert verdicts(rungs[3:]) == COMPILED_RUNGS * ["differs"]
-    assert max(rung["simulator"]["snr_db"] for rung in rungs[3:]) > 35
+    assert set(verdicts(compiled(rungs))) == {"differs"}
+    assert max(rung["simulator"]["snr_db"] for rung in compiled(rungs)) > 35
 
 
 def test_an_array_that_runs_only_once_fails(monkeypatch):
@@ -125,16 +148,35 @@ def test_an_array_that_runs_only_once_fails(monkeypatch):
 
 
 def test_no_rung_is_blamed_for_a_missing_overlay(machine):
-    (machine / "overlay").unlink()
+    for overlay in machine.glob("overlay*"):
+        overlay.unlink()
     result = npuvae("doctor", "--self-test", status=1)
     assert "No rung can run: the overlay" in result.stdout
     assert "first rung" not in result.stdout
     assert "wrote " in result.stderr
 
 
+def test_the_sets_that_are_there_are_tested_without_the_first(machine):
+    (machine / "overlay").unlink()
+    text = npuvae("doctor", "--self-test", "--report", "r.json", status=1).stdout
+    assert "bundles that need only gates or curves are not affected" in text
+    assert "The kernel set attention has no overlay" in text
+    rungs = {rung["name"]: rung for rung in read_json(Path("r.json"))["rungs"]}
+    assert set(RUNGS) - set(rungs) == {"attention", "gates"}
+    assert set(verdicts(rungs.values())) == {"identical"}
+    assert rungs["switch"]["kernel_sets"] == ["gates", "curves"]
+    assert {"overlay switch", "gelu", "saturate"} <= set(timings())
+
+
+@pytest.mark.usefixtures("low_memlock")
+def test_a_failed_check_fails_the_self_test_on_the_npu_only():
+    rungs, text = self_test(status=1)
+    assert set(verdicts(rungs)) == {"identical"}
+    assert "a check of the machine has failed" in text
+    self_test("--backend", "cpu")
+
+
 def test_who_may_lock_memory_needs_no_limit(machine):
-    (machine / "proc/self").mkdir(parents=True)
-    (machine / "proc/self/status").write_text("Name:\tnpuvae\nCapEff:\t0000000000004000\n")
     (machine / "overlay").unlink()
     assert checkup()["memlock"] == ["ok", "unlimited"]
 
@@ -144,6 +186,7 @@ def test_a_run_that_hangs_is_in_the_report(monkeypatch):
     rungs, _ = self_test(status=1)
     assert verdicts(rungs) == len(RUNGS) * ["failed"]
     assert "timed out" in rungs[0]["reason"]
+    assert set(verdicts(kernel_rungs())) == {"skipped"}
 
 
 def test_auto_says_why_it_passes_over_an_npu(machine):
@@ -153,7 +196,7 @@ def test_auto_says_why_it_passes_over_an_npu(machine):
         assert package.Decoder(bundle).backend == "xrt"
     assert "using the xrt back end" in npuvae("check", model, bundle).stderr
 
-    (machine / "overlay").unlink()
+    (machine / "overlay-gates").unlink()
     with pytest.warns(package.FallbackWarning, match="the NPU is not used: the overlay .* missing"):
         assert package.Decoder(bundle).backend == "cpu"
     assert "the NPU is not used: the overlay" in npuvae("check", model, bundle).stderr

@@ -129,6 +129,7 @@ def test_amds_tools_list_every_stream_as_our_disassembler_does(folder, fusion):
         )
         theirs = read_amds(inside(folder, "aiebu-dump", "-m", "aie2txn", "-d", "s.elf"))
         ours = read_ours(npuvae("disassemble", stream).stdout)
-        assert len({instruction[0] for instruction in ours}) == 6
+        kinds = {instruction[0] for instruction in ours}
+        assert kinds == {"write", "block-write", "mask-poll", "patch-address", "await-token"}
         for their_instruction, our_instruction in zip(theirs, ours, strict=True):
             assert their_instruction == our_instruction

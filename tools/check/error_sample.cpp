@@ -2,6 +2,8 @@
 
 #include "support/integer_math.h"
 
+#include <numeric>
+
 namespace npuvae::tool {
 namespace {
 
@@ -31,8 +33,13 @@ ErrorSample::ErrorSample(const Shape &shape, std::span<const float> expected,
     if (block % oneIn != 0)
       continue;
     pixels_.push_back(pixel);
-    for (int64_t at = pixel * channels_; at < (pixel + 1) * channels_; ++at)
-      errors_.push_back(Bf16::from(actual[at] - expected[at]));
+  }
+  errors_.resize(pixels_.size() * channels_);
+  Bf16 *to = errors_.data();
+  for (const int64_t pixel : pixels_) {
+    const float *from = &actual[pixel * channels_];
+    to = std::transform(from, from + channels_, &expected[pixel * channels_], to,
+                        [](float got, float wanted) { return Bf16::from(got - wanted); });
   }
 }
 
@@ -42,9 +49,13 @@ double ErrorSample::effectOnPicture(std::span<const float> gradient) const {
   const int64_t pitch = width_ + kWindowSide;
   std::vector<double> products((ceilDiv(pixels, width_) + kWindowSide) * pitch);
   auto error = errors_.begin();
-  for (const int64_t pixel : pixels_)
-    for (const float slope : gradient.subspan(pixel * channels_, channels_))
-      products[pixel / width_ * pitch + pixel % width_] += slope * error++->toFloat();
+  for (const int64_t pixel : pixels_) {
+    const float *slopes = &gradient[pixel * channels_];
+    products[pixel / width_ * pitch + pixel % width_] =
+        std::transform_reduce(slopes, slopes + channels_, error, 0.0, std::plus(),
+                              [](float slope, Bf16 each) { return slope * each.toFloat(); });
+    error += channels_;
+  }
   sumWindows(products, 1);
   sumWindows(products, pitch);
   const double squares =

@@ -2,9 +2,12 @@
 
 #include "ops/op_rules.h"
 #include "support/error.h"
+#include "support/thread_pool.h"
 #include "tools/check/error_sample.h"
 #include "tools/common/deviation.h"
 #include "tools/common/picture.h"
+
+#include <malloc.h>
 
 #include <algorithm>
 #include <random>
@@ -50,11 +53,22 @@ bool canBeRaised(const ops::Op &op, const ops::OpList &list) {
                                                std::ranges::any_of(list.ops, writesScores)));
 }
 
-double snrDb(std::span<const float> expected, std::span<const float> actual) {
-  Deviation deviation;
-  for (size_t i = 0; i < expected.size(); ++i)
-    deviation.add(expected[i], actual[i]);
-  return deviation.snrDb();
+double snrDb(std::span<const float> expected, std::span<const float> actual, ThreadPool &pool) {
+  constexpr size_t kValuesPerTask = 1 << 16;
+  std::vector<Deviation> parts((expected.size() + kValuesPerTask - 1) / kValuesPerTask);
+  pool.forEach(std::ssize(parts), [&](size_t task, int) {
+    Deviation part;
+    for (size_t i = task * kValuesPerTask;
+         i < std::min(expected.size(), (task + 1) * kValuesPerTask); ++i)
+      part.add(expected[i], actual[i]);
+    parts[task] = part;
+  });
+  double signal = 0, noise = 0;
+  for (const Deviation &part : parts) {
+    signal += part.signal;
+    noise += part.noise;
+  }
+  return decibels(signal, noise);
 }
 
 ErrorSample errorsOfRounding(const Shape &shape, std::span<const float> expected) {
@@ -143,6 +157,9 @@ LayerComparison::LayerComparison(const importer::ModelSource &source,
 
 LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portValues,
                                      const ComparisonOptions &options, const Progress &progress) {
+  // Each layer allocates several large tensors, whose fresh pages would cost more than its work.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   using Results = std::map<size_t, Excerpt::Values>;
   const std::vector<compiler::Layer> &layers = exact_.layers();
   std::map<size_t, size_t> lastReaders;
@@ -152,6 +169,7 @@ LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portV
         lastReaders[source] = index;
 
   // All chains advance with the fp32 evaluation, so only live tensors take memory.
+  ThreadPool pool(options.threads);
   Results exact;
   for (size_t index = 0; index < portValues.size(); ++index)
     exact[layers.size() + index] = portValues[index];
@@ -174,10 +192,11 @@ LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portV
       samples[list].emplace_back(layers[index].shape, expected, own);
       errors.layers[list].push_back(
           {.layer = layers[index],
-           .ownDb = snrDb(expected, own),
-           .accumulatedDb = options.accumulates ? snrDb(expected, accumulated[list][index] =
-                                                                      runOn(accumulated[list]))
-                                                : NAN,
+           .ownDb = snrDb(expected, own, pool),
+           .accumulatedDb =
+               options.accumulates
+                   ? snrDb(expected, accumulated[list][index] = runOn(accumulated[list]), pool)
+                   : NAN,
            .canBeRaised = canBeRaised(*cut.lastOps[index], lists_[list])});
       std::erase_if(accumulated[list], isDead);
     }

@@ -6,6 +6,7 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 
 #include <chrono>
+#include <cstdio>
 #include <sstream>
 
 namespace npuvae::tool {
@@ -28,6 +29,8 @@ void log(spdlog::level::level_enum level, std::string_view message) {
   // Later lines are indented, so that a name with a newline cannot pass for a message.
   for (std::string line; std::getline(lines, line);)
     text += (text.empty() ? "" : line.starts_with(' ') ? "\n" : "\n  ") + printable(line);
+  // Both streams may go to one place, and the buffer of stdout may have cut a row in two.
+  std::fflush(stdout);
   logger().log(level, text);
 }
 

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
 
 namespace npuvae::tool {
 namespace {
@@ -75,8 +76,36 @@ Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t ch
   return bytes;
 }
 
-void requirePngShape(const meta::Port &port) {
-  requirePictures(port);
+FloatArray decodePng(std::span<const std::byte> bytes, PixelRange range) {
+  constexpr int64_t kMostPixels = 1 << 26, kColours = 3, kStoredChannels = 4;
+  png_image image{.version = PNG_IMAGE_VERSION};
+  const std::unique_ptr<png_image, void (*)(png_imagep)> owner(&image, png_image_free);
+  if (!png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()))
+    throw Error("it cannot be read as a PNG ({}); save the picture as one", image.message);
+  const int64_t count = int64_t{image.width} * image.height;
+  if (count > kMostPixels)
+    throw Error("it has {}x{} pixels, and the limit is 2^26", image.width, image.height);
+  image.format = PNG_FORMAT_RGBA;
+  // Otherwise 16 bits would be taken for linear light.
+  image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
+  std::vector<uint8_t> pixels(count * kStoredChannels);
+  if (!png_image_finish_read(&image, nullptr, pixels.data(), 0, nullptr))
+    throw Error("the PNG is damaged or cut short: {}", image.message);
+  FloatArray picture{{1, kColours, image.height, image.width},
+                     std::vector<float>(kColours * count)};
+  for (int64_t index = 0; index < kColours * count; ++index) {
+    const float share = pixels[index % count * kStoredChannels + index / count] / 255.0F;
+    picture.values[index] = range.black + share * (range.white - range.black);
+  }
+  return picture;
+}
+
+std::vector<std::filesystem::path> pngPaths(const std::filesystem::path &path,
+                                            const meta::Port &port) {
+  std::vector<std::filesystem::path> paths(requirePictures(port).storedShape[0]);
+  for (int64_t image = 0; image < std::ssize(paths); ++image)
+    paths[image] = numbered(path, image, std::ssize(paths));
+  return paths;
 }
 
 std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
@@ -90,11 +119,10 @@ std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
     pixels[channelsLastIndex] = std::lround(255 * range.normalize(values[index]));
   });
   const Shape &shape = pictures.storedShape;
-  std::vector<std::filesystem::path> paths;
+  std::vector<std::filesystem::path> paths = pngPaths(path, port);
   for (int64_t image = 0; image < shape[0]; ++image) {
     const uint8_t *first = &pixels[pixels.size() / shape[0] * image];
-    replaceFile(paths.emplace_back(numbered(path, image, shape[0])),
-                encodePng(first, shape[1], shape[2], shape[3]));
+    replaceFile(paths[image], encodePng(first, shape[1], shape[2], shape[3]));
   }
   return paths;
 }

@@ -3,6 +3,7 @@
 
 #include "meta/bundle/model_interface.h"
 #include "support/files.h"
+#include "support/float_array.h"
 
 #include <filesystem>
 #include <span>
@@ -29,8 +30,12 @@ struct PixelRange {
 /// Takes rows of pixels with 1 to 4 channels of 8 bits.
 Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels);
 
-/// Throws unless the port holds grey, RGB or RGBA images.
-void requirePngShape(const meta::Port &port);
+/// Gives [1, 3, height, width] in the range. Grey becomes RGB, and alpha is dropped.
+FloatArray decodePng(std::span<const std::byte> bytes, PixelRange range);
+
+/// The files that writePngs would write. Throws unless the port holds grey, RGB or RGBA images.
+std::vector<std::filesystem::path> pngPaths(const std::filesystem::path &path,
+                                            const meta::Port &port);
 
 /// Writes 8 bits a channel to `path`, or a batch to NAME_0.png, NAME_1.png and so on.
 std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,

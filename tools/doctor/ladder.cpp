@@ -6,6 +6,7 @@
 #include "ops/op_list_builder.h"
 #include "support/error.h"
 #include "tools/doctor/plain_programs.h"
+#include "tools/doctor/queues_rung.h"
 
 namespace npuvae::tool {
 namespace {
@@ -16,9 +17,15 @@ using synthetic::OpListBuilder;
 const Shape kRungImage = {1, 32, 32, 128};
 constexpr int64_t kRungGroups = 32;
 
-Rung compiledRung(std::string name, std::string adds, ops::TensorId (*build)(OpListBuilder &)) {
-  OpListBuilder builder(kRungImage, 1);
-  compiler::CompiledModel compiled = compiler::compileOpList(builder.finish(build(builder)));
+/// No tiling divides it.
+const Shape kRaggedImage = {1, 43, 37, 32};
+
+Rung compiledRung(std::string name, std::string adds,
+                  const std::function<ops::TensorId(OpListBuilder &)> &build,
+                  const Shape &image = kRungImage, const compiler::CompileOptions &options = {}) {
+  OpListBuilder builder(image, 1);
+  compiler::CompiledModel compiled =
+      compiler::compileOpList(builder.finish(build(builder)), options);
   if (!compiled.deviceProgram)
     throw Error("the self-test's {} does not compile: {}", name, compiled.whyNoDeviceProgram);
   Rung rung{.name = std::move(name),
@@ -26,7 +33,8 @@ Rung compiledRung(std::string name, std::string adds, ops::TensorId (*build)(OpL
             .program = std::move(*compiled.deviceProgram),
             .inputShape = compiled.interface.inputs[0].shape,
             .outputShape = compiled.interface.outputs[0].shape,
-            .input = synthetic::randomBf16(kRungImage, 2)};
+            .input = synthetic::randomBf16(image, 2),
+            .values = Values::Bf16};
   ThreadPool pool(0);
   rung.reference = toBf16Parts(reference::interpret(compiled.opList, rung.input, pool)[0].values);
   rung.opList = std::move(compiled.opList);
@@ -45,14 +53,48 @@ Rung rungOfSet(core::KernelSet set) {
   return rung;
 }
 
-ops::TensorId attendThenSaturate(OpListBuilder &builder) {
-  return builder.unary(ops::Pointwise{ops::PointwiseKind::Tanh},
-                       builder.attentionBlock(builder.input(), kRungGroups));
+/// Adds an op that no other set can run.
+ops::TensorId specialtyOf(core::KernelSet set, OpListBuilder &builder, ops::TensorId input) {
+  switch (set) {
+  case core::KernelSet::Attention:
+    return builder.attentionBlock(input, kRungGroups);
+  case core::KernelSet::Gates:
+    return builder.unary(ops::Pointwise{ops::PointwiseKind::Gelu}, input);
+  case core::KernelSet::Curves:
+    return builder.unary(ops::Pointwise{ops::PointwiseKind::Tanh}, input);
+  }
+  __builtin_unreachable();
+}
+
+Rung switchRung(core::KernelSet from, core::KernelSet to) {
+  return compiledRung(
+      "switch", "two overlays in turn, with the same host buffers", [&](OpListBuilder &builder) {
+        return specialtyOf(to, builder, specialtyOf(from, builder, builder.input()));
+      });
+}
+
+ops::TensorId upsampleBetweenConvolutions(OpListBuilder &builder) {
+  const ops::TensorId small = builder.conv(builder.convert(builder.input()), 8, 3);
+  return builder.conv(builder.upsample(small, synthetic::kToBfp16), 8, 3);
+}
+
+ops::TensorId residualBlock(OpListBuilder &builder) {
+  return builder.residualBlock(builder.input(), 64, kRungGroups);
+}
+
+/// Limits so low that a small picture is cut as a large one is.
+Rung cutRung() {
+  return compiledRung("runs", "layers cut over several runs, and scratch bound a stretch at a time",
+                      residualBlock, {1, 24, 40, 32},
+                      {.limits = {.runSeconds = 1e-9, .argumentBytes = 96 << 10}});
 }
 
 } // namespace
 
-std::vector<Rung> makeLadder() {
+std::vector<Rung> makeLadder(core::KernelSets sets) {
+  std::vector<core::KernelSet> tested;
+  std::ranges::copy_if(core::kKernelSets, std::back_inserter(tested),
+                       [&](core::KernelSet set) { return (sets & only(set)) != 0; });
   std::vector<Rung> ladder = {
       makeDmaRung(),
       makeCopyRung(),
@@ -71,11 +113,26 @@ std::vector<Rung> makeLadder() {
                    [](OpListBuilder &builder) {
                      return builder.attentionBlock(builder.input(), kRungGroups);
                    }),
+      compiledRung("ragged", "ragged edges, upsampling, BFP16 passed between jobs",
+                   upsampleBetweenConvolutions, kRaggedImage),
+      makeQueuesRung(),
+      cutRung(),
   };
-  for (const core::KernelSet set : std::span(core::kKernelSets).subspan(1))
+  // Every set has the kernels of the other rungs.
+  if (tested.front() != core::KernelSet::Attention)
+    std::erase_if(ladder, [](const Rung &rung) { return rung.name == "attention"; });
+  for (Rung &rung : ladder)
+    std::ranges::fill(rung.program.kernelSets, nameOf(tested.front()));
+  for (const core::KernelSet set : std::span(tested).subspan(1))
     ladder.push_back(rungOfSet(set));
-  ladder.push_back(compiledRung("switch", "two overlays in turn, with the same host buffers",
-                                attendThenSaturate));
+  if (tested.size() > 1)
+    ladder.push_back(switchRung(tested.front(), tested.back()));
+  for (const core::KernelSet set : tested) {
+    for (const core::KernelInfo &kernel : core::kKernels)
+      if ((core::setsThatHold(kernel.opcode) & only(set)) != 0)
+        ladder.push_back(makeKernelRung(set, kernel));
+    ladder.push_back(makeScriptRung(set));
+  }
   return ladder;
 }
 

@@ -32,7 +32,9 @@ struct RungResult {
   std::string reason;
   /// These two are meaningful unless it failed or was skipped.
   Agreement withSimulator;
-  Agreement withReference;
+  std::optional<Agreement> withReference;
+  /// It failed as the back end opened, so nothing has run.
+  bool couldNotStart = false;
 };
 
 /// A back end's failure is a result, not an error.

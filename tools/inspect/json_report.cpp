@@ -1,4 +1,5 @@
 // The layout is that of TensorRT's engine inspector, so tools that read one can read the other.
+#include "support/printable.h"
 #include "tools/inspect/layer_report.h"
 
 #include <nlohmann/json.hpp>
@@ -28,8 +29,10 @@ std::string metadataOf(const device::Layer &layer) {
 }
 
 Json toJson(const Figures &figures) {
+  const std::optional<double> &slowMatrix = figures.slowMatrixMilliseconds;
   return {{"modelled_ms", figures.activity.milliseconds()},
-          {"modelled_ms_slow_matrix", figures.slowMilliseconds},
+          {"modelled_ms_slow_matrix", slowMatrix ? Json(*slowMatrix) : Json()},
+          {"pessimistic_ms", figures.pessimisticMilliseconds},
           {"dram_bytes", figures.activity.dramBytes()},
           {"dram_bytes_read", figures.activity.bytesRead},
           {"dram_bytes_written", figures.activity.bytesWritten},
@@ -41,9 +44,13 @@ Json toJson(const Figures &figures) {
 
 Json summaryOf(const LayerReport &report) {
   if (!report.device)
-    return {{"modelled_ms", nullptr},       {"dram_bytes", nullptr},
-            {"scratch_bytes", nullptr},     {"macs", nullptr},
-            {"instruction_bytes", nullptr}, {"why_no_device", report.whyNoDevice}};
+    return {{"modelled_ms", nullptr},
+            {"pessimistic_ms", nullptr},
+            {"dram_bytes", nullptr},
+            {"scratch_bytes", nullptr},
+            {"macs", nullptr},
+            {"instruction_bytes", nullptr},
+            {"why_no_device", report.whyNoDevice}};
   Json summary = toJson(report.device->total);
   summary["modelled_run_ms"] = report.device->runMilliseconds;
   summary["kernel_sets"] = report.device->kernelSets;
@@ -72,7 +79,7 @@ std::string formatAsJson(const LayerReport &report) {
   }
   const Json json = {
       {"Layers", layers}, {"Bindings", report.bindings}, {"Summary", summaryOf(report)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return printableJson(json.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n';
 }
 
 } // namespace npuvae::tool

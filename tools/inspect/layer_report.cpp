@@ -8,7 +8,7 @@
 
 #include <fmt/ranges.h>
 
-#include <future>
+#include <functional>
 
 namespace npuvae::tool {
 namespace {
@@ -80,6 +80,14 @@ Summary summarizePorts(const meta::ModelInterface &interface) {
     return lines;
   for (const size_t input : interface.passedInputs())
     lines.emplace_back("Input", describe(interface.inputs[input]));
+  for (const meta::Port &port : interface.inputs) {
+    if (port.codebook)
+      lines.emplace_back("Host", fmt::format("looks up each pixel of '{}' among {} codes",
+                                             port.name, port.codebook->codes()));
+    if (port.noiseSeed)
+      lines.emplace_back("Host", fmt::format("draws the noise '{}', {}, from seed {}", port.name,
+                                             fmt::join(port.shape, "x"), *port.noiseSeed));
+  }
   for (const size_t output : interface.passedOutputs())
     lines.emplace_back("Output", describe(interface.outputs[output]));
   for (const auto [input, output] : interface.state)
@@ -88,21 +96,28 @@ Summary summarizePorts(const meta::ModelInterface &interface) {
   return lines;
 }
 
-DeviceFigures model(const device::DeviceProgram &program, int64_t batch) {
-  std::future<sim::Timing> slowModel = std::async(std::launch::async, [&] {
-    return sim::modelTiming(program, {.matrixTeraflops = timing::kBestConvolutionTeraflops});
-  });
-  const sim::Timing timing = sim::modelTiming(program);
-  const sim::Timing slow = slowModel.get();
+DeviceFigures model(const device::DeviceProgram &program, int64_t batch, bool withSlowMatrix) {
+  std::vector assumptions = {timing::Assumptions{}, timing::kPessimistic};
+  if (withSlowMatrix)
+    assumptions.push_back({.matrixTeraflops = timing::kBestConvolutionTeraflops});
+  const std::vector<sim::Timing> timings = sim::modelTimings(program, assumptions);
+  const auto figuresOf = [&](const auto &partOf, int64_t macs) {
+    Figures figures{.activity = partOf(timings[0]) * batch,
+                    .pessimisticMilliseconds = (partOf(timings[1]) * batch).milliseconds(),
+                    .macs = macs * batch};
+    if (withSlowMatrix)
+      figures.slowMatrixMilliseconds = (partOf(timings[2]) * batch).milliseconds();
+    return figures;
+  };
+  const sim::Timing &timing = timings.front();
 
-  DeviceFigures figures{.total = {timing.total * batch, (slow.total * batch).milliseconds()},
+  DeviceFigures figures{.total = figuresOf(std::mem_fn(&sim::Timing::total), 0),
                         .scratchBytes = program.scratchBytes,
                         .weightBytes = std::ssize(program.weights),
                         .kernelSets = program.kernelSets};
   for (size_t index = 0; index < timing.layers.size(); ++index) {
-    figures.layers.push_back({timing.layers[index] * batch,
-                              (slow.layers[index] * batch).milliseconds(),
-                              program.layerMap.layers[index].macs * batch});
+    figures.layers.push_back(figuresOf([&](const sim::Timing &each) { return each.layers[index]; },
+                                       program.layerMap.layers[index].macs));
     figures.total.macs += figures.layers.back().macs;
   }
   for (size_t run = 0; run < timing.runs.size(); ++run) {
@@ -136,10 +151,10 @@ Summary summarizeFigures(const LayerReport &report) {
   const DeviceFigures &device = *report.device;
   const sim::Activity &all = device.total.activity;
   return {
-      {"Time, modelled",
-       fmt::format("{:.1f} ms; {:.1f} ms with the matrix kernel held to {} TFLOP/s",
-                   all.milliseconds(), device.total.slowMilliseconds,
-                   timing::kBestConvolutionTeraflops)},
+      {"Time, modelled", fmt::format("{:.1f} ms; pessimistic, {:.1f} ms (the matrix kernel at {} "
+                                     "TFLOP/s, and no vector loop pipelined)",
+                                     all.milliseconds(), device.total.pessimisticMilliseconds,
+                                     timing::kBestConvolutionTeraflops)},
       {"Runs, modelled",
        fmt::format("{} for each image, the longest {:.1f} ms", device.runMilliseconds.size(),
                    std::ranges::max(device.runMilliseconds))},
@@ -179,7 +194,7 @@ std::string_view Figures::bound() const {
       .second;
 }
 
-LayerReport reportLayers(const std::string &bundle) {
+LayerReport reportLayers(const std::string &bundle, bool withSlowMatrix) {
   const meta::Bundle opened(bundle);
   LayerReport report{.bundle = bundle,
                      .batch = opened.interface().inputs[0].storedShape[0],
@@ -192,7 +207,7 @@ LayerReport reportLayers(const std::string &bundle) {
   }
   const device::DeviceProgram program = runtime::loadRunnableProgram(opened, logInfo);
   report.map = mapOf(program, report.bindings);
-  report.device = model(program, report.batch);
+  report.device = model(program, report.batch, withSlowMatrix);
   return report;
 }
 
@@ -224,7 +239,7 @@ std::vector<Column> tabulate(const LayerReport &report) {
           [&](const Figures &layer) { return fmt::format("{:.{}f}", valueOf(layer), decimals); });
     };
     number("ms", 3, [](const Figures &layer) { return layer.activity.milliseconds(); });
-    number("ms at 17.6", 3, [](const Figures &layer) { return layer.slowMilliseconds; });
+    number("Pessimistic", 3, [](const Figures &layer) { return layer.pessimisticMilliseconds; });
     number("DRAM MB", 1,
            [](const Figures &layer) { return megabytes(layer.activity.dramBytes()); });
     number("% of peak", 1, [](const Figures &layer) { return 100 * layer.utilisation(); });

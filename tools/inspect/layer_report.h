@@ -11,7 +11,9 @@ namespace npuvae::tool {
 struct Figures {
   sim::Activity activity;
   /// With the matrix kernel held to the best convolution reported from the open compiler.
-  double slowMilliseconds;
+  std::optional<double> slowMatrixMilliseconds;
+  /// Under timing::kPessimistic.
+  double pessimisticMilliseconds;
   int64_t macs;
 
   /// Executed arithmetic, as a share of the array's peak.
@@ -46,7 +48,8 @@ struct LayerReport {
   std::vector<std::string> bindings;
 };
 
-LayerReport reportLayers(const std::string &bundle);
+/// Only JSON shows the time with a slow matrix kernel, which takes the model another pass.
+LayerReport reportLayers(const std::string &bundle, bool withSlowMatrix);
 
 /// The format of a layer's operands: "bfp16", "bfp16x2" if they are split, "mixed" if only some
 /// are, or "bf16" if it is no product.

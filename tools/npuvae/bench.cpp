@@ -102,8 +102,11 @@ ExitStatus bench(const BenchArguments &arguments) {
       progress(static_cast<double>(report["cases"].size()) / static_cast<double>(cases.size()));
   }
   logTuningUses(tuning);
-  fmt::print("{}\n",
-             asText ? fmt::format("{} of {} cases passed.", passed, cases.size()) : report.dump(1));
+  if (asText)
+    fmt::print("{} of {} cases passed.\n", passed, cases.size());
+  else
+    fmt::print("{}\n",
+               printableJson(report.dump(1, ' ', false, nlohmann::json::error_handler_t::replace)));
   return passed == cases.size() ? ExitStatus::Fine : ExitStatus::Differs;
 }
 

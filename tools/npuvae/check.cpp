@@ -1,5 +1,4 @@
 #include "compiler/driver/compile.h"
-#include "compiler/import/onnx/sources.h"
 #include "meta/bundle/bundle.h"
 #include "support/printable.h"
 #include "tools/check/check_report.h"
@@ -7,6 +6,8 @@
 #include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/decoding.h"
+#include "tools/npuvae/model_file.h"
+#include "tools/npuvae/output_files.h"
 
 #include <fmt/ranges.h>
 
@@ -68,16 +69,20 @@ std::optional<std::string> findFault(const Fidelity &fidelity, std::optional<dou
 ExitStatus check(const CheckArguments &arguments) {
   if (arguments.html && !hasExtension(*arguments.html, ".html"))
     throw Error("the page {} must end in .html", *arguments.html);
-  const PixelRange range = PixelRange::parse(arguments.decode.range);
-  const importer::OnnxFile source(arguments.model);
+  if (arguments.html)
+    OutputFiles().claim(*arguments.html);
   std::optional<runtime::Decoder> decoder = openDecoder(arguments.decode);
   const meta::ModelInterface interface = decoder->interface();
+  const meta::VaeConventions conventions = decoder->conventions();
+  const PixelRange range = rangeOf(arguments.decode, conventions);
+  const ModelFile model = openModelFile(arguments.model, conventions.part);
+  const importer::ModelSource &source = *model.source;
   const CheckReport blank{.model = arguments.model,
                           .bundle = arguments.decode.bundle,
                           .backend = std::string(nameOf(decoder->backend())),
                           .range = range};
   const std::vector<compiler::FloatTensor> inputs =
-      readInputs(interface, arguments.inputs, arguments.decode, IfAbsent::UseNoise);
+      readInputs(interface, conventions, arguments.inputs, arguments.decode, IfAbsent::UseNoise);
 
   // Made before the slow work, since it refuses a bundle with other layers.
   std::optional<LayerComparison> layers;

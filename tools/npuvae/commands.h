@@ -24,26 +24,56 @@ struct LoweringArguments {
 /// How to read a latent, decode it and judge the picture.
 struct PictureArguments {
   int threads = 0;
-  std::string range = "-1..1";
-  std::optional<float> latentScale;
-  float latentShift = 0;
+  std::optional<std::string> range;
+  std::optional<double> latentScale;
+  std::optional<double> latentShift;
+  bool scaled = false;
+  std::optional<std::string> family;
 };
 
 struct CompileModelArguments {
   std::string model;
   std::string bundle;
+  std::optional<std::string> part;
   LoweringArguments lowering;
   std::optional<std::string> dumpIrFolder;
   std::optional<std::string> tuningDb;
   bool randomWeights = false;
+  bool requireNpu = false;
   /// Each is INPUT=OUTPUT.
   std::vector<std::string> state;
-  /// The last two go with the first.
+  std::optional<uint32_t> seed;
+  /// The inputs go with the PSNR.
   std::optional<double> minPsnr;
   std::vector<std::string> inputs;
   PictureArguments picture;
 };
 ExitStatus compileModel(const CompileModelArguments &arguments);
+
+struct VaeArguments : PictureArguments {
+  /// A checkpoint, an ONNX file or a bundle.
+  std::string model;
+  std::string input;
+  std::string output;
+  std::string backend = "auto";
+  std::optional<std::string> precision;
+};
+ExitStatus decode(const VaeArguments &arguments);
+ExitStatus encode(const VaeArguments &arguments);
+
+struct DescribeArguments {
+  std::string model;
+  std::optional<std::string> part;
+  std::optional<std::string> family;
+  std::optional<std::string> output;
+};
+ExitStatus describe(const DescribeArguments &arguments);
+
+struct CacheArguments {
+  /// "list" or "clear".
+  std::string action = "list";
+};
+ExitStatus cache(const CacheArguments &arguments);
 
 /// What `run` and `check` share.
 struct DecodeArguments : PictureArguments {
@@ -70,8 +100,12 @@ struct CheckArguments {
   std::optional<double> minPsnr;
   bool perLayer = false;
   std::optional<std::string> html;
+  /// "model" or "sim".
+  std::string against = "model";
 };
 ExitStatus check(const CheckArguments &arguments);
+/// It needs no model.
+ExitStatus checkAgainstSim(const CheckArguments &arguments);
 
 struct InspectArguments {
   std::string bundle;
@@ -112,6 +146,15 @@ struct DoctorArguments {
   std::string report = "npuvae-self-test.json";
 };
 ExitStatus doctor(const DoctorArguments &arguments);
+
+struct SetupNpuArguments {
+  /// A folder to take the toolchain's wheels from, so that nothing is downloaded.
+  std::optional<std::string> wheels;
+  bool yes = false;
+  bool careful = false;
+  bool buildOnly = false;
+};
+ExitStatus setupNpu(const SetupNpuArguments &arguments);
 
 struct DiffArguments {
   /// Two files or bundles, or what git passes to a diff driver.

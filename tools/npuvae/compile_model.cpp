@@ -1,5 +1,5 @@
 #include "compiler/driver/compile.h"
-#include "compiler/import/onnx/sources.h"
+#include "compiler/import/checkpoint/checkpoint.h"
 #include "meta/bundle/bundle.h"
 #include "meta/dd/op_list_meta.h"
 #include "support/error_context.h"
@@ -13,6 +13,7 @@
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/compile_options.h"
 #include "tools/npuvae/decoding.h"
+#include "tools/npuvae/model_file.h"
 #include "tools/npuvae/port_arguments.h"
 
 #include <fmt/ranges.h>
@@ -40,9 +41,32 @@ ops::OpList readOpList(const CompileModelArguments &arguments) {
   });
 }
 
-meta::BundleContents contentsOf(compiler::CompiledModel model) {
+void requirePlanIfAsked(const CompileModelArguments &arguments,
+                        const compiler::CompiledModel &model) {
+  if (arguments.requireNpu && !model.deviceProgram)
+    throw Error("the NPU cannot run this model, and --require-npu is given: {}",
+                model.whyNoDeviceProgram);
+}
+
+/// The options take the place of what the model says of itself.
+meta::VaeConventions conventionsOf(const CompileModelArguments &arguments,
+                                   meta::VaeConventions conventions) {
+  if (const std::optional<meta::LatentScaling> given = givenScaling(arguments.picture))
+    conventions.scalings = {*given};
+  if (const std::optional<std::string> &range = arguments.picture.range) {
+    PixelRange::parse(*range);
+    conventions.range = range;
+  }
+  return conventions;
+}
+
+meta::BundleContents contentsOf(const CompileModelArguments &arguments,
+                                compiler::CompiledModel model, meta::VaeConventions conventions) {
+  requirePlanIfAsked(arguments, model);
+  for (const std::string &note : model.notes)
+    logInfo(note);
   return {std::move(model.interface), std::move(model.opList), std::move(model.deviceProgram),
-          std::move(model.whyNoDeviceProgram)};
+          std::move(model.whyNoDeviceProgram), std::move(conventions)};
 }
 
 bool isPlain(const ops::OpList &list) {
@@ -65,6 +89,8 @@ std::vector<meta::Port> refit(std::vector<meta::Port> ports,
     meta::Port resized = meta::Port::of(port.name, storedShapes[index], port.layout);
     resized.elementType = port.elementType;
     resized.rounds = port.rounds;
+    resized.codebook = port.codebook;
+    resized.noiseSeed = port.noiseSeed;
     port = std::move(resized);
   }
   return ports;
@@ -81,6 +107,7 @@ meta::ModelInterface findInterface(const fs::path &folder, const ops::OpList &li
     within(manifest.string() + " is of another model", [&] {
       interface = {refit(previous.inputs, list.shapesOf(list.inputs)),
                    refit(previous.outputs, list.shapesOf(list.outputs))};
+      interface.validate();
       if (state.empty())
         for (const auto [input, output] : previous.state)
           interface.addState(previous.inputs[input].name, previous.outputs[output].name);
@@ -104,17 +131,29 @@ meta::BundleContents compileMeta(const CompileModelArguments &arguments,
   if ((precision && !(precision == "plain" && isPlain(list))) || !options.preciseNodes.empty() ||
       arguments.minPsnr)
     throw Error("{} has its weights rounded already, so its precision cannot change; compile the "
-                "ONNX model",
+                "ONNX model or the checkpoint",
                 arguments.model);
   meta::ModelInterface interface = findInterface(folder, list, arguments.state);
-  return contentsOf(compiler::compileOpList(std::move(list), options, std::move(interface)));
+  if (arguments.seed)
+    interface.seedNoise(*arguments.seed);
+  meta::VaeConventions conventions;
+  if (meta::isBundle(folder))
+    conventions = meta::readManifest(folder).conventions;
+  if (arguments.part)
+    conventions.part = partNamed(arguments.part);
+  if (arguments.picture.family)
+    conventions.scalings = {importer::scalingOfFamily(*arguments.picture.family)};
+  return contentsOf(arguments,
+                    compiler::compileOpList(std::move(list), options, std::move(interface)),
+                    conventionsOf(arguments, conventions));
 }
 
-compiler::CompiledModel compileOnnx(const CompileModelArguments &arguments,
+compiler::CompiledModel compileFile(const CompileModelArguments &arguments, const ModelFile &model,
                                     const compiler::CompileOptions &options) {
-  compiler::CompiledModel compiled =
-      compiler::compile(importer::OnnxFile(arguments.model), options);
+  compiler::CompiledModel compiled = compiler::compile(*model.source, options);
   addState(compiled.interface, arguments.state);
+  if (arguments.seed)
+    compiled.interface.seedNoise(*arguments.seed);
   return compiled;
 }
 
@@ -125,23 +164,26 @@ struct Compilation {
   bool fallsShort = false;
 };
 
-Compilation compileToTarget(const CompileModelArguments &arguments,
+Compilation compileToTarget(const CompileModelArguments &arguments, const ModelFile &model,
                             compiler::CompileOptions options, double minPsnr) {
   if (options.precision == compiler::Precision::Plain)
     throw Error(
         "--min-psnr starts from what is nearly free, so it cannot go with --precision plain");
   if (!std::isfinite(minPsnr))
     throw Error("--min-psnr must be finite, but is {}", minPsnr);
-  const PixelRange range = PixelRange::parse(arguments.picture.range);
-  const compiler::CompiledModel start = compileOnnx(arguments, options);
-  RaisedModel raised = raiseToTarget(
-      importer::OnnxFile(arguments.model), options, start,
-      {minPsnr, readInputs(start.interface, arguments.inputs, arguments.picture, IfAbsent::Refuse),
-       range, arguments.picture.threads});
+  const PixelRange range = rangeOf(arguments.picture, model.conventions);
+  const compiler::CompiledModel start = compileFile(arguments, model, options);
+  requirePlanIfAsked(arguments, start);
+  RaisedModel raised =
+      raiseToTarget(*model.source, options, start,
+                    {minPsnr,
+                     readInputs(start.interface, model.conventions, arguments.inputs,
+                                arguments.picture, IfAbsent::Refuse),
+                     range, arguments.picture.threads});
   if (options.dumpIrFolder) {
     options.preciseNodes.insert(options.preciseNodes.end(), raised.nodes.begin(),
                                 raised.nodes.end());
-    raised.compiled = compileOnnx(arguments, options);
+    raised.compiled = compileFile(arguments, model, options);
   }
 
   raised.compiled.interface = start.interface;
@@ -157,15 +199,30 @@ Compilation compileToTarget(const CompileModelArguments &arguments,
   if (shortfall > 0)
     logError(fmt::format("with every layer raised, the PSNR stays {:.2f} dB below {} dB", shortfall,
                          minPsnr));
-  return {contentsOf(std::move(raised.compiled)), findings, shortfall > 0};
+  return {contentsOf(arguments, std::move(raised.compiled), model.conventions), findings,
+          shortfall > 0};
+}
+
+Compilation compileModelFile(const CompileModelArguments &arguments,
+                             const compiler::CompileOptions &options) {
+  ModelFile model =
+      openModelFile(arguments.model, partNamed(arguments.part), arguments.picture.family);
+  model.conventions = conventionsOf(arguments, model.conventions);
+  if (arguments.minPsnr)
+    return compileToTarget(arguments, model, options, *arguments.minPsnr);
+  return {contentsOf(arguments, compileFile(arguments, model, options), model.conventions)};
 }
 
 } // namespace
 
 ExitStatus compileModel(const CompileModelArguments &arguments) {
   const bool isMeta = hasExtension(arguments.model, ".json");
+  if (const fs::path name = fs::path(arguments.model).filename();
+      name == "config.json" || name == "model_index.json")
+    throw Error("{} holds no weights; name its folder", arguments.model);
   if (arguments.randomWeights && !isMeta)
-    throw Error("--random-weights is for a meta JSON; an ONNX model brings its own weights");
+    throw Error("--random-weights is for a meta JSON; an ONNX model or a checkpoint brings its own "
+                "weights");
   const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
   compiler::CompileOptions options = optionsFrom(arguments.lowering);
   options.dumpIrFolder = arguments.dumpIrFolder;
@@ -174,14 +231,12 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
 
   logInfo("compiling " + arguments.model);
   const auto [contents, findings, fallsShort] =
-      isMeta              ? Compilation{compileMeta(arguments, options)}
-      : arguments.minPsnr ? compileToTarget(arguments, options, *arguments.minPsnr)
-                          : Compilation{contentsOf(compileOnnx(arguments, options))};
+      isMeta ? Compilation{compileMeta(arguments, options)} : compileModelFile(arguments, options);
   logTuningUses(tuning);
   if (!contents.device)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
   meta::writeBundle(arguments.bundle, contents);
-  fmt::print("{}: {}, {} ops, {} instruction streams\n", arguments.bundle,
+  fmt::print("{}: {}, {} ops, {} instruction streams\n", printable(arguments.bundle),
              describeShapes(contents.interface), contents.opList.ops.size(),
              contents.device ? contents.device->streams.size() : 0);
   fmt::print("{}", findings);

@@ -2,6 +2,7 @@
 
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/printable.h"
 
 #include <algorithm>
 #include <charconv>
@@ -51,7 +52,8 @@ compiler::CompileOptions optionsFrom(const LoweringArguments &arguments) {
     options.precision = compiler::Precision::Plain;
   else if (arguments.precision == "full")
     options.precision = compiler::Precision::Full;
-  options.preciseNodes = arguments.preciseNodes;
+  for (const std::string &node : arguments.preciseNodes)
+    options.preciseNodes.push_back(asUtf8(node));
   return options;
 }
 

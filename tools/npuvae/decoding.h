@@ -1,8 +1,9 @@
-// The steps that `run` and `check` share.
+// The steps that the commands that decode share.
 #pragma once
 
 #include "compiler/driver/compile.h"
 #include "runtime/decoder.h"
+#include "tools/common/picture.h"
 #include "tools/npuvae/commands.h"
 
 #include <filesystem>
@@ -13,14 +14,28 @@ namespace npuvae::tool {
 /// Says which back end it uses.
 runtime::Decoder openDecoder(const DecodeArguments &arguments);
 
+void logBackend(const runtime::Decoder &decoder, runtime::BackendKind asked);
+
+/// That of --latent-scale and --latent-shift, if either is given.
+std::optional<meta::LatentScaling> givenScaling(const PictureArguments &arguments);
+
+/// That of --range, or else the model's, or else -1..1.
+PixelRange rangeOf(const PictureArguments &arguments, const meta::VaeConventions &conventions);
+
+FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled);
+
 enum class IfAbsent : uint8_t { Refuse, UseNoise };
 
 /// Each of the model's inputs, from the arguments of `--input`, with zeros for state. A file must
-/// have its port's shape, but may leave out a batch axis of 1. The latent's scale and shift apply
+/// have its port's shape, but may leave out a batch axis of 1. The latent's scaling applies
 /// to the first input that is not state.
 std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
+                                              const meta::VaeConventions &conventions,
                                               const std::vector<std::string> &files,
                                               const PictureArguments &arguments, IfAbsent ifAbsent);
+
+/// Falls short, and says so, if a value that went into the file is NaN or infinite.
+ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file);
 
 /// A decode's inputs and outputs, each in its port's own element type.
 class DecodeBuffers {

@@ -1,9 +1,11 @@
+#include "compiler/import/checkpoint/checkpoint.h"
 #include "meta/bundle/bundle.h"
 #include "meta/dd/op_list_meta.h"
 #include "meta/diff/diff_report.h"
 #include "meta/diff/interface_diff.h"
 #include "support/error.h"
 #include "support/printable.h"
+#include "tools/common/file_type.h"
 #include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 
@@ -11,7 +13,20 @@ namespace npuvae::tool {
 namespace fs = std::filesystem;
 namespace {
 
+void refuseModel(const fs::path &operand) {
+  const bool isModel =
+      fs::is_directory(operand)
+          ? fs::exists(operand / "config.json") || fs::is_directory(operand / "vae")
+          : hasExtension(operand, ".onnx") || hasExtension(operand, ".ort") ||
+                importer::isCheckpoint(operand);
+  if (isModel && fs::exists(operand) && !fs::exists(operand / meta::kMetaFile))
+    throw Error("{} is a model, and diff compares bundles or their meta JSON; make a bundle of it "
+                "with `npuvae compile-model`",
+                operand.string());
+}
+
 meta::DdMeta readWithWeights(const fs::path &operand) {
+  refuseModel(operand);
   try {
     if (meta::isBundle(operand))
       const meta::Bundle verified(operand);

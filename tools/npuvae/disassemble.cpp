@@ -2,7 +2,7 @@
 #include "device/transaction.h"
 #include "runtime/renewal.h"
 #include "support/error.h"
-#include "support/files.h"
+#include "support/piped_input.h"
 #include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 
@@ -21,6 +21,8 @@ std::string nameRegister(const device::Register &target) {
                        target.word == 0 ? "" : fmt::format(" word {}", target.word));
   case Kind::Lock:
     return fmt::format("{} lock {}", target.tile.name(), target.index);
+  case Kind::LockRequest:
+    return fmt::format("{} lock {} is {}", target.tile.name(), target.index, target.word);
   case Kind::Control:
     return target.channel().name() + " control";
   case Kind::Queue:
@@ -82,7 +84,7 @@ void printStream(std::span<const std::byte> stream) {
 
 ExitStatus disassemble(const DisassembleArguments &arguments) {
   if (!std::filesystem::is_directory(arguments.path)) {
-    printStream(readFile(arguments.path));
+    printStream(readFileOrPipe(arguments.path));
     return ExitStatus::Fine;
   }
   const device::DeviceProgram program =

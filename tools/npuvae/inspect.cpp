@@ -9,7 +9,7 @@ ExitStatus inspect(const InspectArguments &arguments) {
                       : arguments.format == "html" ? formatAsHtml
                                                    : formatAsText;
   logInfo("modelling the layers of " + arguments.bundle);
-  fmt::print("{}", format(reportLayers(arguments.bundle)));
+  fmt::print("{}", format(reportLayers(arguments.bundle, format == formatAsJson)));
   return ExitStatus::Fine;
 }
 

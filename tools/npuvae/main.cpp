@@ -1,9 +1,13 @@
 #include "runtime/renewal.h"
+#include "support/interruptions.h"
+#include "support/printable.h"
 #include "tools/common/log.h"
 #include "tools/npuvae/commands.h"
 
 #include <CLI/CLI.hpp>
+#include <llvm/Support/ErrorHandling.h>
 
+#include <csignal>
 #include <cstdio>
 
 namespace npuvae::tool {
@@ -22,18 +26,32 @@ CLI::Option *addRepeated(CLI::App &command, const std::string &name,
       ->default_str("");
 }
 
+void addPrecision(CLI::App &command, std::optional<std::string> &precision) {
+  command
+      .add_option("--precision", precision,
+                  "standard raises what is nearly free, plain nothing, and full everything; the "
+                  "default is standard, but full for decode and encode on cpu")
+      ->check(CLI::IsMember({"plain", "standard", "full"}));
+}
+
+void addPart(CLI::App &command, std::optional<std::string> &part) {
+  command.add_option("--part", part, "Which part of the VAE; a checkpoint's decoder by default")
+      ->check(CLI::IsMember({"decoder", "encoder", "distribution"}));
+}
+
+void addFamily(CLI::App &command, std::optional<std::string> &family) {
+  command.add_option("--family", family,
+                     "sd, sdxl, sd3 or flux1, where the model does not tell its latents' scaling");
+}
+
 void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
   command.add_option("--size", arguments.size, "The picture's size, as WxH");
   addRepeated(command, "--input-shape", arguments.inputShapes,
               "An input's shape, as [NAME=]1x4x64x64");
   command.add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
       ->check(CLI::IsMember({"full", "none"}));
-  command
-      .add_option("--precision", arguments.precision,
-                  "standard, the default, raises what is nearly free; plain raises nothing, and "
-                  "full everything")
-      ->check(CLI::IsMember({"plain", "standard", "full"}));
-  addRepeated(command, "--precise", arguments.preciseNodes, "An ONNX node whose layer is raised");
+  addPrecision(command, arguments.precision);
+  addRepeated(command, "--precise", arguments.preciseNodes, "A node whose layer is raised");
 }
 
 void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
@@ -47,31 +65,67 @@ void addThreads(CLI::App &command, int &threads) {
 
 void addPictureOptions(CLI::App &command, PictureArguments &arguments) {
   addThreads(command, arguments.threads);
+  command.add_flag("--scaled", arguments.scaled, "The latent is scaled, as a diffusion model's is");
+  addFamily(command, arguments.family);
   command.add_option("--latent-scale", arguments.latentScale,
-                     "The VAE's scaling_factor, by which the input is divided");
+                     "The VAE's scaling_factor, by which a scaled latent is divided");
   command.add_option("--latent-shift", arguments.latentShift,
                      "The VAE's shift_factor, which is then added");
   command.add_option("--range", arguments.range,
-                     "Black and white in the model's output: -1..1 or 0..1");
+                     "Black and white in the model's pictures: -1..1 or 0..1");
 }
 
 CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
-  CLI::App *command = app.add_subcommand("compile-model", "Compile a decoder into a bundle");
-  command->add_option("model", arguments.model, "MODEL.onnx or META.json")->required();
+  CLI::App *command = app.add_subcommand("compile-model", "Compile a VAE into a bundle");
+  command->add_option("model", arguments.model, "A checkpoint, MODEL.onnx or META.json")
+      ->required();
   command->add_option("-o,--output", arguments.bundle, "The bundle's folder")->required();
+  addPart(*command, arguments.part);
   addLoweringOptions(*command, arguments.lowering);
   addTuningDb(*command, arguments.tuningDb);
   command->add_flag("--random-weights", arguments.randomWeights,
                     "Give a meta JSON seeded random weights");
+  command->add_flag("--require-npu", arguments.requireNpu,
+                    "Fail, and write no bundle, if the NPU cannot run the model");
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
   addRepeated(*command, "--state", arguments.state,
               "INPUT=OUTPUT: the output feeds that input in the next decode");
+  command->add_option("--seed", arguments.seed, "For the noise of a model that draws its own");
   CLI::Option *minPsnr = command->add_option("--min-psnr", arguments.minPsnr,
                                              "Raise layers until --input decodes to this many dB");
   minPsnr->needs(addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE, for --min-psnr"));
   addPictureOptions(*command, arguments.picture);
-  for (const char *name : {"--input", "--threads", "--latent-scale", "--latent-shift", "--range"})
+  for (const char *name : {"--input", "--threads", "--scaled"})
     command->get_option(name)->needs(minPsnr);
+  return command;
+}
+
+CLI::App *addVaeCommand(CLI::App &app, VaeArguments &arguments, bool isDecode) {
+  constexpr const char *kLatent = "The latent: .npy, .safetensors or .latent";
+  constexpr const char *kPicture = "The picture: .png or .npy";
+  CLI::App *command = isDecode ? app.add_subcommand("decode", "Make a picture of a latent")
+                               : app.add_subcommand("encode", "Make a latent of a picture");
+  command->add_option("model", arguments.model, "A checkpoint, MODEL.onnx or a bundle")->required();
+  command->add_option("--input", arguments.input, isDecode ? kLatent : kPicture)->required();
+  command->add_option("-o,--output", arguments.output, isDecode ? kPicture : kLatent)->required();
+  command->add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
+  addPrecision(*command, arguments.precision);
+  addPictureOptions(*command, arguments);
+  return command;
+}
+
+CLI::App *addDescribe(CLI::App &app, DescribeArguments &arguments) {
+  CLI::App *command = app.add_subcommand("describe", "Give a model's files and scaling as JSON");
+  command->add_option("model", arguments.model, "A checkpoint or MODEL.onnx")->required();
+  addPart(*command, arguments.part);
+  addFamily(*command, arguments.family);
+  command->add_option("-o,--output", arguments.output, "A file, in place of standard output");
+  return command;
+}
+
+CLI::App *addCache(CLI::App &app, CacheArguments &arguments) {
+  CLI::App *command = app.add_subcommand("cache", "List or clear the sizes that were compiled");
+  command->add_option("action", arguments.action)->check(CLI::IsMember({"list", "clear"}));
   return command;
 }
 
@@ -83,7 +137,7 @@ void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
 }
 
 CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
-  CLI::App *command = app.add_subcommand("run", "Decode a latent");
+  CLI::App *command = app.add_subcommand("run", "Run a bundle");
   addDecodeOptions(*command, arguments.decode);
   addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE: .npy, .safetensors or .latent")
       ->required();
@@ -96,9 +150,23 @@ CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
 }
 
 CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
-  CLI::App *command = app.add_subcommand("check", "Compare a bundle with its model in fp32");
-  command->add_option("model", arguments.model, "MODEL.onnx")->required();
+  CLI::App *command = app.add_subcommand(
+      "check", "Compare a bundle with its model in fp32, or the NPU with the simulator");
+  command
+      ->add_option("model", arguments.model, "A checkpoint or MODEL.onnx; --against sim needs none")
+      ->required();
   addDecodeOptions(*command, arguments.decode);
+  command->add_option("--against", arguments.against, "With sim, the NPU runs one job at a time")
+      ->check(CLI::IsMember({"model", "sim"}));
+  // A lone operand is parsed as the model.
+  const CLI::Option *bundle = command->get_option("bundle")->required(false);
+  command->callback([bundle, &arguments] {
+    if (bundle->count() > 0)
+      return;
+    if (arguments.against != "sim")
+      throw CLI::RequiredError("bundle");
+    arguments.decode.bundle = std::exchange(arguments.model, "");
+  });
   addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE; seeded noise if absent");
   command->add_option("--min-psnr", arguments.minPsnr, "Exit with 1 below this many dB");
   command->add_flag("--per-layer", arguments.perLayer, "Give the error of each layer");
@@ -132,8 +200,7 @@ CLI::App *addBench(CLI::App &app, BenchArguments &arguments) {
 
 CLI::App *addTune(CLI::App &app, TuneArguments &arguments) {
   CLI::App *command = app.add_subcommand("tune", "Find and remember each convolution's best way");
-  command->add_option("source", arguments.source, "MODEL.onnx, a bundle, or problem keys")
-      ->required();
+  command->add_option("source", arguments.source, "A model, a bundle, or problem keys")->required();
   command->add_option("--device", arguments.devices, "What to tune for")
       ->allow_extra_args(false)
       ->delimiter(',')
@@ -162,6 +229,17 @@ CLI::App *addDoctor(CLI::App &app, DoctorArguments &arguments) {
   return command;
 }
 
+CLI::App *addSetupNpu(CLI::App &app, SetupNpuArguments &arguments) {
+  CLI::App *command = app.add_subcommand(
+      "setup-npu", "Install AMD's open toolchain, build the overlays with it, and test them");
+  command->add_option("--wheels", arguments.wheels, "A folder with the toolchain's two wheels")
+      ->check(CLI::ExistingDirectory);
+  command->add_flag("-y,--yes", arguments.yes, "Download them without asking");
+  command->add_flag("--careful", arguments.careful, "Build with compact loops and no pipelining");
+  command->add_flag("--build-only", arguments.buildOnly, "Run neither doctor nor the self-test");
+  return command;
+}
+
 void addDiff(CLI::App &app, DiffArguments &arguments) {
   CLI::App *command = app.add_subcommand("diff", "Compare two op lists by their dataflow");
   command->add_option("operands", arguments.operands, "Two meta JSON files or bundles")->required();
@@ -169,16 +247,29 @@ void addDiff(CLI::App &app, DiffArguments &arguments) {
       ->check(CLI::IsMember({"text", "json", "markdown"}));
 }
 
+/// LLVM cannot throw, and ends here if it fails to write the IR that it dumps.
+void exitOnLlvmError(void * /*data*/, const char *reason, bool isCrash) {
+  logError(reason);
+  if (!isCrash)
+    std::_Exit(static_cast<int>(ExitStatus::Error));
+}
+
 ExitStatus dispatch(int argc, char **argv) {
-  CLI::App app("Compiles ONNX VAE decoders for the AMD Ryzen AI NPU, and runs them", "npuvae");
+  CLI::App app("Compiles VAEs for the AMD Ryzen AI NPU, and runs them", "npuvae");
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", "npuvae " NPUVAE_VERSION);
   app.require_subcommand(1);
   app.fallthrough();
+  app.failure_message([](const CLI::App *, const CLI::Error &error) {
+    return printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   std::string logLevel = "info";
   app.add_option("--log-level", logLevel, "What to print on stderr")
       ->check(CLI::IsMember({"trace", "debug", "info", "warn", "error", "off"}));
 
+  VaeArguments vaeArguments;
+  DescribeArguments describeArguments;
+  CacheArguments cacheArguments;
   CompileModelArguments compileArguments;
   RunArguments runArguments;
   CheckArguments checkArguments;
@@ -187,7 +278,12 @@ ExitStatus dispatch(int argc, char **argv) {
   TuneArguments tuneArguments;
   DisassembleArguments disassembleArguments;
   DoctorArguments doctorArguments;
+  SetupNpuArguments setupArguments;
   DiffArguments diffArguments;
+  const CLI::App *decodeCommand = addVaeCommand(app, vaeArguments, /*isDecode=*/true);
+  const CLI::App *encodeCommand = addVaeCommand(app, vaeArguments, /*isDecode=*/false);
+  const CLI::App *describeCommand = addDescribe(app, describeArguments);
+  const CLI::App *cacheCommand = addCache(app, cacheArguments);
   const CLI::App *compileCommand = addCompileModel(app, compileArguments);
   const CLI::App *runCommand = addRun(app, runArguments);
   const CLI::App *checkCommand = addCheck(app, checkArguments);
@@ -196,6 +292,7 @@ ExitStatus dispatch(int argc, char **argv) {
   const CLI::App *tuneCommand = addTune(app, tuneArguments);
   const CLI::App *disassembleCommand = addDisassemble(app, disassembleArguments);
   const CLI::App *doctorCommand = addDoctor(app, doctorArguments);
+  const CLI::App *setupCommand = addSetupNpu(app, setupArguments);
   addDiff(app, diffArguments);
   try {
     app.parse(argc, argv);
@@ -204,12 +301,21 @@ ExitStatus dispatch(int argc, char **argv) {
   }
 
   setLogLevel(logLevel);
+  if (decodeCommand->parsed())
+    return decode(vaeArguments);
+  if (encodeCommand->parsed())
+    return encode(vaeArguments);
+  if (describeCommand->parsed())
+    return describe(describeArguments);
+  if (cacheCommand->parsed())
+    return cache(cacheArguments);
   if (compileCommand->parsed())
     return compileModel(compileArguments);
   if (runCommand->parsed())
     return run(runArguments);
   if (checkCommand->parsed())
-    return check(checkArguments);
+    return checkArguments.against == "sim" ? checkAgainstSim(checkArguments)
+                                           : check(checkArguments);
   if (inspectCommand->parsed())
     return inspect(inspectArguments);
   if (benchCommand->parsed())
@@ -220,6 +326,8 @@ ExitStatus dispatch(int argc, char **argv) {
     return disassemble(disassembleArguments);
   if (doctorCommand->parsed())
     return doctor(doctorArguments);
+  if (setupCommand->parsed())
+    return setupNpu(setupArguments);
   return diff(diffArguments);
 }
 
@@ -228,10 +336,14 @@ ExitStatus dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   using namespace npuvae::tool;
+  // A write past `ulimit -f` then fails as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  npuvae::handleInterruptions();
+  llvm::install_fatal_error_handler(exitOnLlvmError);
   try {
     npuvae::runtime::renewWith("/proc/self/exe");
     const ExitStatus status = dispatch(argc, argv);
-    if (std::fflush(stdout) == 0)
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0)
       return static_cast<int>(status);
     logError("cannot write to standard output");
   } catch (const std::bad_alloc &) {

@@ -6,12 +6,12 @@
 #include "tools/inspect/trace.h"
 #include "tools/npuvae/commands.h"
 #include "tools/npuvae/decoding.h"
+#include "tools/npuvae/output_files.h"
 #include "tools/npuvae/port_arguments.h"
 
 #include <fmt/ranges.h>
 
 #include <chrono>
-#include <set>
 
 namespace npuvae::tool {
 namespace {
@@ -28,28 +28,36 @@ void requireKnownType(const std::string &file) {
     throw Error("the output {} must end in .png or .npy", file);
 }
 
-void checkOutputFiles(const PortFiles &files, const meta::ModelInterface &interface) {
-  std::set<std::filesystem::path> taken;
+void checkOutputFiles(const RunArguments &arguments, const PortFiles &files,
+                      const meta::ModelInterface &interface) {
+  OutputFiles outputs;
+  outputs.spareModel(arguments.decode.bundle);
   for (const auto &[index, file] : files) {
     requireKnownType(file);
     if (hasExtension(file, ".png"))
-      requirePngShape(interface.outputs[index]);
-    if (!taken.insert(std::filesystem::absolute(file).lexically_normal()).second)
-      throw Error("two outputs cannot both go to {}", file);
+      for (const std::filesystem::path &picture : pngPaths(file, interface.outputs[index]))
+        outputs.claim(picture);
+    else
+      outputs.claim(file);
   }
+  for (const auto &[index, file] : matchInputFiles(interface, arguments.inputs))
+    outputs.spareInput(file);
+  for (const std::optional<std::string> &report : {arguments.stats, arguments.trace})
+    if (report)
+      outputs.claim(*report);
 }
 
 } // namespace
 
 ExitStatus run(const RunArguments &arguments) {
   std::ranges::for_each(arguments.outputs, requireKnownType);
-  const PixelRange range = PixelRange::parse(arguments.decode.range);
   runtime::Decoder decoder = openDecoder(arguments.decode);
+  const PixelRange range = rangeOf(arguments.decode, decoder.conventions());
   const meta::ModelInterface &interface = decoder.interface();
   const PortFiles files = matchOutputFiles(interface, arguments.outputs, arguments.inputs);
-  checkOutputFiles(files, interface);
-  DecodeBuffers buffers(
-      interface, readInputs(interface, arguments.inputs, arguments.decode, IfAbsent::Refuse));
+  checkOutputFiles(arguments, files, interface);
+  DecodeBuffers buffers(interface, readInputs(interface, decoder.conventions(), arguments.inputs,
+                                              arguments.decode, IfAbsent::Refuse));
 
   if (arguments.trace) {
     writeTrace(*arguments.trace, arguments.decode.bundle);
@@ -82,7 +90,11 @@ ExitStatus run(const RunArguments &arguments) {
     writeStats(*arguments.stats, decoder.backend(), wallMs);
   for (const std::filesystem::path &path : written)
     logInfo("wrote " + path.string());
-  return ExitStatus::Fine;
+  ExitStatus status = ExitStatus::Fine;
+  for (const auto &[index, file] : files)
+    if (const auto *values = std::get_if<std::vector<float>>(&buffers.output(index)))
+      status = std::max(status, judgeFiniteness(*values, file));
+  return status;
 }
 
 } // namespace npuvae::tool

@@ -1,6 +1,6 @@
 #include "compiler/driver/tune.h"
 
-#include "compiler/import/onnx/sources.h"
+#include "compiler/import/checkpoint/checkpoint.h"
 #include "meta/bundle/bundle.h"
 #include "runtime/cpu/tuning.h"
 #include "runtime/sim/cycle_model.h"
@@ -8,6 +8,7 @@
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
 #include "tools/npuvae/compile_options.h"
+#include "tools/npuvae/model_file.h"
 
 #include <set>
 
@@ -32,8 +33,10 @@ public:
 
   void run() {
     const std::string &source = arguments_.source;
-    if (hasExtension(source, ".onnx")) {
-      tuneList(source, compiler::compile(importer::OnnxFile(source), options_).opList);
+    if (hasExtension(source, ".onnx") || hasExtension(source, ".ort") ||
+        (importer::isCheckpoint(source) &&
+         !exists(source / std::filesystem::path(meta::kManifestFile)))) {
+      tuneList(source, compiler::compile(*openModelFile(source, {}).source, options_).opList);
     } else if (options_.shapes.pictureSize || !options_.shapes.inputShapes.empty()) {
       throw Error("--size and --input-shape are for an ONNX model");
     } else if (arguments_.lowering.precision || !options_.preciseNodes.empty()) {

@@ -1,4 +1,6 @@
+#include "compiler/conversion/dd_to_tile/exponential.h"
 #include "compiler/conversion/dd_to_tile/passes.h"
+#include "compiler/conversion/dd_to_tile/subnormal_epsilon.h"
 #include "compiler/conversion/dd_to_tile/unfolding.h"
 #include "compiler/dialect/dd/dd.h"
 #include "compiler/dialect/tile/tile.h"
@@ -61,6 +63,10 @@ public:
       : function_(function), builder_(function.getLoc(), function.getContext()) {}
 
   llvm::LogicalResult run() {
+    for (dd::ExpOp op : llvm::make_early_inc_range(function_.getOps<dd::ExpOp>()))
+      expandExponential(op);
+    for (dd::GroupNormOp norm : function_.getOps<dd::GroupNormOp>())
+      liftSubnormalEpsilon(norm);
     mlir::Block &body = function_.front();
     mlir::Operation *exit = body.getTerminator();
     const auto outputs = llvm::to_vector(exit->getOperands());
@@ -218,7 +224,10 @@ private:
     const int64_t channels = computedChannels(op);
     const bool resizes = op->hasTrait<compiler::NeedsImage>();
     const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
-    const auto compute = [&](GridType type) {
+    auto gather = llvm::dyn_cast<dd::GatherPixelsOp>(op);
+    const auto compute = [&](GridType type) -> Value {
+      if (gather)
+        return GatherOp::create(builder_, type, input, gather.getRows(), gather.getColumns());
       return sweep(type, channels, [&] { buildBody(op, input, other, table); });
     };
     const bool loads =
@@ -226,8 +235,9 @@ private:
     const bool splitsBlocks = result.isSplit() && result.getFormat() != Format::Bf16;
     const auto encodesItself = [&](mlir::Operation *user) { return splitsBlocks || unfolds(user); };
     const bool isReadUnencoded = llvm::any_of(op->getUsers(), encodesItself);
-    const bool storesItself = llvm::isa<dd::DepthToSpaceOp>(op) ? result.getFormat() == Format::Bf16
-                                                                : loads || result.getBorder() == 0;
+    const bool storesItself = llvm::isa<dd::DepthToSpaceOp, dd::GatherPixelsOp>(op)
+                                  ? result.getFormat() == Format::Bf16
+                                  : loads || result.getBorder() == 0;
     if (splitsBlocks && op->use_empty())
       return nullptr;
     if (width == result.getWidth() && storesItself && !isReadUnencoded)

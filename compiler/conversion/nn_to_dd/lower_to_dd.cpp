@@ -82,6 +82,8 @@ public:
             .Case([&](SoftmaxOp) { return create<dd::SoftmaxOp>(bf16Result(), input(0)); })
             .Case([&](PointwiseOp each) { return pointwise(input(0), each.function()); })
             .Case([&](DepthToSpaceOp) { return withAttributes<dd::DepthToSpaceOp>(bf16Result()); })
+            .Case([&](GatherPixelsOp) { return withAttributes<dd::GatherPixelsOp>(bf16Result()); })
+            .Case([&](ExpOp) { return create<dd::ExpOp>(bf16Result(), input(0)); })
             .Case([&](MatMulOp) {
               return create<dd::ActMatmulOp>(anyResult(), {input(0), input(1)});
             })

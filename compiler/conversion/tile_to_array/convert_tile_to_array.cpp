@@ -13,7 +13,30 @@ namespace npuvae::lowering {
 
 namespace {
 
-llvm::LogicalResult convert(mlir::func::FuncOp function) {
+/// No limit of the NPU: it bounds the time and memory that compiling takes.
+constexpr int64_t kMaxInstructionBytes = int64_t{1} << 29;
+
+llvm::FailureOr<std::vector<Job>> asOnlyJob(std::optional<Job> job) {
+  if (!job)
+    return llvm::failure();
+  return std::vector{std::move(*job)};
+}
+
+/// The host, a regrid and a gather take whole rows.
+void keepRowsWhole(mlir::func::FuncOp function, Storage &storage) {
+  const auto keep = [&](mlir::ValueRange grids) {
+    for (const mlir::Value grid : grids)
+      storage.layoutOf(grid).keepWhole();
+  };
+  keep(function.getArguments());
+  keep(function.front().getTerminator()->getOperands());
+  for (tile::RegridOp regrid : function.getOps<tile::RegridOp>())
+    keep({regrid.getInput(), regrid.getResult()});
+  for (tile::GatherOp gather : function.getOps<tile::GatherOp>())
+    keep({gather.getInput(), gather.getResult()});
+}
+
+llvm::LogicalResult convert(mlir::func::FuncOp function, const compiler::ArrayLimits &limits) {
   if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<tile::GridType>) ||
       !llvm::all_of(function.getResultTypes(), llvm::IsaPred<tile::GridType>))
     return function.emitOpError("must take and give only grids");
@@ -26,6 +49,8 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
     coverGrids(sweep, *plan, storage);
     plans.try_emplace(sweep, std::move(*plan));
   }
+  keepRowsWhole(function, storage);
+  storage.fitSteps(limits.stepBytes);
 
   IndexBuilder builder(function.getLoc(), function);
   const auto place = [&](array::Argument argument, mlir::ValueRange grids) {
@@ -39,29 +64,52 @@ llvm::LogicalResult convert(mlir::func::FuncOp function) {
       place(array::Argument::Output, function.front().getTerminator()->getOperands()));
   builder.createBlock(&program.getBodyRegion());
   storage.declareIn(program);
+  Rotation rotation;
+  int64_t instructionBytes = 0;
   for (mlir::Operation *op : tile::jobsOf(function)) {
-    const std::optional<Job> job =
-        llvm::TypeSwitch<mlir::Operation *, llvm::FailureOr<Job>>(op)
-            .Case([&](tile::SweepOp sweep) { return lowerSweep(sweep, plans.at(sweep), storage); })
-            .Case([&](tile::RegridOp regrid) { return lowerRegrid(regrid, storage); })
+    const std::optional<std::vector<Job>> jobs =
+        llvm::TypeSwitch<mlir::Operation *, llvm::FailureOr<std::vector<Job>>>(op)
+            .Case([&](tile::SweepOp sweep) {
+              return lowerSweep(sweep, plans.at(sweep), storage, limits);
+            })
+            .Case([&](tile::RegridOp regrid) { return asOnlyJob(lowerRegrid(regrid, storage)); })
+            .Case([&](tile::GatherOp gather) { return asOnlyJob(lowerGather(gather, storage)); })
             .Case([&](tile::NormTableOp norm) {
-              return lowerNormTable(norm, plans.at(norm.getMoments().getDefiningOp()), storage);
+              return asOnlyJob(
+                  lowerNormTable(norm, plans.at(norm.getMoments().getDefiningOp()), storage));
             });
-    if (!job)
+    if (!jobs)
       return llvm::failure();
-    buildJobOp(builder, op, *job, storage);
+    for (const Job &job : *jobs) {
+      for (const Phase &phase : job.phases)
+        instructionBytes += phase.instructionBytes();
+      if (instructionBytes > kMaxInstructionBytes)
+        return mlir::emitError(op->getLoc(), "the instructions up to this layer could pass ")
+               << (kMaxInstructionBytes >> 20) << " MiB";
+      buildJobOp(builder, op, job, storage, rotation);
+    }
   }
   function.erase();
   return llvm::success();
 }
 
 struct ConvertTileToArrayPass : impl::ConvertTileToArrayBase<ConvertTileToArrayPass> {
+  ConvertTileToArrayPass() = default;
+  explicit ConvertTileToArrayPass(const compiler::ArrayLimits &limits) : limits(limits) {}
+
   void runOnOperation() override {
     for (auto function : llvm::make_early_inc_range(getOperation().getOps<mlir::func::FuncOp>()))
-      if (failed(convert(function)))
+      if (failed(convert(function, limits)))
         return signalPassFailure();
   }
+
+  compiler::ArrayLimits limits;
 };
 
 } // namespace
+
+std::unique_ptr<mlir::Pass> createConvertTileToArray(const compiler::ArrayLimits &limits) {
+  return std::make_unique<ConvertTileToArrayPass>(limits);
+}
+
 } // namespace npuvae::lowering

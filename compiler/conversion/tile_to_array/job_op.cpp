@@ -25,8 +25,8 @@ std::string kindOf(mlir::Operation *op) {
 
 } // namespace
 
-void buildJobOp(IndexBuilder &builder, mlir::Operation *op, const Job &job,
-                const Storage &storage) {
+void buildJobOp(IndexBuilder &builder, mlir::Operation *op, const Job &job, const Storage &storage,
+                Rotation &rotation) {
   const auto addBuffers = [&](llvm::SetVector<mlir::Value> &buffers, mlir::ValueRange values) {
     for (const mlir::Value value : values)
       if (const mlir::Value buffer = storage.findBuffer(value))
@@ -43,7 +43,7 @@ void buildJobOp(IndexBuilder &builder, mlir::Operation *op, const Job &job,
                            static_cast<int64_t>(job.cycles), kindOf(op), job.tactic, job.macs);
   builder.fill(jobOp.getBodyRegion(), [&] {
     for (const Phase &phase : job.phases)
-      buildPhase(builder, phase);
+      buildPhase(builder, phase, rotation);
   });
 }
 

@@ -2,9 +2,8 @@
 // strips, which are dealt to the columns in turn; a round gives each column one.
 #pragma once
 
+#include "compiler/conversion/tile_to_array/rotation.h"
 #include "compiler/conversion/tile_to_array/script_builder.h"
-#include "compiler/schedule/memtile_plan.h"
-#include "compiler/schedule/sweep_plan.h"
 
 namespace npuvae::lowering {
 
@@ -27,11 +26,28 @@ struct ShimTask {
   int64_t runs = 1;
 };
 
-struct Phase {
-  int64_t strips = 1;
-  int64_t stripsAcross = 1;
-  /// Strips are numbered [slice][row][across].
+/// Strips are numbered [slice][row][across].
+struct StripGrid {
+  int64_t across = 1;
+  int64_t down = 1;
   int64_t slices = 1;
+
+  struct Position {
+    Index slice;
+    Index row;
+    Index across;
+  };
+
+  int64_t perSlice() const { return across * down; }
+  int64_t count() const { return slices * perSlice(); }
+  Position positionOf(const Index &strip) const;
+};
+
+struct Phase {
+  StripGrid grid;
+  /// The phase takes these of the grid's strips.
+  int64_t firstStrip = 0;
+  int64_t strips = 1;
   /// A strip's fetch and weights are queued once per segment, and its store with the last.
   int64_t segments = 1;
 
@@ -41,7 +57,12 @@ struct Phase {
   schedule::MemtileProgram memtile;
   schedule::CoreRings rings;
   /// This is empty if the cores are not needed.
-  std::function<void(const ScriptBuilder &)> script;
+  std::function<void(const ScriptBuilder &, const Phase &)> script;
+  /// The cores send the one slot of their result rings as it is, with no script and no locks, and
+  /// the memtile's chains run once. Then all channels stop by themselves.
+  bool onlySendsMemory = false;
+  /// The estimated time of a round.
+  double roundCycles = 0;
 
   int64_t rounds() const { return ceilDiv(strips, device::kColumns); }
   bool hasWeights() const { return !weights[0].legs.empty(); }
@@ -52,8 +73,16 @@ struct Phase {
   Index stripsOf(const Index &column) const {
     return (strips + device::kColumns - 1 - column) / device::kColumns;
   }
+  /// The grid's strip that a column takes in a round.
+  Index stripAt(const Index &round, const Index &column) const {
+    return round * device::kColumns + column + firstStrip;
+  }
+
+  /// Neither is ever too low.
+  int64_t instructionBytesPerRound() const;
+  int64_t instructionBytes() const;
 };
 
-void buildPhase(IndexBuilder &builder, const Phase &phase);
+void buildPhase(IndexBuilder &builder, const Phase &phase, Rotation &rotation);
 
 } // namespace npuvae::lowering

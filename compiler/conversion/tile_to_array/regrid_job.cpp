@@ -40,13 +40,18 @@ llvm::FailureOr<Job> lowerRegrid(tile::RegridOp regrid, Storage &storage) {
   const std::optional<ShimTask> store = planeOf(regrid.getResult(), storage);
   if (!program || !fetch || !store)
     return regrid.emitError("the image's rows are too long for a shim's descriptor");
-  const Phase phase{.strips = extent.planes(),
-                    .stripsAcross = extent.planes(),
-                    .fetch = *fetch,
-                    .store = *store,
-                    .memtile = *program};
+  Phase phase{.grid = {.across = extent.planes()},
+              .strips = extent.planes(),
+              .fetch = *fetch,
+              .store = *store,
+              .memtile = *program};
   const auto bytes = static_cast<double>(extent.pixels * extent.planes() * core::kPixelBytes);
-  return Job{{phase}, 2 * bytes / timing::kDramBothWaysBytesPerCycle, "DMA only"};
+  // With few planes, the few channels are the bound.
+  const double cycles =
+      std::max(2 * bytes / timing::kDramBothWaysBytesPerCycle,
+               bytes / static_cast<double>(phase.columns()) / timing::kShimBytesPerCycle);
+  phase.roundCycles = cycles / static_cast<double>(phase.rounds());
+  return Job{{phase}, cycles, "DMA only"};
 }
 
 } // namespace npuvae::lowering

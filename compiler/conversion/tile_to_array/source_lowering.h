@@ -39,7 +39,7 @@ public:
   /// The set of a piece's pixels that are real. The others are encoded as zeros and left out of
   /// moments.
   virtual Index visiblePixels(const TileScript &tile, const Place &place) const {
-    return tile.pixelsInExtent(place);
+    return plan_.tilesFitExactly() ? core::kAllPixels : tile.pixelsInExtent(place);
   }
 
   /// Multiplications as the op list counts them, so an upsampling counts as if it were not folded.

@@ -21,6 +21,18 @@ void label(array::BufferOp buffer, mlir::Value value) {
   }
 }
 
+device::Placement placementOf(tile::GridType grid, const schedule::GridLayout &layout) {
+  return {.firstByte = layout.originOffset(grid.getBorder()),
+          .rowBytes = layout.rowBytes(),
+          .planeBytes = layout.planeBytes(),
+          .parts = countOf(grid.parts()),
+          .border = grid.getBorder(),
+          .pixels = grid.getPixels(),
+          .panelColumns = layout.panelColumns(),
+          .columnsBefore = layout.margin() - grid.getBorder(),
+          .panelShift = layout.originOffset(0, 1) - layout.originOffset(0)};
+}
+
 } // namespace
 
 schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
@@ -29,6 +41,11 @@ schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
       .try_emplace(grid.getAsOpaquePointer(), type.extent(), schedule::Format(type.getFormat()),
                    type.parts())
       .first->second;
+}
+
+void Storage::fitSteps(int64_t stepBytes) {
+  for (schedule::GridLayout &layout : llvm::make_second_range(layouts_))
+    layout.fitSteps(stepBytes);
 }
 
 device::HostLayout Storage::hostLayoutOf(mlir::Value grid, int64_t offset) {
@@ -60,7 +77,7 @@ array::BufferOp Storage::declare(Argument argument, int64_t bytes) {
     builder.setInsertionPointAfter(lastDeclared_);
   lastDeclared_ =
       array::BufferOp::create(builder, program_.getLoc(), builder.getType<array::BufferType>(),
-                              argument, bytes, nullptr, nullptr, nullptr, nullptr);
+                              argument, bytes, nullptr, nullptr, nullptr, nullptr, nullptr);
   return lastDeclared_;
 }
 
@@ -80,6 +97,8 @@ mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
       buffer = declare(Argument::Scratch, bytes);
     }
     label(buffer, value);
+    if (auto grid = llvm::dyn_cast<tile::GridType>(value.getType()))
+      buffer.setPlacement(placementOf(grid, layoutOf(value)).fields());
   }
   buffer.setBytes(std::max<int64_t>(buffer.getBytes(), bytes));
   return buffer;
@@ -88,6 +107,11 @@ mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
 mlir::Value Storage::findBuffer(mlir::Value value) const {
   array::BufferOp buffer = buffers_.lookup(value);
   return buffer ? buffer.getResult() : nullptr;
+}
+
+int64_t Storage::bytesOf(mlir::Value value) const {
+  array::BufferOp buffer = buffers_.lookup(value);
+  return buffer ? static_cast<int64_t>(buffer.getBytes()) : 0;
 }
 
 mlir::Value Storage::constant(const Bytes &data, int64_t bytes) {

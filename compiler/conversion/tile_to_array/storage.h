@@ -15,6 +15,9 @@ public:
   /// Every job must have grown a grid's layout before the first buffer is asked for.
   schedule::GridLayout &layoutOf(mlir::Value grid);
 
+  /// Cuts the grids into panels whose rows are too long to step over.
+  void fitSteps(int64_t stepBytes);
+
   /// Puts the inputs, or the outputs, into their host buffer, and says where the host finds each.
   std::vector<device::HostLayout> placeSideBySide(array::Argument argument, mlir::ValueRange grids);
 
@@ -26,6 +29,8 @@ public:
   mlir::Value bufferOf(mlir::Value value, int64_t bytes);
   /// Gives null for a constant, and for what never reaches DRAM.
   mlir::Value findBuffer(mlir::Value value) const;
+  /// How far its buffer has grown, which is 0 if it has none.
+  int64_t bytesOf(mlir::Value value) const;
   /// Zeros follow the data, up to `bytes`.
   mlir::Value constant(const Bytes &data, int64_t bytes = 0);
 

@@ -20,11 +20,10 @@ TileScript::TileScript(const ScriptBuilder &script, tile::SweepOp sweep,
                        const schedule::SweepPlan &plan, const SourceLowering &source,
                        const Index &tile)
     : ScriptBuilder(script), rowGroup(coreRow % plan.tiling.coresPerPlane()),
-      slice(planSliceOf(tile, plan) / countOf(plan.sweep.parts)),
-      left(tile % plan.tilesAcross * plan.tiling.width - plan.sweep.border),
-      top((tile / plan.tilesAcross - planSliceOf(tile, plan) * plan.tilesDown) *
-              plan.tiling.tileRows() -
-          plan.sweep.border),
+      slice(planSliceOf(tile, plan) / countOf(plan.sweep.parts)), across(tile % plan.tilesAcross),
+      down(tile / plan.tilesAcross - planSliceOf(tile, plan) * plan.tilesDown),
+      left(across * plan.tiling.width - plan.sweep.border),
+      top(down * plan.tiling.tileRows() - plan.sweep.border),
       afterLowPart_(
           (planSliceOf(tile, plan) + (countOf(plan.sweep.parts) - lowIndexOf(plan.sweep.parts))) %
           countOf(plan.sweep.parts)),
@@ -52,8 +51,13 @@ void TileScript::withTable(tile::SweepOp sweep, llvm::function_ref<void(Index)> 
 void TileScript::applySteps(tile::SweepOp sweep, const Index &piece, const Index &table) const {
   for (mlir::Operation &step : sweep.steps())
     llvm::TypeSwitch<mlir::Operation *>(&step)
-        .Case([&](tile::AffineOp) { call(Opcode::Affine, {piece, table}); })
+        .Case([&](tile::AffineOp affine) {
+          call(tile::isDoneByNextStep(affine) ? Opcode::Silu : Opcode::Affine, {piece, table});
+        })
         .Case([&](tile::PointwiseOp each) {
+          if (auto affine = each.getInput().getDefiningOp<tile::AffineOp>();
+              affine && tile::isDoneByNextStep(affine))
+            return;
           for (const auto &[kernel, rest] : tile::kernelCallsOf(each.function())) {
             llvm::SmallVector<Index> operands = {piece};
             operands.append(rest.begin(), rest.end());
@@ -68,14 +72,20 @@ void TileScript::applySteps(tile::SweepOp sweep, const Index &piece, const Index
         .Default([](mlir::Operation *) { llvm::reportFatalInternalError("a step has no kernel"); });
 }
 
-void TileScript::encode(const Index &to, const Index &piece, Packing packing, const Index &visible,
-                        const Index &channels) const {
-  call(Opcode::Encode, {to, piece, static_cast<int64_t>(packing), visible, channels});
+void TileScript::mask(const Index &piece, const Index &visible, const Index &realChannels) const {
+  if (!visible.is(kAllPixels) || !realChannels.is(kPlaneChannels))
+    call(Opcode::Mask, {piece, visible, realChannels});
 }
 
-void TileScript::dropBlocks(const Index &piece, Packing packing, const Index &visible,
-                            const Index &channels) const {
-  call(Opcode::DropBlocks, {piece, static_cast<int64_t>(packing), visible, channels});
+Index TileScript::reachesOutside(int64_t halo) const {
+  const auto [rows, columns] = plan_.innerTiles(halo);
+  if (rows.count == 0 || columns.count == 0)
+    return 1;
+  // Counted from the first inner tile and around the end, the outer ones come last.
+  const auto isOuter = [](const Index &tile, schedule::InnerTiles inner, int64_t tiles) {
+    return (tile + (tiles - inner.first)) % tiles / inner.count;
+  };
+  return isOuter(down, rows, plan_.tilesDown) + isOuter(across, columns, plan_.tilesAcross);
 }
 
 void TileScript::ifLowPart(llvm::function_ref<void()> body) const {
@@ -98,41 +108,29 @@ void TileScript::finish(const Index &piece, const Index &number, const Index &pa
   if (sweep.encodes() || sweep.gathersMoments) {
     const Index visible =
         source_.visiblePixels(*this, {number, plan_.tiling.width, left, coreTop_});
+    // Moments keep each channel apart, so only blocks need the others to be zero.
+    const Index channels = sweep.encodes() ? realChannelsOf(ownPlane(pass, plan_.tiling.planes),
+                                                            sweep.extent.planes(), op.getChannels())
+                                           : kPlaneChannels;
+    mask(piece, visible, channels);
     if (sweep.gathersMoments)
       call(Opcode::GatherMoments, {plan_.momentsAddress + pass * kMomentsBytes, piece, visible});
     if (sweep.encodes()) {
-      const Packing packing =
-          sweep.store == schedule::Format::Bfp16Transposed ? Packing::Transposed : Packing::Plain;
-      const Index channels = channelsFrom(ownPlane(pass, plan_.tiling.planes), op.getChannels());
+      const auto packing = static_cast<int64_t>(
+          sweep.store == schedule::Format::Bfp16Transposed ? Packing::Transposed : Packing::Plain);
       ifLowPart([&] {
-        dropBlocks(piece, packing, visible, channels);
-        if (lows)
+        call(Opcode::DropBlocks, {piece, packing});
+        if (lows) {
           call(Opcode::AddPiece, {piece, *lows});
+          mask(piece, visible, channels);
+        }
       });
-      encode(piece, piece, packing, visible, channels);
+      // Result slots lie as far apart as pieces of sums, so a spare piece follows each.
+      call(Opcode::Encode, {piece, piece, packing, kPieceBytes});
     }
   }
   if (sweep.store)
     give(Fifo::Results);
-}
-
-void buildSweepScript(const ScriptBuilder &script, tile::SweepOp sweep,
-                      const schedule::SweepPlan &plan, const SourceLowering &source,
-                      const Phase &phase) {
-  const int64_t stripTiles = plan.tiles() / phase.strips;
-  const Index strips = phase.stripsOf(script.column);
-  if (plan.sweep.gathersMoments)
-    script.call(Opcode::Fill, {plan.momentsAddress, plan.passes * kMomentsBytes, 0});
-  script.forEach(strips, [&](Index round) {
-    const Index firstTile = (round * device::kColumns + script.column) * stripTiles;
-    script.forEach(stripTiles, [&](Index tile) {
-      source.writeTile(TileScript(script, sweep, plan, source, firstTile + tile));
-    });
-  });
-  // A column with no strip in the last round still has to let the weights pass.
-  if (phase.hasWeights())
-    script.forEach((phase.rounds() - strips) * (stripTiles * plan.weightChunks),
-                   [&](Index) { script.with(Fifo::Weights, [](Index) {}); });
 }
 
 } // namespace npuvae::lowering

@@ -21,6 +21,12 @@ inline Index channelsFrom(const Index &plane, int64_t channels) {
   return channels - plane * core::kPlaneChannels;
 }
 
+/// The same for one of so many planes. It is a constant where all of them are full.
+inline Index realChannelsOf(const Index &plane, int64_t planes, int64_t channels) {
+  return channels >= planes * core::kPlaneChannels ? core::kPlaneChannels
+                                                   : channelsFrom(plane, channels);
+}
+
 class TileScript : public ScriptBuilder {
 public:
   /// Tiles are numbered [slice][part][down][across].
@@ -39,12 +45,12 @@ public:
   /// Takes the table of this sweep or of a staged one from the weight stream, if it has a table.
   void withTable(tile::SweepOp sweep, llvm::function_ref<void(Index)> use) const;
   void applySteps(tile::SweepOp sweep, const Index &piece, const Index &table) const;
-  void encode(const Index &to, const Index &piece, core::Packing packing, const Index &visible,
-              const Index &channels) const;
+  /// Sets a piece's hidden pixels to zero, and its channels from the count of real ones on.
+  void mask(const Index &piece, const Index &visible, const Index &realChannels) const;
+  /// This is 0 if the tile's input, with this halo, lies wholly inside the image, and else
+  /// positive.
+  Index reachesOutside(int64_t halo) const;
 
-  /// Leaves in a piece what encoding it would round away.
-  void dropBlocks(const Index &piece, core::Packing packing, const Index &visible,
-                  const Index &channels) const;
   /// Runs the body if the part that is being stored is a low one, or else if it is a high one.
   void ifLowPart(llvm::function_ref<void()> body) const;
   void ifHighPart(llvm::function_ref<void()> body) const;
@@ -59,6 +65,9 @@ public:
   const Index rowGroup;
   /// The source's own slice, whichever part of it is being stored.
   const Index slice;
+  /// The tile's place among the tiles of its slice.
+  const Index across;
+  const Index down;
   /// The tile's first pixel, which is negative in a border.
   const Index left;
   const Index top;
@@ -72,10 +81,5 @@ private:
   const schedule::SweepPlan &plan_;
   const SourceLowering &source_;
 };
-
-/// Writes all that a core does in the sweep's phase.
-void buildSweepScript(const ScriptBuilder &script, tile::SweepOp sweep,
-                      const schedule::SweepPlan &plan, const SourceLowering &source,
-                      const Phase &phase);
 
 } // namespace npuvae::lowering

@@ -1,7 +1,7 @@
 npuvae_compiler_library(array
-  SOURCES array.cpp choose_kernel_sets.cpp
-          emit.cpp layer_map_builder.cpp place_buffers.cpp script_assembler.cpp
-          script_steps.cpp verify_limits.cpp walker.cpp
+  SOURCES argument_binder.cpp array.cpp choose_kernel_sets.cpp
+          emit.cpp job_encoder.cpp layer_map_builder.cpp place_buffers.cpp
+          script_assembler.cpp script_steps.cpp set_up_scheduler.cpp verify_limits.cpp walker.cpp
   TABLEGEN array.td dialect-decls dialect-defs enum-decls enum-defs typedef-decls typedef-defs
                     attrdef-decls attrdef-defs op-interface-decls op-interface-defs
                     op-decls op-defs

@@ -108,7 +108,7 @@ def Array_BufferOp : Array_Op<"buffer", [HasParent<"ProgramOp">]> {
   let description = [{
     An input or output has its offset from the start, since the program's layouts count on it.
     A range of the weights holds `data`, followed by zeros. `shape` and `format` say for people
-    what tensor it holds.
+    what tensor it holds, and `placement` has the fields of its `device::Placement`.
 
     ```mlir
     %x = array.buffer scratch bytes 65536 at 4096
@@ -116,7 +116,7 @@ def Array_BufferOp : Array_Op<"buffer", [HasParent<"ProgramOp">]> {
   }];
   let arguments = (ins Array_Argument:$argument, I64Attr:$bytes, OptionalAttr<I64Attr>:$offset,
                        OptionalAttr<AnyAttr>:$data, OptionalAttr<DenseI64ArrayAttr>:$shape,
-                       OptionalAttr<StrAttr>:$format);
+                       OptionalAttr<StrAttr>:$format, OptionalAttr<DenseI64ArrayAttr>:$placement);
   let results = (outs Array_BufferType:$result);
   let assemblyFormat = "$argument `bytes` $bytes (`at` $offset^)? attr-dict";
   let hasVerifier = 1;
@@ -136,6 +136,27 @@ def Array_JobOp : Array_Op<"job",
   let assemblyFormat = [{
     (`reads` $reads^)? (`writes` $writes^)? `cycles` $cycles attr-dict-with-keyword $bodyRegion
   }];
+}
+
+def Array_SetUpOp : Array_Op<"set_up", [HasParent<"JobOp">, NoTerminator, SingleBlock]> {
+  let summary = "Prepares memtiles and cores for a phase, and sets nothing moving";
+  let description = [{
+    It holds descriptors, locks, scripts and tasks that loop, which all wait for a shim's task or a
+    core's script to start. So the emitter may issue each in the lull of an earlier phase, once
+    nothing uses what it overwrites. A phase must set up all that it uses, but for the preamble's
+    part.
+  }];
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
+}
+
+def Array_LullOp : Array_Op<"lull", [HasParent<"JobOp">]> {
+  let summary = "The firmware has queued all of a phase, and would now wait about this long";
+  let description = [{
+    Every phase has one, between its set-up and its last waits.
+  }];
+  let arguments = (ins I64Attr:$cycles);
+  let assemblyFormat = "`cycles` $cycles attr-dict";
 }
 
 class Array_TileOp<string mnemonic, dag more, string format, list<Trait> traits = []>

@@ -1,46 +1,40 @@
 #include "compiler/dialect/array/emit.h"
 
 #include "compiler/dialect/array/choose_kernel_sets.h"
+#include "compiler/dialect/array/job_encoder.h"
 #include "compiler/dialect/array/layer_map_builder.h"
-#include "compiler/dialect/array/script_assembler.h"
-#include "compiler/support/diagnostics.h"
+#include "compiler/dialect/array/set_up_scheduler.h"
 #include "device/kernel_sets.h"
-#include "device/overlay.h"
+#include "device/preamble.h"
 #include "device/timing.h"
-#include "device/transaction.h"
-
-#include <llvm/ADT/TypeSwitch.h>
+#include "support/overloaded.h"
 
 #include <cstring>
 
 namespace npuvae::array {
 namespace {
 
-using device::Channel;
-using device::Tile;
-
-/// The driver kills a run after 2 s. This leaves room for a lower clock and a wrong estimate.
-constexpr double kMaxRunCycles = 0.4 * timing::kCyclesPerSecond;
-/// A job cannot be split, so a longer one has a run to itself, up to this.
-constexpr double kMaxJobCycles = 0.8 * timing::kCyclesPerSecond;
-
-int64_t offsetOf(BufferOp buffer) {
-  return buffer.getOffsetAttr().getInt();
-}
-
 class Emitter {
 public:
+  explicit Emitter(const compiler::ArrayLimits &limits) : limits_(limits), run_(emptyRun()) {}
+
   llvm::FailureOr<device::DeviceProgram> run(ProgramOp program) {
-    std::optional<std::vector<core::KernelSet>> chosen = chooseKernelSets(program);
-    if (!chosen)
+    const std::optional<std::vector<core::KernelSet>> sets = chooseKernelSets(program);
+    if (!sets)
       return llvm::failure();
-    setOfEachJob_ = std::move(*chosen);
     result_.overlay = overlay::identity();
     for (const HostLayoutAttr input : program.getInputs().getLayouts())
       result_.inputs.push_back(input.layout());
     for (const HostLayoutAttr output : program.getOutputs().getLayouts())
       result_.outputs.push_back(output.layout());
-    if (failed(walk(*program.getBody())))
+    for (const BufferOp buffer : program.getOps<BufferOp>())
+      add(buffer);
+
+    auto set = sets->begin();
+    if (failed(walker_.walk(*program.getBody(), [&](mlir::Operation *op) {
+          auto job = llvm::dyn_cast<JobOp>(op);
+          return job ? add(job, *set++) : llvm::success();
+        })))
       return llvm::failure();
     endRun();
     result_.layerMap = layers_.take();
@@ -48,120 +42,109 @@ public:
   }
 
 private:
-  llvm::LogicalResult walk(mlir::Block &block) {
-    return walker_.walk(block, [&](mlir::Operation *op) -> llvm::LogicalResult {
-      if (auto job = llvm::dyn_cast<JobOp>(op))
-        return encodeJob(job);
-      if (auto script = llvm::dyn_cast<ScriptOp>(op))
-        return encodeScript(script);
-      llvm::TypeSwitch<mlir::Operation *>(op)
-          .Case<BufferOp, SetLockOp, AwaitLockOp, DescriptorOp, PushOp, AwaitOp, ResetOp>(
-              [&](auto known) { encode(known); });
-      return llvm::success();
-    });
-  }
+  struct Run {
+    ArgumentBinder arguments;
+    core::KernelSet set{};
+    double seconds = 0;
+    int64_t bytes = 0;
+    std::vector<EncodedJob> jobs;
+  };
 
-  void endRun() {
-    finishedBytes_ += stream_.sizeInBytes();
-    result_.streams.push_back(std::exchange(stream_, {}).finish());
-    result_.kernelSets.emplace_back(nameOf(runSet_));
-    runCycles_ = 0;
-  }
+  Run emptyRun() const { return {ArgumentBinder(limits_.argumentBytes)}; }
+  bool needsBindings() const { return result_.scratchBytes > limits_.argumentBytes; }
 
-  llvm::LogicalResult encodeJob(JobOp job) {
-    const auto cycles = static_cast<double>(job.getCycles());
-    if (cycles > kMaxJobCycles)
-      return job.emitError("this layer alone would take about ")
-             << std::lround(timing::toMilliseconds(cycles))
-             << " ms, too near the driver's watchdog of 2 s";
-    const core::KernelSet set = setOfEachJob_[jobsSoFar_];
-    const bool switches = jobsSoFar_++ > 0 && set != runSet_;
-    if (switches || (runCycles_ > 0 && runCycles_ + cycles > kMaxRunCycles))
-      endRun();
-    runSet_ = set;
-    runCycles_ += cycles;
-    layers_.add(job, std::ssize(result_.streams), stream_.sizeInBytes());
-    if (failed(walk(*job.getBody())))
-      return llvm::failure();
-    if (finishedBytes_ + stream_.sizeInBytes() > device::kInstructionHeapBytes)
-      return job.emitError("the instructions outgrow the driver's heap of ")
-             << (device::kInstructionHeapBytes >> 20) << " MiB";
-    return llvm::success();
-  }
-
-  llvm::LogicalResult encodeScript(ScriptOp script) {
-    const std::optional<std::vector<uint32_t>> words = assembleScript(script, walker_);
-    if (!words)
-      return llvm::failure();
-    stream_.append(
-        device::BlockWrite{walker_.tileOf(script).address(core::kScriptAddress), *words});
-    return llvm::success();
-  }
-
-  void encode(BufferOp buffer) {
-    const int64_t end = offsetOf(buffer) + static_cast<int64_t>(buffer.getBytes());
+  void add(BufferOp buffer) {
+    const int64_t offset = buffer.getOffsetAttr().getInt();
+    const int64_t end = offset + static_cast<int64_t>(buffer.getBytes());
     if (buffer.getArgument() == Argument::Scratch)
       result_.scratchBytes = std::max(result_.scratchBytes, end);
     if (buffer.getArgument() != Argument::Weights)
       return;
     result_.weights.resize(std::max(std::ssize(result_.weights), end));
     if (auto data = llvm::cast_if_present<mlir::DenseResourceElementsAttr>(buffer.getDataAttr()))
-      std::memcpy(&result_.weights[offsetOf(buffer)], data.getData().data(), data.getData().size());
+      std::memcpy(&result_.weights[offset], data.getData().data(), data.getData().size());
   }
 
-  void encode(SetLockOp op) {
-    stream_.append(device::Write{walker_.tileOf(op).lockRegister(op.getLock()), op.getValue()});
+  llvm::LogicalResult add(JobOp op, core::KernelSet set) {
+    // The lowering cuts a layer no finer than a tile for each column. That may pass a lowered
+    // limit.
+    const double seconds = static_cast<double>(op.getCycles()) / timing::kCyclesPerSecond;
+    if (seconds > compiler::ArrayLimits().runSeconds)
+      return op.emitError("the smallest part of this layer would take about ")
+             << std::lround(1000 * seconds) << " ms, too near the driver's watchdog of 2 s";
+    std::optional<EncodedJob> job = encoder_.encode(op);
+    if (!job)
+      return llvm::failure();
+    if (job->bytes > device::kInstructionHeapBytes / 2)
+      return op.emitError("this job's instructions take more than half of the driver's heap of ")
+             << (device::kInstructionHeapBytes >> 20) << " MiB";
+    ArgumentBinder arguments(limits_.argumentBytes);
+    if (needsBindings())
+      for (const auto &item : job->items)
+        if (const auto *patch = std::get_if<EncodedJob::Patch>(&item))
+          arguments.add(patch->start);
+    if (const size_t count = arguments.bindings().size(); count > overlay::kMaxArguments)
+      return op.emitError("this layer's tensors lie so far apart that a run would need ")
+             << count << " arguments, and the firmware takes " << overlay::kMaxArguments;
+
+    ArgumentBinder together = run_.arguments;
+    together.add(arguments);
+    if (!run_.jobs.empty() && (set != run_.set || run_.seconds + seconds > limits_.runSeconds ||
+                               run_.bytes + job->bytes > limits_.runInstructionBytes ||
+                               together.bindings().size() > overlay::kMaxArguments))
+      endRun();
+    run_.arguments.add(arguments);
+    run_.set = set;
+    run_.seconds += seconds;
+    run_.bytes += job->bytes;
+    run_.jobs.push_back(std::move(*job));
+    return llvm::success();
   }
 
-  void encode(AwaitLockOp op) {
-    stream_.append(device::MaskPoll{walker_.tileOf(op).lockRegister(op.getLock()), op.getValue(),
-                                    device::kMaxLockValue});
+  void endRun() {
+    Run run = std::exchange(run_, emptyRun());
+    if (needsBindings())
+      result_.bindings.push_back(run.arguments.bindings());
+    const std::vector<device::Binding> bindings = result_.argumentsOf(result_.streams.size());
+
+    SetUpScheduler scheduler;
+    for (const device::Write &write : device::preamble())
+      scheduler.append(write);
+    const Overloaded schedule{
+        [&](device::Instruction &instruction) { scheduler.append(std::move(instruction)); },
+        [&](EncodedJob::SetUp &setUp) { scheduler.setUp(setUp.instruction); },
+        [&](EncodedJob::Lull &lull) { scheduler.lull(lull.cycles); },
+        [&](EncodedJob::Patch &patch) {
+          const size_t argument = argumentFor(patch.start, bindings);
+          scheduler.append(device::PatchAddress{
+              patch.address, static_cast<uint32_t>(argument),
+              static_cast<uint32_t>(patch.start.offset - bindings[argument].firstByte)});
+        }};
+    for (EncodedJob &job : run.jobs) {
+      scheduler.startJob();
+      for (auto &item : job.items)
+        std::visit(schedule, item);
+    }
+    auto [bytes, jobStarts] = scheduler.finish();
+    for (const auto [job, firstByte] : llvm::zip_equal(run.jobs, jobStarts))
+      layers_.add(job.op, std::ssize(result_.streams), firstByte);
+    result_.streams.push_back(std::move(bytes));
+    result_.kernelSets.emplace_back(nameOf(run.set));
   }
 
-  void encode(DescriptorOp op) {
-    const Tile tile = walker_.tileOf(op);
-    const uint32_t address = tile.descriptorRegister(walker_[op.getId()]);
-    const device::DescriptorWords words = device::encode(walker_.descriptorOf(op), tile.kind());
-    stream_.append(
-        device::BlockWrite{address, {words.begin(), words.begin() + tile.spec().descriptorWords}});
-    if (!op.getBuffer())
-      return;
-    auto buffer = op.getBuffer().getDefiningOp<BufferOp>();
-    stream_.append(device::PatchAddress{
-        address + 4, static_cast<uint32_t>(buffer.getArgument()),
-        static_cast<uint32_t>(offsetOf(buffer) + walker_[op.getByteOffset()])});
-  }
-
-  void encode(PushOp op) {
-    const device::Task task{static_cast<int>(walker_[op.getDescriptor()]),
-                            static_cast<int>(op.getRuns()), op.getToken()};
-    stream_.append(device::Write{walker_.channelOf(op).queueRegister(), task.encode()});
-  }
-
-  void encode(AwaitOp op) { stream_.append(device::AwaitToken{walker_.channelOf(op)}); }
-
-  // Masked, as AMD's driver does it, so that the register's other fields survive.
-  void encode(ResetOp op) {
-    for (const uint32_t level : {device::kChannelResetBit, 0U})
-      stream_.append(device::MaskWrite{walker_.channelOf(op).controlRegister(), level,
-                                       device::kChannelResetBit});
-  }
-
+  const compiler::ArrayLimits &limits_;
   Walker walker_;
+  JobEncoder encoder_{walker_};
   LayerMapBuilder layers_;
   device::DeviceProgram result_{};
-  device::TransactionWriter stream_;
-  int64_t finishedBytes_ = 0;
-  std::vector<core::KernelSet> setOfEachJob_;
-  size_t jobsSoFar_ = 0;
-  core::KernelSet runSet_{};
-  double runCycles_ = 0;
+  Run run_;
 };
 
 } // namespace
 
-llvm::FailureOr<device::DeviceProgram> emit(ProgramOp program) {
-  return Emitter().run(program);
+llvm::FailureOr<device::DeviceProgram> emit(ProgramOp program,
+                                            const compiler::ArrayLimits &limits) {
+  return Emitter(limits).run(program);
 }
 
 } // namespace npuvae::array

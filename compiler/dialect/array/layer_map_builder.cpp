@@ -20,10 +20,11 @@ int64_t LayerMapBuilder::tensorOf(mlir::Value buffer, const std::string &name) {
     const std::string argument = stringifyArgument(op.getArgument()).str();
     const bool isHosts =
         op.getArgument() == Argument::Input || op.getArgument() == Argument::Output;
-    map_.tensors.push_back({isHosts ? argument : name,
-                            op.getShape().value_or(llvm::ArrayRef<int64_t>()),
-                            op.getFormat().value_or("").str(), argument,
-                            op.getOffsetAttr().getInt(), static_cast<int64_t>(op.getBytes())});
+    map_.tensors.push_back(
+        {isHosts ? argument : name, op.getShape().value_or(llvm::ArrayRef<int64_t>()),
+         op.getFormat().value_or("").str(), argument, op.getOffsetAttr().getInt(),
+         static_cast<int64_t>(op.getBytes()),
+         device::Placement::of(op.getPlacement().value_or(llvm::ArrayRef<int64_t>()))});
   }
   return entry->second;
 }

@@ -13,7 +13,8 @@ def VerifyLimits : Pass<"array-verify-limits", "::mlir::ModuleOp"> {
   let description = [{
     Walks the loops and changes nothing. It checks tiles, channels, locks and descriptor ids,
     descriptor field widths, that transfers stay inside their memory or buffer, queue depth, that
-    no descriptor is rewritten under a task, that scripts fit, that every job leaves the array
-    idle, and the sizes of the host buffers. See tests/array/verify_limits.mlir.
+    no descriptor is rewritten under a task, that scripts fit, that set-up starts nothing, that
+    every job leaves the array idle, and the sizes of the host buffers.
+    See tests/array/verify_limits.mlir.
   }];
 }

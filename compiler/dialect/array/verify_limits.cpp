@@ -1,6 +1,7 @@
 #include "compiler/dialect/array/choose_kernel_sets.h"
 #include "compiler/dialect/array/passes.h"
 #include "compiler/dialect/array/script_assembler.h"
+#include "device/overlay.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/TypeSwitch.h>
@@ -37,10 +38,12 @@ public:
   LogicalResult verify(ProgramOp program) { return walk(*program.getBody()); }
 
 private:
-  /// A task is known to have ended only once its token is awaited or its channel reset.
+  /// A task is known to have ended only once its token is awaited or its channel reset, or
+  /// once all that it sent towards DRAM has arrived.
   struct PendingTask {
     std::bitset<64> descriptors;
     bool issuesToken;
+    bool loops = false;
   };
 
   struct TileState {
@@ -52,7 +55,8 @@ private:
   LogicalResult walk(mlir::Block &block) {
     return walker_.walk(block, [&](mlir::Operation *op) {
       return llvm::TypeSwitch<mlir::Operation *, LogicalResult>(op)
-          .Case<BufferOp, JobOp, TileOpInterface>([&](auto known) { return check(known); })
+          .Case<BufferOp, JobOp, SetUpOp, TileOpInterface>([&](auto known) { return check(known); })
+          .Case([](LullOp) { return llvm::success(); })
           .Default([&](mlir::Operation *) { return refuse(op, "cannot be part of a program"); });
     });
   }
@@ -61,10 +65,12 @@ private:
     const std::optional<uint64_t> offset = buffer.getOffset();
     if (!offset)
       return refuse(buffer, "has no offset");
-    if (*offset + buffer.getBytes() > device::kMaxHostBufferBytes)
+    const int64_t limit = buffer.getArgument() == Argument::Scratch ? device::kMaxScratchBytes
+                                                                    : device::kMaxHostBufferBytes;
+    if (*offset + buffer.getBytes() > limit)
       return mlir::emitError(buffer.getLoc(), "the ")
              << stringifyArgument(buffer.getArgument()) << " buffer ends at byte "
-             << *offset + buffer.getBytes() << ", but offsets into a host buffer stay below 4 GiB";
+             << *offset + buffer.getBytes() << ", but may have " << (limit >> 30) << " GiB";
     return llvm::success();
   }
 
@@ -79,12 +85,30 @@ private:
     return llvm::success();
   }
 
+  LogicalResult check(SetUpOp setUp) {
+    isSettingUp_ = true;
+    const LogicalResult result = walk(*setUp.getBody());
+    isSettingUp_ = false;
+    return result;
+  }
+
+  /// Whether a task waits for others is known only once its chain has been followed.
+  static bool mayComeEarly(mlir::Operation *op, Tile tile) {
+    auto lock = llvm::dyn_cast<SetLockOp>(op);
+    if (lock && tile.kind() == TileKind::Core && lock.getLock() == core::kScriptLock)
+      return false;
+    return tile.kind() != TileKind::Shim &&
+           llvm::isa<SetLockOp, DescriptorOp, ScriptOp, PushOp>(op);
+  }
+
   LogicalResult check(TileOpInterface op) {
     const Tile tile = walker_.tileOf(op);
     if (!op->getParentOfType<JobOp>())
       return refuse(op, "must lie in an array.job");
     if (!tile.exists())
       return refuse(op, "the array has no tile ({},{})", tile.column, tile.row);
+    if (isSettingUp_ && !mayComeEarly(op, tile))
+      return refuse(op, "starts or awaits something, so it cannot lie in an array.set_up");
     return llvm::TypeSwitch<mlir::Operation *, LogicalResult>(op)
         .Case<LockOpInterface, ChannelOpInterface, DescriptorOp, ScriptOp>(
             [&](auto known) { return check(known, tile); })
@@ -131,6 +155,8 @@ private:
       return refuse(op, "{}", *overflow);
     if (descriptor.length == 0)
       return refuse(op, "moves nothing");
+    if (tile.kind() == TileKind::Core && descriptor.iteration.wrap > 1)
+      return refuse(op, "iterates, which nobody has reported from a core; chain one for each slot");
     for (const auto &[used, lock] : {std::pair(descriptor.acquires, descriptor.acquireLock),
                                      {descriptor.releaseValue != 0, descriptor.releaseLock}})
       if (used && (lock < spec.ownLockId || lock >= spec.ownLockId + spec.locks))
@@ -172,20 +198,37 @@ private:
         return refuse(push, "{} cannot use descriptor {}", channel.name(), *id);
       if (!links.contains(*id))
         return refuse(push, "runs descriptor {}, which this job has not written", *id);
-      if (task.descriptors[*id])
+      task.loops = task.descriptors[*id];
+      if (task.loops)
         break;
       task.descriptors.set(*id);
     }
+    if (isSettingUp_ && !task.loops)
+      return refuse(push, "starts a task that ends, so it cannot lie in an array.set_up");
     queue.push_back(task);
     return llvm::success();
   }
 
-  static LogicalResult check(AwaitOp wait, const Channel &channel, std::deque<PendingTask> &queue) {
+  LogicalResult check(AwaitOp wait, const Channel &channel, std::deque<PendingTask> &queue) {
     const auto awaited = std::ranges::find(queue, true, &PendingTask::issuesToken);
     if (awaited == queue.end())
       return refuse(wait, "no task of {} will issue a token", channel.name());
     queue.erase(queue.begin(), awaited + 1);
+    if (queue.empty() && channel == overlay::resultPath(0).shim.on(channel.tile))
+      endTasksTowardsDram(channel.tile.column);
     return llvm::success();
+  }
+
+  /// That the lengths agree is left to the simulator.
+  void endTasksTowardsDram(int column) {
+    const Tile memtile{column, device::kMemtileRow};
+    for (int row = 0; row < device::kCoreRows; ++row) {
+      const overlay::Path path = overlay::resultPath(row);
+      for (const Channel &channel : {path.core.on({column, device::kFirstCoreRow + row}),
+                                     path.memtileIn.on(memtile), path.memtileOut.on(memtile)})
+        std::erase_if(tiles_[channel.tile].queues[channel],
+                      [](const PendingTask &task) { return !task.loops; });
+    }
   }
 
   static LogicalResult check(ResetOp reset, const Channel &channel,
@@ -211,6 +254,7 @@ private:
 
   Walker walker_;
   std::map<Tile, TileState> tiles_;
+  bool isSettingUp_ = false;
 };
 
 struct VerifyLimitsPass : impl::VerifyLimitsBase<VerifyLimitsPass> {

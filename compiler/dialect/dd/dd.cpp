@@ -24,6 +24,9 @@ llvm::LogicalResult verifyAgainstOpRules(mlir::Operation *op) {
   if (auto each = llvm::dyn_cast<PointwiseOp>(op);
       each && failed(compiler::verifyPointwise(op, each.getKind(), each.getParametersAttr())))
     return llvm::failure();
+  if (auto gather = llvm::dyn_cast<GatherPixelsOp>(op);
+      gather && (gather.getRows().size() % 4 != 0 || gather.getColumns().size() % 4 != 0))
+    return op->emitOpError("needs four numbers for each run");
   const auto violation =
       ops::findViolation(paramsOf(op), tensorTypes(activationsOf(op)), tensorTypes(constantsOf(op)),
                          toTensorType(op->getResult(0).getType()));
@@ -103,6 +106,11 @@ ops::OpParams paramsOf(mlir::Operation *op) {
         return ops::DepthToSpace{block.getBlockHeightAttr().getInt(),
                                  block.getBlockWidthAttr().getInt()};
       })
+      .Case([](GatherPixelsOp gather) {
+        return ops::GatherPixels{ops::IndexRuns::fromNumbers(gather.getRows()),
+                                 ops::IndexRuns::fromNumbers(gather.getColumns())};
+      })
+      .Case([](ExpOp) { return ops::Exp{}; })
       .Case([](BinaryOp each) { return each.function(); })
       .DefaultUnreachable("a dd op has no parameters");
 }

@@ -75,6 +75,7 @@ class Dd_UnaryOp<string mnemonic, string meaning, list<Trait> traits = []>
 
 def Dd_ConvertOp : Dd_UnaryOp<"convert", "BF16_to_BFP16">;
 def Dd_SoftmaxOp : Dd_UnaryOp<"softmax", "Softmax_noqdq, over the channels">;
+def Dd_ExpOp : Dd_UnaryOp<"exp", "Exp_noqdq">;
 def Dd_UpsampleOp
     : Dd_UnaryOp<"upsample", "NNI_noqdq: nearest-neighbour upsampling by 2", [NeedsImage]>;
 
@@ -89,6 +90,11 @@ def Dd_PointwiseOp : Dd_Op<"pointwise"> {
 def Dd_DepthToSpaceOp : Dd_Op<"depth_to_space", [NeedsImage]> {
   let summary = "DepthToSpace_noqdq: channels are [row][column][channel] of a block; may crop";
   let arguments = (ins Dd_Bf16Tensor:$input, I64Attr:$block_height, I64Attr:$block_width);
+}
+
+def Dd_GatherPixelsOp : Dd_Op<"gather_pixels", [NeedsImage]> {
+  let summary = "GatherPixels_noqdq: rows and columns, as the runs of ops/index_runs.h";
+  let arguments = (ins Dd_Bf16Tensor:$input, DenseI64ArrayAttr:$rows, DenseI64ArrayAttr:$columns);
 }
 
 def Dd_AffineOp : Dd_Op<"affine", [HasParameters]> {

@@ -43,6 +43,11 @@ struct OpFactory {
     return DepthToSpaceOp::create(builder, location, type, operands[0], block.blockHeight,
                                   block.blockWidth);
   }
+  mlir::Value operator()(const ops::GatherPixels &gather) const {
+    return GatherPixelsOp::create(builder, location, type, operands[0], gather.rows.numbers(),
+                                  gather.columns.numbers());
+  }
+  mlir::Value operator()(ops::Exp) const { return plain<ExpOp>(); }
   mlir::Value operator()(ops::GroupNorm norm) const {
     return GroupNormOp::create(builder, location, type, operands[0], operands[1], operands[2],
                                norm.groups, llvm::APFloat(norm.epsilon), norm.silu);

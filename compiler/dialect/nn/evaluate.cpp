@@ -1,6 +1,8 @@
 #include "compiler/dialect/nn/evaluate.h"
 
+#include "compiler/dialect/nn/array_workers.h"
 #include "compiler/dialect/nn/nn.h"
+#include "compiler/support/rearrange.h"
 #include "ops/fast_products.h"
 #include "support/error.h"
 
@@ -25,21 +27,26 @@ Floats mapRows(const Floats &input, int64_t rowLength, ThreadPool &pool,
   return {input.shape(), std::move(values)};
 }
 
-Floats pointwise(const ops::Pointwise &function, const Floats &input, ThreadPool &pool) {
-  return mapRows(input, 1, pool,
-                 [&](FloatTensor rows) { return reference::pointwise(function, std::move(rows)); });
+Floats groupNorm(GroupNormOp norm, llvm::ArrayRef<Floats> in, const ArrayWorkers &workers) {
+  const Shape &shape = in[0].shape();
+  const int64_t groups = norm.getGroupsAttr().getInt(), width = shape.back() / groups;
+  const int64_t pixels = in[0].size() / shape[0] / shape.back();
+  const Floats byGroup =
+      workers.rowMajor(in[0]).reshaped({shape[0], pixels, groups, width}).transposed({0, 2, 3, 1});
+  const Floats normal =
+      workers.normalize(byGroup, pixels * width, norm.getEpsilon().convertToFloat());
+  const Floats image = workers.rowMajor(normal.transposed({0, 3, 1, 2})).reshaped(shape);
+  const Floats result = workers.add(shape, workers.multiply(shape, image, in[1]), in[2]);
+  return norm.getSilu() ? workers.pointwise({ops::PointwiseKind::Silu}, result) : result;
 }
 
-FloatTensor normalize(FloatTensor rows, float epsilon) {
-  const int64_t length = rows.channels();
-  rows.shape.insert(rows.shape.begin() + 1, 1);
-  const std::vector<reference::Moments> moments = reference::groupMoments(rows, 1);
-  for (int64_t row = 0; row < rows.shape[0]; ++row) {
-    const double factor = 1 / std::sqrt(moments[row].variance + epsilon);
-    for (float &value : std::span(rows.values).subspan(row * length, length))
-      value = static_cast<float>((value - moments[row].mean) * factor);
-  }
-  return rows;
+Floats convolve(ConvOp conv, llvm::ArrayRef<Floats> in, const ArrayWorkers &workers) {
+  const Floats image = workers.rowMajor(in[0]);
+  const FloatTensor weights = toTensor(in[1].transposed(compiler::kToChannelsLast));
+  return workers.make(shapeOf(conv), [&](float *result) {
+    reference::fastConv({image.shape(), image.data()}, weights, toTensor(in[2]), workers.pool(),
+                        geometryOf(conv).params(), result);
+  });
 }
 
 Floats mean(const Floats &input, const Shape &result) {
@@ -51,11 +58,13 @@ Floats mean(const Floats &input, const Shape &result) {
   return {result, std::move(means)};
 }
 
-Floats upsample(const Floats &image, const Shape &result) {
+Floats upsample(const Floats &image, const Shape &result, const ArrayWorkers &workers) {
   const Shape &from = image.shape();
-  return image.reshaped({from[0], from[1], 1, from[2], 1, from[3]})
-      .broadcast({from[0], from[1], result[1] / from[1], from[2], result[2] / from[2], from[3]})
-      .reshaped(result);
+  const Floats blocks = workers.rowMajor(image)
+                            .reshaped({from[0], from[1], 1, from[2], 1, from[3]})
+                            .broadcast({from[0], from[1], result[1] / from[1], from[2],
+                                        result[2] / from[2], from[3]});
+  return workers.rowMajor(blocks).reshaped(result);
 }
 
 Floats pad(const Floats &input, llvm::ArrayRef<int64_t> before, const Shape &result) {
@@ -92,20 +101,51 @@ Floats matMul(const Floats &left, const Floats &right, const Shape &result, Thre
   return {result, reference::fastMatMul(stacked(left), stacked(right), pool).values};
 }
 
-Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &pool) {
+Floats argMin(const Floats &input, const Shape &result) {
+  const Floats ordered = input.rowMajor();
+  const int64_t length = input.shape().back();
+  std::vector<float> indices;
+  for (const float *row = ordered.data(); row != ordered.data() + ordered.size(); row += length)
+    indices.push_back(static_cast<float>(std::min_element(row, row + length) - row));
+  return {result, std::move(indices)};
+}
+
+Floats lookUp(const Floats &indices, const Floats &table, const Shape &result) {
+  const auto rows = static_cast<float>(table.shape().front());
+  const compiler::Integers whole = mapElements(indices, [&](float index) {
+    if (!(index >= 0 && index < rows))
+      throw Error("a table of {} rows has no row {}", rows, index);
+    return static_cast<int64_t>(index);
+  });
+  return gathered(table, 0, whole.toVector()).reshaped(result);
+}
+
+Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, const ArrayWorkers &workers) {
+  ThreadPool &pool = workers.pool();
   const Shape shape = shapeOf(op->getResult(0));
   const int64_t lastAxis = shape.empty() ? 1 : shape.back();
   return llvm::TypeSwitch<mlir::Operation *, Floats>(op)
       .Case([&](ConstantOp constant) { return constantValue(constant); })
-      .Case([&](ReshapeOp) { return in[0].reshaped(shape); })
+      .Case([&](ReshapeOp) { return workers.rowMajor(in[0]).reshaped(shape); })
       .Case([&](TransposeOp transpose) { return in[0].transposed(transpose.getPermutation()); })
       .Case([&](SliceOp slice) {
         return in[0].sliced(slice.getAxis(), slice.getStart(), shape[slice.getAxis()]);
       })
+      .Case([&](GatherOp gather) {
+        return gathered(in[0], gather.getAxis(), gather.picked().indices());
+      })
+      .Case([&](GatherPixelsOp gather) {
+        return gathered(gathered(in[0], 1, gather.picked(1).indices()), 2,
+                        gather.picked(2).indices());
+      })
+      .Case([&](ConcatOp concat) { return concatenated(in, concat.getAxis()); })
+      .Case([&](ArgMinOp) { return argMin(in[0], shape); })
+      .Case([&](LookUpOp) { return lookUp(in[0], in[1], shape); })
+      .Case([&](ExpOp) { return mapElements(in[0], [](float x) { return std::exp(x); }); })
       .Case([&](PadOp zeros) { return pad(in[0], zeros.getBefore(), shape); })
-      .Case([&](AddOp) { return zipElements(shape, in[0], in[1], std::plus()); })
-      .Case([&](MulOp) { return zipElements(shape, in[0], in[1], std::multiplies()); })
-      .Case([&](PointwiseOp each) { return pointwise(each.function(), in[0], pool); })
+      .Case([&](AddOp) { return workers.add(shape, in[0], in[1]); })
+      .Case([&](MulOp) { return workers.multiply(shape, in[0], in[1]); })
+      .Case([&](PointwiseOp each) { return workers.pointwise(each.function(), in[0]); })
       .Case([&](PowOp power) {
         const float exponent = power.getExponent().convertToFloat();
         return mapElements(in[0], [&](float base) { return std::pow(base, exponent); });
@@ -118,17 +158,11 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
       .Case([&](MeanOp) { return mean(in[0], shape); })
       .Case([&](SoftmaxOp) { return mapRows(in[0], lastAxis, pool, reference::softmax); })
       .Case([&](NormalizeOp norm) {
-        const float epsilon = norm.getEpsilon().convertToFloat();
-        return mapRows(in[0], lastAxis, pool,
-                       [&](FloatTensor rows) { return normalize(std::move(rows), epsilon); });
+        return workers.normalize(in[0], lastAxis, norm.getEpsilon().convertToFloat());
       })
-      .Case([&](ConvOp conv) {
-        const FloatTensor weights = toTensor(in[1].transposed(compiler::kToChannelsLast));
-        return toArray(reference::fastConv(toTensor(in[0]), weights, toTensor(in[2]), pool,
-                                           geometryOf(conv).params()));
-      })
+      .Case([&](ConvOp conv) { return convolve(conv, in, workers); })
       .Case([&](DepthToSpaceOp blocks) { return depthToSpace(blocks, in[0]); })
-      .Case([&](UpsampleOp) { return upsample(in[0], shape); })
+      .Case([&](UpsampleOp) { return upsample(in[0], shape, workers); })
       .Case([&](MatMulOp product) {
         const int64_t rank = std::ssize(in[1].shape());
         const Floats right = product.getTransposeRhs()
@@ -137,14 +171,9 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, ThreadPool &po
         return matMul(in[0], right, shape, pool);
       })
       .Case([&](AffineOp) {
-        return toArray(reference::affine(toTensor(in[0]), toTensor(in[1]), toTensor(in[2])));
+        return workers.add(shape, workers.multiply(shape, in[0], in[1]), in[2]);
       })
-      .Case([&](GroupNormOp norm) {
-        const Floats normal =
-            toArray(reference::groupNorm(toTensor(in[0]), toTensor(in[1]), toTensor(in[2]),
-                                         norm.getGroups(), norm.getEpsilon().convertToFloat()));
-        return norm.getSilu() ? pointwise({ops::PointwiseKind::Silu}, normal, pool) : normal;
-      })
+      .Case([&](GroupNormOp norm) { return groupNorm(norm, in, workers); })
       .Case([&](LinearOp) {
         const Floats sums = matMul(in[0], in[1].transposed({1, 0}), shape, pool);
         return zipElements(shape, sums, in[2], std::plus());
@@ -179,6 +208,7 @@ std::vector<Floats> evaluate(mlir::func::FuncOp function, llvm::ArrayRef<Floats>
   for (mlir::Operation &op : body.without_terminator())
     totalWork += workOf(op);
 
+  const ArrayWorkers workers(pool);
   llvm::DenseMap<mlir::Value, Floats> live;
   for (const auto [argument, input] : llvm::zip_equal(body.getArguments(), inputs))
     live.try_emplace(argument, input);
@@ -189,7 +219,7 @@ std::vector<Floats> evaluate(mlir::func::FuncOp function, llvm::ArrayRef<Floats>
     for (const mlir::Value operand : op.getOperands())
       if (llvm::none_of(operand.getUsers(), [&](auto *user) { return op.isBeforeInBlock(user); }))
         live.erase(operand);
-    live.try_emplace(op.getResult(0), evaluateOp(&op, operands, pool));
+    live.try_emplace(op.getResult(0), evaluateOp(&op, operands, workers));
     operands.clear();
     if (observer)
       observer(&op, live.at(op.getResult(0)));

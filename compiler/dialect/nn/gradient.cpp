@@ -1,8 +1,10 @@
 #include "compiler/dialect/nn/gradient.h"
 
+#include "compiler/support/rearrange.h"
 #include "ops/fast_products.h"
 #include "ops/interpreter.h"
 #include "support/error.h"
+#include "support/integer_math.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -66,28 +68,54 @@ FloatTensor throughGroupNorm(GroupNormOp norm, FloatTensor input, FloatTensor gr
   const int64_t channels = input.channels(), width = channels / groups;
   const int64_t perImage = std::ssize(input.values) / input.shape[0];
   const double count = static_cast<double>(perImage) / static_cast<double>(groups);
-  const std::vector<reference::Moments> moments = reference::groupMoments(input, groups);
   const Slopes silu({ops::PointwiseKind::Silu});
   const bool hasSilu = norm.getSilu();
   const float epsilon = norm.getEpsilon().convertToFloat();
-  pool.forEach(std::ssize(moments), [&](int64_t index, int) {
-    const auto eachValue = [&](const auto &visit) {
-      const int64_t start = index / groups * perImage, first = index % groups * width;
-      for (int64_t row = start; row < start + perImage; row += channels)
-        for (int64_t channel = first; channel < first + width; ++channel)
-          visit(input.values[row + channel], gradient.values[row + channel], channel);
+  // A task takes whole cache lines of each pixel, so that no line is fetched for two.
+  constexpr int64_t kLineChannels = 16;
+  const int64_t perTask = std::min(ceilDiv(2 * kLineChannels, width), groups);
+  const int64_t tasksPerImage = ceilDiv(groups, perTask);
+  pool.forEach(input.shape[0] * tasksPerImage, [&](int64_t task, int) {
+    const int64_t start = task / tasksPerImage * perImage;
+    const int64_t first = task % tasksPerImage * perTask * width;
+    const int64_t own = std::min(perTask * width, channels - first);
+    // Gives each channel its group's means of the two terms.
+    const auto meansOf = [&](const auto &terms) {
+      std::vector<std::array<double, 2>> sums(own), means(own);
+      for (int64_t at = start + first; at < start + perImage; at += channels) {
+        for (int64_t channel = 0; channel < own; ++channel) {
+          const auto [a, b] =
+              terms(input.values[at + channel], gradient.values[at + channel], channel);
+          sums[channel][0] += a;
+          sums[channel][1] += b;
+        }
+      }
+      for (int64_t channel = 0; channel < own; ++channel)
+        for (int64_t other = channel / width * width, end = other + width; other < end; ++other)
+          means[channel] = {means[channel][0] + sums[other][0] / count,
+                            means[channel][1] + sums[other][1] / count};
+      return means;
     };
-    const double scale = 1 / std::sqrt(moments[index].variance + epsilon);
-    double sum = 0, sumAlong = 0;
-    eachValue([&](float &x, float &slope, int64_t channel) {
-      x = static_cast<float>((x - moments[index].mean) * scale);
-      slope *= gamma[channel] * (hasSilu ? silu.at(x * gamma[channel] + beta[channel]) : 1);
-      sum += slope;
-      sumAlong += slope * x;
+    const std::vector moments =
+        meansOf([](double x, float, int64_t) { return std::pair(x, x * x); });
+    std::vector<double> scales;
+    scales.reserve(own);
+    for (const auto [mean, squares] : moments)
+      scales.push_back(1 / std::sqrt(std::max(squares - mean * mean, 0.0) + epsilon));
+    const std::vector along = meansOf([&](float &x, float &slope, int64_t channel) {
+      const float factor = gamma[first + channel];
+      x = static_cast<float>((x - moments[channel][0]) * scales[channel]);
+      slope *= factor * (hasSilu ? silu.at(x * factor + beta[first + channel]) : 1);
+      return std::pair(slope, slope * x);
     });
-    eachValue([&](float x, float &slope, int64_t) {
-      slope = static_cast<float>(scale * (slope - (sum + x * sumAlong) / count));
-    });
+    for (int64_t at = start + first; at < start + perImage; at += channels) {
+      for (int64_t channel = 0; channel < own; ++channel) {
+        float &slope = gradient.values[at + channel];
+        slope =
+            static_cast<float>(scales[channel] * (slope - along[channel][0] -
+                                                  input.values[at + channel] * along[channel][1]));
+      }
+    }
   });
   return gradient;
 }
@@ -126,7 +154,8 @@ FloatTensor gatherBlocks(const FloatTensor &gradient, const Shape &input, int64_
 void Tape::record(mlir::Value value, const Floats &values) {
   if (!isConstant(value) &&
       (value.getDefiningOp<SoftmaxOp>() ||
-       llvm::any_of(value.getUsers(), llvm::IsaPred<GroupNormOp, PointwiseOp, MatMulOp, MulOp>))) {
+       llvm::any_of(value.getUsers(),
+                    llvm::IsaPred<GroupNormOp, PointwiseOp, ExpOp, MatMulOp, MulOp>))) {
     const Floats ordered = values.rowMajor();
     kept_[value] = toBf16Parts({ordered.data(), ordered.data() + ordered.size()});
   }
@@ -159,6 +188,13 @@ std::vector<Floats> Tape::pullBack(mlir::Operation *op, const Floats &gradient,
         const Slopes slopes(each.function());
         return Gradients{zipElements(shape, gradient, toArray(valuesOf(input)),
                                      [&](float slope, float x) { return slope * slopes.at(x); })};
+      })
+      .Case([&](ExpOp) {
+        return Gradients{times(gradient, toArray(reference::exponential(valuesOf(input))))};
+      })
+      .Case([&](GatherPixelsOp gather) {
+        return Gradients{scattered(scattered(gradient, 2, gather.picked(2).indices(), shape[2]), 1,
+                                   gather.picked(1).indices(), shape[1])};
       })
       .Case([&](GroupNormOp norm) {
         return Gradients{

@@ -59,6 +59,25 @@ llvm::LogicalResult verifyPerChannel(mlir::Operation *op) {
   return llvm::success();
 }
 
+/// Each pair is an axis of the first operand, and the runs that are picked from it.
+llvm::LogicalResult
+verifyGather(mlir::Operation *op,
+             std::initializer_list<std::pair<uint64_t, llvm::ArrayRef<int64_t>>> axes) {
+  Shape shape = shapeOf(op->getOperand(0));
+  for (const auto &[axis, numbers] : axes) {
+    if (axis >= shape.size())
+      return reject(op, "shape {} has no axis {}", shape, axis);
+    try {
+      const auto picked = ops::IndexRuns::fromNumbers(numbers);
+      picked.requireWithin(shape[axis]);
+      shape[axis] = picked.size();
+    } catch (const Error &violation) {
+      return op->emitError(violation.what());
+    }
+  }
+  return verifyResultShape(op, shape);
+}
+
 } // namespace
 
 void NnDialect::initialize() {
@@ -106,6 +125,30 @@ ConvOp createConv(mlir::OpBuilder &builder, mlir::Location location, mlir::Value
                         compiler::convAttributes(geometry.params(), builder));
 }
 
+GatherOp createGather(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                      int64_t axis, const ops::IndexRuns &picked) {
+  Shape shape = shapeOf(input);
+  shape[axis] = picked.size();
+  return GatherOp::create(builder, location, tensorType(builder.getContext(), shape), input, axis,
+                          picked.numbers());
+}
+
+GatherPixelsOp createGatherPixels(mlir::OpBuilder &builder, mlir::Location location,
+                                  mlir::Value image, const ops::IndexRuns &rows,
+                                  const ops::IndexRuns &columns) {
+  const Shape from = shapeOf(image);
+  const mlir::Type type =
+      tensorType(builder.getContext(), {from[0], rows.size(), columns.size(), from[3]});
+  return GatherPixelsOp::create(builder, location, type, image, rows.numbers(), columns.numbers());
+}
+
+mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                          const Shape &shape) {
+  if (shapeOf(input) == shape)
+    return input;
+  return ReshapeOp::create(builder, location, tensorType(builder.getContext(), shape), input);
+}
+
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location,
                            const Floats &values) {
   const mlir::RankedTensorType type = tensorType(builder.getContext(), values.shape());
@@ -140,10 +183,16 @@ Floats constantValue(mlir::Value value) {
           std::shared_ptr<const float>(noOwner, reinterpret_cast<const float *>(bytes.data()))};
 }
 
+std::optional<float> numberIn(mlir::Value value) {
+  if (!isConstant(value) || !constantValue(value).isFilled())
+    return std::nullopt;
+  return constantValue(value).front();
+}
+
 void emitRefusal(UnsupportedOp op) {
   if (op.getNodeTypeAttr())
     compiler::emitRefusalOfOp(op.getLoc(), op.getNodeTypeAttr(), op.getReason());
-  else
+  else if (!op.getReason().empty())
     mlir::emitError(op.getLoc(), op.getReason());
 }
 
@@ -190,6 +239,44 @@ llvm::LogicalResult SliceOp::verify() {
     return reject(*this, "shape {} has no slice {} from {} on axis {}", shape, result, getStart(),
                   axis);
   shape[axis] = result[axis];
+  return verifyResultShape(*this, shape);
+}
+
+llvm::LogicalResult GatherOp::verify() {
+  return verifyGather(*this, {{getAxis(), getRuns()}});
+}
+
+llvm::LogicalResult GatherPixelsOp::verify() {
+  return verifyGather(*this, {{1, getRows()}, {2, getColumns()}});
+}
+
+llvm::LogicalResult ConcatOp::verify() {
+  Shape joined = shapeOf(getResult());
+  const uint64_t axis = getAxis();
+  if (axis >= joined.size() || getParts().empty())
+    return reject(*this, "it needs parts, and an axis that shape {} has", joined);
+  int64_t total = 0;
+  for (const mlir::Value part : getParts()) {
+    const Shape shape = shapeOf(part);
+    if (shape.size() == joined.size())
+      total += joined[axis] = shape[axis];
+    if (shape != joined)
+      return reject(*this, "shape {} is no part of {} on axis {}", shape, shapeOf(getResult()),
+                    axis);
+  }
+  joined[axis] = total;
+  return verifyResultShape(*this, joined);
+}
+
+llvm::LogicalResult ArgMinOp::verify() {
+  const Shape shape = shapeOf(getInput());
+  return shape.empty() ? reject(*this, "the input has no axis")
+                       : verifyResultShape(*this, llvm::ArrayRef(shape).drop_back().vec());
+}
+
+llvm::LogicalResult LookUpOp::verify() {
+  Shape shape = shapeOf(getIndices());
+  shape.push_back(shapeOf(getTable()).back());
   return verifyResultShape(*this, shape);
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/support/op_traits.h"
 #include "compiler/support/pointwise.h"
 #include "ops/conv_geometry.h"
+#include "ops/index_runs.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -37,6 +38,17 @@ ops::ConvGeometry geometryOf(ConvOp conv);
 ConvOp createConv(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
                   mlir::Value weights, mlir::Value bias, const ops::ConvGeometry &geometry);
 
+GatherOp createGather(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                      int64_t axis, const ops::IndexRuns &picked);
+
+GatherPixelsOp createGatherPixels(mlir::OpBuilder &builder, mlir::Location location,
+                                  mlir::Value image, const ops::IndexRuns &rows,
+                                  const ops::IndexRuns &columns);
+
+/// Gives the value itself if it has that shape.
+mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
+                          const Shape &shape);
+
 /// Builds an nn.constant. A large array is shared with it, not copied.
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location, const Floats &values);
 
@@ -44,6 +56,9 @@ bool isConstant(mlir::Value value);
 
 /// The elements of an nn.constant's result. They live as long as the context.
 Floats constantValue(mlir::Value value);
+
+/// The one number that this value holds everywhere, if it is such a constant.
+std::optional<float> numberIn(mlir::Value value);
 
 void emitRefusal(UnsupportedOp op);
 

@@ -72,6 +72,19 @@ def Nn_SliceOp : Nn_Op<"slice"> {
   let arguments = (ins Nn_Tensor:$input, I64Attr:$axis, I64Attr:$start);
 }
 
+def Nn_GatherOp : Nn_Op<"gather"> {
+  let summary = "Picks from one axis, by indices that are listed as the runs of ops/index_runs.h";
+  let arguments = (ins Nn_Tensor:$input, I64Attr:$axis, DenseI64ArrayAttr:$runs);
+  let extraClassDeclaration = [{
+    ::npuvae::ops::IndexRuns picked() { return ::npuvae::ops::IndexRuns::fromNumbers(getRuns()); }
+  }];
+}
+
+def Nn_ConcatOp : Nn_Op<"concat"> {
+  let summary = "Joins tensors along an axis that they have";
+  let arguments = (ins Variadic<Nn_Tensor>:$parts, I64Attr:$axis);
+}
+
 def Nn_PadOp : Nn_Op<"pad"> {
   let summary = "Puts before[i] zeros at the start of axis i, and at its end as many as fill the result";
   let arguments = (ins Nn_Tensor:$input, DenseI64ArrayAttr:$before);
@@ -88,6 +101,7 @@ def Nn_PointwiseOp : Nn_UnaryOp<"pointwise", "A function of each element", Point
 }
 
 def Nn_PowOp : Nn_UnaryOp<"pow", "x to the power of a number", (ins F32Attr:$exponent)>;
+def Nn_ExpOp : Nn_UnaryOp<"exp", "e to the power of x">;
 def Nn_RoundOp : Nn_UnaryOp<"round", "The nearest whole number, or of two the even one">;
 def Nn_ToUint8Op : Nn_UnaryOp<"to_uint8", "Clips to 0..255 and drops the fraction. NaN becomes 0.">;
 def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
@@ -98,6 +112,16 @@ def Nn_NormalizeOp
 def Nn_MeanOp : Nn_Op<"mean"> {
   let summary = "The mean over the last few axes, which have extent 1 in the result";
   let arguments = (ins Nn_Tensor:$input);
+}
+
+def Nn_ArgMinOp : Nn_Op<"arg_min"> {
+  let summary = "The index of the first least element of the last axis, which the result lacks";
+  let arguments = (ins Nn_Tensor:$input);
+}
+
+def Nn_LookUpOp : Nn_Op<"look_up"> {
+  let summary = "The row of a table for each index";
+  let arguments = (ins Nn_Tensor:$indices, Nn_Matrix:$table);
 }
 
 def Nn_ConvOp : Nn_Op<"conv", [Multiplies, HasParameters, NeedsImage]> {
@@ -136,6 +160,7 @@ def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported", [KeepsOrder]> {
     It lets the later passes look at the rest of the model, so that one error can list every such
     node. It has a result only if that is known to have the shape and layout of its first input.
     It has a `node_type` if the node itself is refused, and not just its place in the model.
+    With no `reason` it stands for a sound node that follows a refused one.
   }];
   let arguments = (ins Variadic<Nn_Tensor>:$inputs, StrAttr:$reason,
                        OptionalAttr<StrAttr>:$node_type);
@@ -158,6 +183,23 @@ def Nn_AffineOp : Nn_PerChannelOp<"affine", "input * scale + shift, per channel"
 def Nn_GroupNormOp
     : Nn_PerChannelOp<"group_norm", "Normalises groups of channels, scales, shifts, then SiLU if set",
                       (ins I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu)>;
+
+def Nn_GatherPixelsOp : Nn_Op<"gather_pixels", [NeedsImage]> {
+  let summary = "Picks rows and columns of an image, each as nn.gather does";
+  let arguments = (ins Nn_Image:$input, DenseI64ArrayAttr:$rows, DenseI64ArrayAttr:$columns);
+  let results = (outs Nn_Image:$result);
+  let extraClassDeclaration = [{
+    /// Axis 1 has the rows, and axis 2 the columns.
+    ::npuvae::ops::IndexRuns picked(int64_t axis) {
+      return ::npuvae::ops::IndexRuns::fromNumbers(axis == 1 ? getRows() : getColumns());
+    }
+  }];
+}
+
+def Nn_NearestCodeOp
+    : Nn_UnaryOp<"nearest_code", "Looks up each row of an input in a meta::Codebook, on the host",
+                 (ins DenseF32ArrayAttr:$weights, DenseF32ArrayAttr:$biases,
+                      DenseF32ArrayAttr:$vectors)>;
 
 def Nn_LinearOp : Nn_Op<"linear", [Multiplies, HasParameters]> {
   let summary = "A projection of the channels by weights [out, in], plus a bias";

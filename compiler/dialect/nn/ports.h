@@ -5,11 +5,13 @@
 
 namespace npuvae::nn {
 
-// What a source says of a port. Both may be left out.
+// What a source says of a port. All may be left out.
 
 constexpr llvm::StringLiteral kPortName = "nn.name";
 /// A unit attribute. The IR holds its values as floats.
 constexpr llvm::StringLiteral kUint8Port = "nn.uint8";
+/// An integer. Such an input is standard normal noise, which the host draws from that seed.
+constexpr llvm::StringLiteral kNoiseSeed = "nn.noise_seed";
 
 // What the passes leave to the host. With none of them, the port is the tensor itself.
 
@@ -21,5 +23,7 @@ constexpr llvm::StringLiteral kChannelsFirstPort = "nn.channels_first";
 constexpr llvm::StringLiteral kPortShape = "nn.shape";
 constexpr llvm::StringLiteral kPortExtents = "nn.extents";
 constexpr llvm::StringLiteral kPortStrides = "nn.strides";
+/// The host looks up an input's pixels. This holds the attributes of an nn.nearest_code.
+constexpr llvm::StringLiteral kCodebookPort = "nn.codebook";
 
 } // namespace npuvae::nn

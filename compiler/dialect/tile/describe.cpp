@@ -1,5 +1,6 @@
 #include "compiler/dialect/tile/describe.h"
 
+#include "compiler/dialect/tile/step_kernels.h"
 #include "compiler/schedule/sources/attend.h"
 #include "compiler/schedule/sources/convolve.h"
 #include "compiler/schedule/sources/load.h"
@@ -74,13 +75,13 @@ void MultiplyOp::describe(schedule::Sweep &sweep) {
       summedDepth(transposed ? other.getPixels() : other.getChannels(), other.parts()), transposed);
 }
 
-schedule::AnySource describeAttention(GridType keys, GridType values, bool splitsScores) {
+schedule::AnySource describeAttention(GridType keys, GridType values) {
   return schedule::Attend(summedDepth(keys.getChannels(), keys.parts()), keys.getPixels(),
-                          splitsScores, countOf(values.parts()));
+                          countOf(values.parts()));
 }
 
 void AttendOp::describe(schedule::Sweep &sweep) {
-  sweep.source = describeAttention(getKeys().getType(), getValues().getType(), getSplitScores());
+  sweep.source = describeAttention(getKeys().getType(), getValues().getType());
 }
 
 schedule::Steps describeSteps(SweepOp sweep) {
@@ -88,9 +89,9 @@ schedule::Steps describeSteps(SweepOp sweep) {
   for (mlir::Operation &step : sweep.steps())
     llvm::TypeSwitch<mlir::Operation *>(&step)
         .Case([&](BinaryOp) { ++steps.addends; })
-        .Case([&](AffineOp) {
+        .Case([&](AffineOp affine) {
           steps.usesTable = true;
-          ++steps.cheapSteps;
+          steps.cheapSteps += isDoneByNextStep(affine) ? 0 : 1;
         })
         .Case([&](PointwiseOp each) {
           ++(each.function().row().isTranscendental ? steps.exponentials : steps.cheapSteps);

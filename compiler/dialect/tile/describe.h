@@ -8,7 +8,7 @@ namespace npuvae::tile {
 schedule::Sweep describe(SweepOp sweep);
 schedule::Steps describeSteps(SweepOp sweep);
 
-schedule::AnySource describeAttention(GridType keys, GridType values, bool splitsScores);
+schedule::AnySource describeAttention(GridType keys, GridType values);
 
 schedule::Tiling toTiling(TilingAttr attribute);
 TilingAttr toAttribute(const schedule::Tiling &tiling, mlir::MLIRContext *context);

@@ -81,6 +81,17 @@ private:
   TilingSearch &search_;
 };
 
+/// Makes the consumer, which loads the producer's result, continue the producer's body instead.
+void join(SweepOp producer, SweepOp consumer, PatternRewriter &rewriter) {
+  mlir::Operation *load = consumer.source();
+  const Value piece = producer.getBody()->back().getResult(0);
+  rewriter.inlineBlockBefore(producer.getBody(), load);
+  rewriter.replaceOp(load, piece);
+  // The first ONNX node names the job, and that should be the producer's.
+  consumer->setLoc(rewriter.getFusedLoc({producer.getLoc(), consumer.getLoc()}));
+  absorb(consumer, producer, rewriter);
+}
+
 /// A sweep that loads another's result continues that sweep instead.
 struct JoinSteps : FusionPattern {
   using FusionPattern::FusionPattern;
@@ -139,12 +150,7 @@ struct JoinSteps : FusionPattern {
     if (!producer)
       return rewriter.notifyMatchFailure(consumer, "has no producer that can take its steps");
 
-    const Value piece = producer.getBody()->back().getResult(0);
-    rewriter.inlineBlockBefore(producer.getBody(), load);
-    rewriter.replaceOp(load, piece);
-    // The first ONNX node names the job, and that should be the producer's.
-    consumer->setLoc(rewriter.getFusedLoc({producer.getLoc(), consumer.getLoc()}));
-    absorb(consumer, producer, rewriter);
+    join(producer, consumer, rewriter);
     return llvm::success();
   }
 };
@@ -203,14 +209,13 @@ struct StreamAttention : FusionPattern {
     if (!shareAKernelSet(sweep, softmax.getParentOp()))
       return rewriter.notifyMatchFailure(sweep, "no kernel set has a softmax and these steps");
     schedule::Sweep attention = describe(sweep);
-    const bool splitsScores = softmax.getInput().getType().isSplit();
-    attention.source = describeAttention(keys, values, splitsScores);
+    attention.source = describeAttention(keys, values);
     if (!canTile(attention))
       return rewriter.notifyMatchFailure(sweep, "the values are too wide for a core's sums");
 
     rewriter.setInsertionPoint(mix);
     rewriter.replaceOpWithNewOp<AttendOp>(mix, mix.getType(), scores.getInput(), scores.getOther(),
-                                          mix.getOther(), splitsScores);
+                                          mix.getOther());
     if (splitting)
       absorb(sweep, splitting->getParentOp(), rewriter);
     absorb(sweep, softmax->getParentOp(), rewriter);
@@ -353,6 +358,34 @@ struct StageInputs : FusionPattern {
   }
 };
 
+/// A convolution stores its result as blocks with a border, where the tiles that the border adds
+/// cost less than a sweep that only encodes.
+struct StoreBlocks : FusionPattern {
+  using FusionPattern::FusionPattern;
+
+  LogicalResult matchAndRewrite(SweepOp encode, PatternRewriter &rewriter) const override {
+    auto load = llvm::dyn_cast<LoadOp>(encode.source());
+    SweepOp producer = load ? soleProducer(load.getInput()) : nullptr;
+    auto convolve = producer ? llvm::dyn_cast<ConvolveOp>(producer.source()) : nullptr;
+    if (!convolve || !encode.grid() || encode.hasSteps() || encode->getParentOfType<SweepOp>())
+      return rewriter.notifyMatchFailure(encode, "does not just encode a convolution's result");
+    // The border moves the tiles by a pixel, and blocks can be fetched only in whole quads.
+    if (!llvm::all_of(convolve.getInputs(), stagingOf))
+      return rewriter.notifyMatchFailure(encode, "the convolution fetches blocks");
+    const schedule::Sweep first = describe(producer);
+    const schedule::Sweep second = describe(encode);
+    schedule::Sweep joined = first;
+    joined.extent.channels = second.extent.channels;
+    joined.store = second.store;
+    joined.border = second.border;
+    if (first.parts != schedule::Parts::Whole || second.parts != schedule::Parts::Whole ||
+        second.gathersMoments || costOf(joined) >= costOf(first) + costOf(second))
+      return rewriter.notifyMatchFailure(encode, "joining does not pay");
+    join(producer, encode, rewriter);
+    return llvm::success();
+  }
+};
+
 struct FusePass : impl::FuseBase<FusePass> {
   template <typename Pattern>
   LogicalResult apply(TilingSearch &search) {
@@ -373,8 +406,8 @@ struct FusePass : impl::FuseBase<FusePass> {
   }
 
   void runOnOperation() override {
-    applyInOrder<JoinSteps, JoinShortcut, StreamAttention, FoldUpsampling, JoinMoments,
-                 StageInputs>();
+    applyInOrder<JoinSteps, JoinShortcut, StreamAttention, FoldUpsampling, JoinMoments, StageInputs,
+                 StoreBlocks>();
   }
 };
 

@@ -43,7 +43,7 @@ std::vector<KernelCall> kernelCallsOf(const ops::Pointwise &function) {
     call(Opcode::Saturate, Curve::Sigmoid);
     break;
   case Kind::Silu:
-    call(Opcode::Silu);
+    call(Opcode::Silu, /*table=*/0);
     break;
   case Kind::HardSwish:
     call(Opcode::HardSwish);
@@ -54,6 +54,11 @@ std::vector<KernelCall> kernelCallsOf(const ops::Pointwise &function) {
     break;
   }
   return calls;
+}
+
+bool isDoneByNextStep(AffineOp affine) {
+  auto next = llvm::dyn_cast_if_present<PointwiseOp>(affine->getNextNode());
+  return next && next.function().kind == ops::PointwiseKind::Silu;
 }
 
 core::Opcode kernelOf(ops::Binary function) {

@@ -20,15 +20,15 @@ constexpr KernelSets setsThatHoldAll(std::initializer_list<Opcode> kernels) {
 
 // Any sweep may call these, so setsThatRun does not look for them.
 static_assert(setsThatHoldAll({Opcode::Fill, Opcode::Copy, Opcode::Upsample, Opcode::Visible,
-                               Opcode::Encode, Opcode::DropBlocks, Opcode::StartSums,
-                               Opcode::Multiply, Opcode::Narrow, Opcode::NarrowLow, Opcode::Affine,
-                               Opcode::GatherMoments}) == core::kInEverySet);
+                               Opcode::Mask, Opcode::ToBricks, Opcode::Encode, Opcode::DropBlocks,
+                               Opcode::StartSums, Opcode::Multiply, Opcode::Narrow,
+                               Opcode::NarrowLow, Opcode::Affine, Opcode::GatherMoments}) ==
+              core::kInEverySet);
 
-constexpr KernelSets kSoftmaxSets =
-    setsThatHoldAll({Opcode::RaisePeaks, Opcode::Exponentiate, Opcode::AddTotals,
-                     Opcode::InvertTotals, Opcode::ScalePixels});
-constexpr KernelSets kAttendSets =
-    kSoftmaxSets & setsThatHoldAll({Opcode::Rescale, Opcode::ToBricks});
+constexpr KernelSets kSoftmaxSets = setsThatHoldAll(
+    {Opcode::AddScores, Opcode::HideScores, Opcode::RaiseReferences, Opcode::Exponentiate,
+     Opcode::AddTotals, Opcode::InvertTotals, Opcode::ScalePixels});
+constexpr KernelSets kAttendSets = kSoftmaxSets & core::setsThatHold(Opcode::EncodeByBlock);
 // So fusion can turn a softmax into attention wherever the softmax could run.
 static_assert(kAttendSets == kSoftmaxSets);
 

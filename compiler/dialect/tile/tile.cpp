@@ -122,8 +122,10 @@ llvm::LogicalResult SweepOp::verifyRegions() {
   const bool loads = llvm::isa<LoadOp>(source());
   if (llvm::hasNItemsOrMore(getOps<AffineOp>(), loads ? 2 : 1))
     return emitOpError("may use one table, and only on what it loads");
-  if (grid() && grid().getType().getBorder() != 0 && !loads)
-    return emitOpError("can store a border only around what it loads");
+  auto convolve = llvm::dyn_cast<ConvolveOp>(source());
+  const bool stagesAll = convolve && llvm::all_of(convolve.getInputs(), stagingOf);
+  if (grid() && grid().getType().getBorder() != 0 && !loads && !stagesAll)
+    return emitOpError("can store a border only around what it loads, or stages and convolves");
   if (grid() && grid().getType().isSplit() &&
       (moments() || (grid().getType().getParts() == Parts::HighLow && hasSteps())))
     return emitOpError("stores parts, so it can gather no moments, nor apply steps to split sums");

@@ -196,8 +196,7 @@ def Tile_MultiplyOp : Tile_SourceOp<"multiply", "Tokens times keys, or times tra
     (ins Tile_Bfp16Grid:$input, AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>:$other)>;
 
 def Tile_AttendOp : Tile_SourceOp<"attend", "softmax(queries * keys) * values, with no scores kept",
-    (ins Tile_Bfp16Grid:$queries, Tile_Bfp16Grid:$keys, Tile_TransposedGrid:$values,
-         UnitAttr:$split_scores)>;
+    (ins Tile_Bfp16Grid:$queries, Tile_Bfp16Grid:$keys, Tile_TransposedGrid:$values)>;
 
 def Tile_ConvolveOp : Tile_PieceOp<"convolve", "A sum of convolutions, each with its bias",
     (ins Variadic<Tile_Bfp16Grid>:$inputs, Variadic<AnyStaticShapeTensor>:$weights,
@@ -267,5 +266,11 @@ def Tile_NormTableOp : Tile_Op<"norm_table", [Tile_Job]> {
 def Tile_RegridOp : Tile_Op<"regrid", [Tile_Job]> {
   let summary = "Copies pixels, in reading order, into rows of another width";
   let arguments = (ins Tile_Bf16Grid:$input);
+  let results = (outs Tile_Bf16Grid:$result);
+}
+
+def Tile_GatherOp : Tile_Op<"gather", [Tile_Job]> {
+  let summary = "Copies rows and columns, which are listed as the runs of ops/index_runs.h";
+  let arguments = (ins Tile_Bf16Grid:$input, DenseI64ArrayAttr:$rows, DenseI64ArrayAttr:$columns);
   let results = (outs Tile_Bf16Grid:$result);
 }

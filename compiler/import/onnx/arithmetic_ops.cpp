@@ -1,6 +1,8 @@
 // Ops that work element by element.
 #include "compiler/import/onnx/node.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <limits>
 
@@ -46,7 +48,7 @@ Tensor cast(Node &node, const Tensor &tensor, ElementKind kind) {
 }
 
 void importCast(Node &node) {
-  node.dismissAttributes({"saturate"}); // It concerns 8-bit floats.
+  node.dismissAttributes({"saturate", "round_mode"}); // They concern 8-bit floats.
   const auto type = node.attribute<int64_t>("to");
   if (type == kUint8DataType && isActivation(node.input(0)))
     return node.setOutput(node.unary<nn::ToUint8Op>(node.input(0)));
@@ -55,7 +57,7 @@ void importCast(Node &node) {
 }
 
 void importCastLike(Node &node) {
-  node.dismissAttributes({"saturate"});
+  node.dismissAttributes({"saturate", "round_mode"});
   const bool toIntegers = std::holds_alternative<Integers>(node.input(1));
   node.setOutput(cast(node, node.input(0), toIntegers ? ElementKind::Integer : ElementKind::Float));
 }
@@ -131,23 +133,50 @@ void importClip(Node &node) {
                            node.hasInput(2) ? node.scalarInput(2) : kInfinity));
 }
 
-/// Min and Max. With an activation they are one half of a Clip.
+/// The greater or the lesser of an activation and anything else.
+Tensor extremum(Node &node, const Tensor &x, const Tensor &other, bool isMax) {
+  const auto *bounds = std::get_if<Floats>(&other);
+  if (bounds && bounds->size() == 1) {
+    const float bound = bounds->front();
+    return node.reshape(node.clip(x, isMax ? bound : -kInfinity, isMax ? kInfinity : bound),
+                        broadcastShapes(shapeOf(x), shapeOf(other)));
+  }
+  const Tensor excess = node.add(other, negate(node, x));
+  return node.add(x, node.clip(excess, isMax ? 0 : -kInfinity, isMax ? kInfinity : 0));
+}
+
 template <bool IsMax>
 void importExtremum(Node &node) {
-  if (node.inputCount() == 2 && (isActivation(node.input(0)) || isActivation(node.input(1)))) {
-    const size_t active = isActivation(node.input(0)) ? 0 : 1;
-    const float bound = node.scalarInput(1 - active);
-    const Tensor result =
-        node.clip(node.input(active), IsMax ? bound : -kInfinity, IsMax ? kInfinity : bound);
-    return node.setOutput(
-        node.reshape(result, broadcastShapes(shapeOf(node.input(0)), shapeOf(node.input(1)))));
-  }
-  Tensor result = node.input(0);
+  std::vector<Tensor> operands = {node.input(0)};
   for (size_t index = 1; index < node.inputCount(); ++index)
-    result = foldElementwise(result, node.input(index), [](auto left, auto right) {
-      return IsMax ? std::max(left, right) : std::min(left, right);
-    });
+    operands.push_back(node.input(index));
+  // The constants fold into one bound.
+  std::ranges::partition(operands, std::not_fn(isActivation));
+  Tensor result = operands.front();
+  for (const Tensor &next : llvm::drop_begin(operands))
+    result = isActivation(next) ? extremum(node, next, result, IsMax)
+                                : foldElementwise(result, next, [](auto left, auto right) {
+                                    return IsMax ? std::max(left, right) : std::min(left, right);
+                                  });
   node.setOutput(result);
+}
+
+/// x + (slope - 1) * min(x, 0), which the array does in one sweep.
+void importPRelu(Node &node) {
+  const Tensor input = node.input(0);
+  const Floats slope = node.floatsInput(1);
+  if (broadcastShapes(shapeOf(input), slope.shape()) != shapeOf(input))
+    throw Error("slopes of shape {} do not fit shape {}", slope.shape(), shapeOf(input));
+  if (slope.size() > 0 && isAll(slope, slope.front()))
+    return node.setOutput(node.pointwise(input, {ops::PointwiseKind::LeakyRelu, {slope.front()}}));
+  const Tensor excess = node.add(slope, Floats::filled({}, -1));
+  node.setOutput(node.add(node.mul(node.clip(input, -kInfinity, 0), excess), input));
+}
+
+void importExp(Node &node) {
+  if (const Tensor input = node.input(0); isActivation(input))
+    return node.setOutput(node.unary<nn::ExpOp>(input));
+  node.setOutput(mapElements(node.floatsInput(0), [](float x) { return std::exp(x); }));
 }
 
 void importPointwise(Node &node) {
@@ -178,9 +207,9 @@ void importBiasedGelu(Node &node) {
   node.setOutput(node.pointwise(input, {Kind}));
 }
 
-/// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU this way, with alpha 1.
-void importQuickGelu(Node &node) {
-  const float alpha = node.real("alpha", 1.702F);
+/// x * sigmoid(alpha * x). ONNX Runtime's optimizer writes SiLU as a QuickGelu with alpha 1.
+void importSwish(Node &node, float usualAlpha) {
+  const float alpha = node.real("alpha", usualAlpha);
   const Tensor input = node.input(0);
   node.setOutput(
       node.mul(input, node.pointwise(node.scale(input, alpha), {ops::PointwiseKind::Sigmoid})));
@@ -203,15 +232,18 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["Clip"] = importClip;
   importers["Div"] = importDiv;
   importers["Equal"] = importEqual;
+  importers["Exp"] = importExp;
   importers["Floor"] = importFloor;
   importers["Gelu"] = importGelu;
   importers["HardSigmoid"] = importHardSigmoid;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
+  importers["PRelu"] = importPRelu;
   importers["Pow"] = importPow;
   importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };
   importers["Round"] = importRound;
   importers["Sqrt"] = importSqrt;
+  importers["Swish"] = [](Node &node) { importSwish(node, 1); };
   importers["Where"] = importWhere;
   importers["com.microsoft.BiasAdd"] = [](Node &node) {
     node.setOutput(node.add(node.add(node.input(0), node.input(1)), node.input(2)));
@@ -219,7 +251,7 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["com.microsoft.BiasGelu"] = importBiasedGelu<ops::PointwiseKind::Gelu>;
   importers["com.microsoft.FastGelu"] = importBiasedGelu<ops::PointwiseKind::GeluTanh>;
   importers["com.microsoft.Gelu"] = importGelu;
-  importers["com.microsoft.QuickGelu"] = importQuickGelu;
+  importers["com.microsoft.QuickGelu"] = [](Node &node) { importSwish(node, 1.702F); };
 }
 
 } // namespace npuvae::importer

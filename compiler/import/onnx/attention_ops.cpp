@@ -32,8 +32,16 @@ void importFusedMatMul(Node &node) {
 }
 
 void importSoftmax(Node &node) {
-  const int64_t axis = node.integer("axis", -1);
+  constexpr int64_t kFirstOpsetWithOneAxis = 13;
+  const bool flattens = node.opset() < kFirstOpsetWithOneAxis;
+  const int64_t axis = node.integer("axis", flattens ? 1 : -1);
   const Tensor input = node.input(0);
+  if (const Shape shape = shapeOf(input); flattens) {
+    Shape rows(shape.begin(), shape.begin() + resolveAxis(axis, rankOf(input)));
+    rows.push_back(elementCount(llvm::ArrayRef(shape).drop_front(rows.size())));
+    return node.setOutput(
+        node.reshape(node.unary<nn::SoftmaxOp>(node.reshape(input, rows)), shape));
+  }
   const Tensor result = node.unary<nn::SoftmaxOp>(node.swapAxes(input, axis, -1));
   node.setOutput(node.swapAxes(result, axis, -1));
 }

@@ -1,7 +1,6 @@
 // Convolutions, plain and transposed, of images and of signals with one axis.
 #include "compiler/import/onnx/node.h"
 #include "compiler/import/onnx/transposed_conv.h"
-#include "compiler/support/conv_attributes.h"
 
 #include <fmt/ranges.h>
 
@@ -111,16 +110,6 @@ private:
   int64_t rank_;
 };
 
-Tensor convolve(Node &node, const Tensor &image, const Floats &weights, const Floats &bias,
-                const ops::ConvGeometry &geometry) {
-  const mlir::Value input = node.value(image);
-  mlir::Builder builder(input.getContext());
-  const auto attributes = compiler::convAttributes(geometry.params(), builder);
-  const llvm::SmallVector<mlir::Value> operands = {input, node.value(weights), node.value(bias)};
-  return node.create<nn::ConvOp>(geometry.resultShape(shapeOf(image)), mlir::ValueRange(operands),
-                                 llvm::ArrayRef(attributes));
-}
-
 Tensor conv(Node &node, bool channelsLast) {
   ConvReader reader(node, channelsLast);
   auto geometry = ops::ConvGeometry::of(
@@ -133,8 +122,7 @@ Tensor conv(Node &node, bool channelsLast) {
       reader.spreadPadding(*axis, std::max<int64_t>(0, lastStart + axis->span() - inputs));
     }
   }
-  const Tensor result =
-      convolve(node, image, reader.weights, reader.bias(geometry.outputs()), geometry);
+  const Tensor result = node.conv(image, reader.weights, reader.bias(geometry.outputs()), geometry);
   return channelsLast ? result : fromImage(node, result, reader.rank());
 }
 
@@ -170,7 +158,7 @@ void importConvTranspose(Node &node) {
   const SlicedConv slices = splitIntoSlices(forward, reader.weights, from, to);
   const int64_t count = forward.down.stride * forward.across.stride;
   const Floats bias = reader.bias(to[3]).broadcast({count, to[3]}).reshaped({count * to[3]});
-  Tensor result = convolve(node, image, slices.weights, bias, slices.geometry);
+  Tensor result = node.conv(image, slices.weights, bias, slices.geometry);
   if (shapeOf(result) != to)
     result = node.create<nn::DepthToSpaceOp>(to, node.value(result), forward.down.stride,
                                              forward.across.stride, /*channel_major=*/false);

@@ -1,9 +1,9 @@
-// Ops that change the size of an image.
+// Ops that pad an image or shuffle its pixels.
 #include "compiler/import/onnx/node.h"
 
 #include <fmt/ranges.h>
 
-#include <cmath>
+#include <utility>
 
 namespace npuvae::importer {
 namespace {
@@ -33,118 +33,55 @@ void importDepthToSpace(Node &node) {
       kToChannelsFirst));
 }
 
+/// The index that a mode other than "constant" takes for a place outside the axis.
+int64_t foldInto(int64_t extent, int64_t place, const std::string &mode) {
+  if (mode == "edge" || extent == 1)
+    return std::clamp<int64_t>(place, 0, extent - 1);
+  const int64_t period = mode == "wrap" ? extent : 2 * (extent - 1);
+  const int64_t phase = (place % period + period) % period;
+  return phase < extent ? phase : period - phase;
+}
+
 void importPad(Node &node) {
-  if (const std::string mode = node.text("mode", "constant"); mode != "constant")
-    throw Error("mode must be 'constant', but is '{}'", mode);
-  if (node.hasInput(2) && node.scalarInput(2) != 0)
+  const std::string mode = node.text("mode", "constant");
+  if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap")
+    throw Error("mode must be 'constant', 'edge', 'reflect' or 'wrap', but is '{}'", mode);
+  if (mode == "constant" && node.hasInput(2) && node.scalarInput(2) != 0)
     throw Error("it must pad with zeros, but pads with {}", node.scalarInput(2));
-  const Tensor input = node.input(0);
+  node.dismissInput(2);
+  Tensor tensor = node.input(0);
   const Shape pads = node.integersInput(1).toVector();
-  Shape shape = shapeOf(input), before(shape.size()), axes(shape.size());
+  const int64_t rank = rankOf(tensor);
+  Shape axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
   if (node.hasInput(3))
     axes = node.listInput(3);
-  if (pads.size() != 2 * resolveAxes(axes, rankOf(input)).size() ||
-      llvm::any_of(pads, [](int64_t pad) { return pad < 0 || pad > INT32_MAX; }))
+  if (pads.size() != 2 * resolveAxes(axes, rank).size() ||
+      !llvm::all_of(pads, [](int64_t pad) { return std::in_range<int32_t>(pad); }))
     throw Error("pads must be two counts for each of {} axes, but are {}", axes.size(), pads);
+
+  Shape shape = shapeOf(tensor), zerosBefore(rank);
   for (const auto [index, given] : llvm::enumerate(axes)) {
-    const int64_t axis = resolveAxis(given, rankOf(input));
-    before[axis] = pads[index];
-    shape[axis] += pads[index] + pads[axes.size() + index];
+    const int64_t axis = resolveAxis(given, rank);
+    const int64_t first = pads[index], last = pads[axes.size() + index];
+    const int64_t before = std::max<int64_t>(first, 0);
+    // A negative count crops.
+    const int64_t kept = shape[axis] + std::min<int64_t>(first, 0) + std::min<int64_t>(last, 0);
+    if (kept <= 0)
+      throw Error("pads {} leave nothing of shape {}", pads, shapeOf(node.input(0)));
+    if (kept != shape[axis])
+      tensor = node.slice(tensor, axis, before - first, kept);
+    shape[axis] += first + last;
+    zerosBefore[axis] = before;
+    if (mode != "constant" && shape[axis] != kept)
+      tensor = node.resample(tensor, axis, shape[axis],
+                             [&](int64_t place) { return foldInto(kept, place - before, mode); });
   }
-  node.setOutput(shape == shapeOf(input)
-                     ? node.reshape(input, shape)
-                     : node.create<nn::PadOp>(shape, node.value(input), llvm::ArrayRef(before)));
-}
-
-/// How a nearest-neighbour Resize picks its source pixel.
-struct Sampling {
-  std::string coordinates;
-  std::string rounding;
-
-  double position(double index, double scale, double from, double to) const {
-    if (coordinates == "asymmetric")
-      return index / scale;
-    if (coordinates == "align_corners")
-      return to == 1 ? 0 : index * (from - 1) / (to - 1);
-    if (coordinates == "half_pixel" || coordinates == "pytorch_half_pixel")
-      return (index + 0.5) / scale - 0.5;
-    if (coordinates == "half_pixel_symmetric")
-      return from / 2 * (1 - to / (scale * from)) + (index + 0.5) / scale - 0.5;
-    throw Error("coordinate_transformation_mode '{}' is not supported", coordinates);
-  }
-
-  double round(double position) const {
-    if (rounding == "floor")
-      return std::floor(position);
-    if (rounding == "ceil")
-      return std::ceil(position);
-    if (rounding == "round_prefer_floor")
-      return std::ceil(position - 0.5);
-    if (rounding == "round_prefer_ceil")
-      return std::floor(position + 0.5);
-    throw Error("nearest_mode '{}' is not supported", rounding);
-  }
-
-  /// Many combinations of modes amount to repeating each pixel. Positions rise evenly, so it is
-  /// enough to try where the copies of a pixel start and end, and on a long axis only near its
-  /// ends.
-  void requireRepetition(double scale, int64_t from, int64_t to) const {
-    if (from == 0 || to < from || to % from != 0)
-      throw Error("it must enlarge by a whole factor, but resizes {} to {}", from, to);
-    constexpr int64_t kPixelsAtEachEnd = 1024;
-    const int64_t copies = to / from;
-    const auto isRepeated = [&](int64_t pixel) {
-      return llvm::all_of(std::array{pixel * copies, (pixel + 1) * copies - 1}, [&](int64_t index) {
-        return std::clamp<double>(round(position(index, scale, from, to)), 0, from - 1) == pixel;
-      });
-    };
-    for (int64_t pixel = 0; pixel < std::min(from, kPixelsAtEachEnd); ++pixel) {
-      if (!isRepeated(pixel) || !isRepeated(from - 1 - pixel))
-        throw Error("'{}' coordinates with '{}' rounding do not simply repeat each pixel",
-                    coordinates, rounding);
-    }
-  }
-};
-
-void importResize(Node &node) {
-  if (const std::string mode = node.text("mode", "nearest"); mode != "nearest")
-    throw Error("mode must be 'nearest', but is '{}'", mode);
-  if (const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
-      policy != "stretch")
-    throw Error("keep_aspect_ratio_policy must be 'stretch', but is '{}'", policy);
-  const Sampling sampling{node.text("coordinate_transformation_mode", "half_pixel"),
-                          node.text("nearest_mode", "round_prefer_floor")};
-  const Shape axes = node.findAttribute<Shape>("axes").value_or(Shape{0, 1, 2, 3});
-  // These, and the region of interest, concern interpolation and cropping.
-  node.dismissAttributes({"antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value"});
-  node.dismissInput(1);
-
-  const Tensor image = imageInput(node, 0);
-  const Shape from = shapeOf(image), sizes = node.listInput(3);
-  const std::vector<float> scales =
-      node.hasInput(2) ? node.floatsInput(2).toVector() : std::vector<float>();
-  if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != axes.size())
-    throw Error("it needs either scales or sizes for {} axes, but has {} and {}", axes.size(),
-                scales, sizes);
-  Shape to = from;
-  for (const auto [index, given] : llvm::enumerate(axes)) {
-    const int64_t axis = resolveAxis(given, 4);
-    const double scale =
-        sizes.empty() ? scales[index] : static_cast<double>(sizes[index]) / from[axis];
-    if (!(scale > 0 && scale * from[axis] < 0x1p31))
-      throw Error("scale {} is out of range", scale);
-    to[axis] = sizes.empty() ? static_cast<int64_t>(scale * from[axis]) : sizes[index];
-    sampling.requireRepetition(scale, from[axis], to[axis]);
-  }
-
-  if (to[1] != from[1])
-    return node.setOutput(node.create<nn::UpsampleOp>(to, node.value(image)));
-  if (to == from)
-    return node.setOutput(node.reshape(image, to));
-  const Tensor result = node.create<nn::UpsampleOp>(
-      compiler::permuted(to, kToChannelsLast), node.value(node.transpose(image, kToChannelsLast)));
-  node.setOutput(node.transpose(result, kToChannelsFirst));
+  if (shape != shapeOf(tensor))
+    tensor = node.create<nn::PadOp>(shape, node.value(tensor), llvm::ArrayRef(zerosBefore));
+  else if (llvm::all_of(pads, [](int64_t pad) { return pad == 0; }))
+    tensor = node.reshape(tensor, shape);
+  node.setOutput(tensor);
 }
 
 } // namespace
@@ -152,7 +89,6 @@ void importResize(Node &node) {
 void addImageImporters(NodeImporters &importers) {
   importers["DepthToSpace"] = importDepthToSpace;
   importers["Pad"] = importPad;
-  importers["Resize"] = importResize;
 }
 
 } // namespace npuvae::importer

@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/import.h"
 
 #include "compiler/dialect/nn/ports.h"
+#include "compiler/import/imported_model.h"
 #include "compiler/import/onnx/node.h"
 #include "support/limits.h"
 
@@ -27,6 +28,14 @@ bool keepsElements(llvm::StringRef type) {
       type);
 }
 
+bool readsNoValues(llvm::StringRef type) {
+  return type == "Shape" || type == "Size";
+}
+
+bool onlyFolds(llvm::StringRef type) {
+  return type == "Equal" || type == "Floor" || type == "Where";
+}
+
 void checkInputShape(const OnnxInput &input, const Shape &shape) {
   if (llvm::any_of(shape, [](int64_t extent) { return extent <= 0; }))
     throw Error("the input shape must have positive extents, but is {}", shape);
@@ -38,8 +47,9 @@ void checkInputShape(const OnnxInput &input, const Shape &shape) {
     return declared == OnnxModel::kDynamic || declared == given;
   };
   if (input.shape && !std::ranges::equal(*input.shape, shape, fits))
-    throw Error("the model's input '{}' has shape {}, not {}", input.name,
-                describeShape(*input.shape), describeShape(shape));
+    throw Error("the model's input '{}' has shape {}, not {}; give an input of that shape, or "
+                "export the model again with dynamic axes",
+                input.name, describeShape(*input.shape), describeShape(shape));
 }
 
 /// Exporters cast, transpose and reshape a weight a few times at most.
@@ -48,6 +58,8 @@ constexpr int64_t kFoldsPerWeight = 8;
 constexpr auto kHeldElements = [](const auto &tensor) -> int64_t {
   if constexpr (requires { tensor.isFilled(); })
     return tensor.isFilled() ? 1 : tensor.size();
+  else if constexpr (requires { tensor.values; })
+    return tensor.values.size();
   return 0;
 };
 
@@ -70,8 +82,12 @@ public:
     addArithmeticImporters(importers_);
     addAttentionImporters(importers_);
     addConvImporters(importers_);
+    addEinsumImporters(importers_);
     addImageImporters(importers_);
     addNormalizationImporters(importers_);
+    addQuantizationImporters(importers_);
+    addResizeImporters(importers_);
+    addSamplingImporters(importers_);
     addShapeImporters(importers_);
   }
 
@@ -79,6 +95,7 @@ public:
     for (auto [input, argument] : llvm::zip_equal(model_.inputs, function_.getArguments())) {
       argument.setLoc(named(input.name));
       tensors_.emplace(input.name, mlir::Value(argument));
+      fromInputs_.insert(input.name);
       if (input.isUint8)
         uint8Tensors_.insert(input.name);
       function_.setArgAttrs(argument.getArgNumber(), portAttributes(input.name));
@@ -107,6 +124,8 @@ public:
     function_.setType(
         builder_.getFunctionType(function_.getArgumentTypes(), mlir::ValueRange(results)));
     function_.setAllResultAttrs(attributes);
+    if (unjudgedNodes_ > 0)
+      function_->getParentOp()->setAttr(kUnjudgedNodes, builder_.getI64IntegerAttr(unjudgedNodes_));
   }
 
 private:
@@ -120,19 +139,29 @@ private:
 
   /// Activations are fp32 here, so uint8 arithmetic would not wrap around as it should.
   void followUint8(const OnnxNode &node) {
+    const auto mode = node.attributes.find("mode");
+    const auto *text =
+        mode == node.attributes.end() ? nullptr : std::get_if<std::string>(&mode->second);
+    const bool moves =
+        keepsElements(node.type) || (node.type == "Resize" && (!text || *text == "nearest"));
+    const bool joinsBytes = node.type == "Concat" && !node.inputs.empty() &&
+                            llvm::all_of(node.inputs, [&](const std::string &name) {
+                              return uint8Tensors_.contains(name);
+                            });
+    if (joinsBytes)
+      return uint8Tensors_.insert(node.outputs.begin(), node.outputs.end());
     for (const auto [index, name] : llvm::enumerate(node.inputs)) {
-      const bool readsNoValues = node.type == "Shape" || node.type == "Size";
-      const bool casts = node.type == "Cast" || node.type == "CastLike";
+      const bool casts =
+          node.type == "Cast" || node.type == "CastLike" || node.type.ends_with("DequantizeLinear");
       if (uint8Tensors_.contains(name) &&
-          (index != 0 || !(readsNoValues || casts || keepsElements(node.type))))
+          (index != 0 || !(readsNoValues(node.type) || casts || moves)))
         throw Error("'{}' holds uint8, which must be cast to floating point first", name);
     }
     const auto target = node.attributes.find("to");
     const auto *type =
         target == node.attributes.end() ? nullptr : std::get_if<int64_t>(&target->second);
     if ((node.type == "Cast" && type && *type == kUint8DataType) ||
-        (keepsElements(node.type) && !node.inputs.empty() &&
-         uint8Tensors_.contains(node.inputs[0])))
+        (moves && !node.inputs.empty() && uint8Tensors_.contains(node.inputs[0])))
       uint8Tensors_.insert(node.outputs.begin(), node.outputs.end());
   }
 
@@ -141,6 +170,18 @@ private:
   }
 
   void importNode(const OnnxNode &onnxNode) {
+    const bool readsActivation = !readsNoValues(onnxNode.type) &&
+                                 llvm::any_of(onnxNode.inputs, [&](const std::string &name) {
+                                   return fromInputs_.contains(name);
+                                 });
+    // The other input of a CastLike gives only a type.
+    if (readsActivation &&
+        (onnxNode.type != "CastLike" || fromInputs_.contains(onnxNode.inputs[0])))
+      for (const std::string &output : onnxNode.outputs)
+        if (!output.empty())
+          fromInputs_.insert(output);
+    if (readsActivation && onlyFolds(onnxNode.type))
+      return refuse(onnxNode, kOnlyOnConstants);
     const auto import = importers_.lookup(onnxNode.type);
     if (!import)
       return refuse(onnxNode, "this op is not supported");
@@ -149,7 +190,12 @@ private:
       followUint8(onnxNode);
       import(node);
       node.checkNothingIgnored();
+      if (const mlir::Value levels = activation(node.outputName());
+          onnxNode.type.ends_with("QuantizeLinear") && levels &&
+          levels.getDefiningOp<nn::ToUint8Op>())
+        uint8Tensors_.insert(node.outputName());
     } catch (const UnknownInput &) {
+      ++unjudgedNodes_;
       forgetOutputs(onnxNode);
     } catch (const Error &refusal) {
       refuse(onnxNode, refusal.what());
@@ -161,8 +207,17 @@ private:
     for (const std::string &name : node.outputs)
       if (const auto entry = tensors_.find(name); entry != tensors_.end())
         if (const std::optional<Tensor> &tensor = entry->second)
-          count += std::visit(kHeldElements, *tensor);
+          count += std::visit(kHeldElements, *tensor) + listedIndices(activation(name));
     return count;
+  }
+
+  /// The passes list the indices of these one by one, which costs as much as a constant.
+  static int64_t listedIndices(mlir::Value value) {
+    mlir::Operation *op = value ? value.getDefiningOp() : nullptr;
+    if (!llvm::isa_and_present<nn::GatherOp, nn::ConcatOp>(op))
+      return 0;
+    const int64_t axis = op->getAttrOfType<mlir::IntegerAttr>("axis").getInt();
+    return std::min(nn::shapeOf(value)[axis], limits::kGatheredExtent);
   }
 
   void forgetOutputs(const OnnxNode &node) {
@@ -197,6 +252,9 @@ private:
   NodeImporters importers_;
   Tensors tensors_;
   std::set<std::string> uint8Tensors_;
+  /// The tensors that depend on an input's values, whether or not they could be imported.
+  std::set<std::string> fromInputs_;
+  int64_t unjudgedNodes_ = 0;
 };
 
 } // namespace

@@ -99,11 +99,16 @@ KnownShapes matchToInputs(const OnnxModel &model, const std::vector<InputShape> 
   KnownShapes shapes(model.inputs.size());
   const auto names =
       llvm::map_to_vector(model.inputs, [](const OnnxInput &input) { return input.name; });
+  const size_t draws = llvm::count_if(
+      model.nodes, [](const OnnxNode &node) { return node.type.starts_with("RandomNormal"); });
   for (const auto [position, entry] : llvm::enumerate(given)) {
     const size_t index = entry.name ? llvm::find(names, *entry.name) - names.begin() : position;
     if (index >= names.size() && entry.name)
       throw Error("the model has no input '{}'; it has '{}'", *entry.name,
                   fmt::join(names, "', '"));
+    // Noise follows the file's own inputs, and has the shape that the model gives it.
+    if (index >= names.size() && index < names.size() + draws)
+      continue;
     if (index >= names.size())
       throw Error("the model has {} input(s), but there are {} shapes", names.size(), given.size());
     if (std::exchange(shapes[index], entry.shape))

@@ -10,6 +10,7 @@ namespace npuvae::importer {
 Tensor toTensor(const StoredTensor &stored) {
   return std::visit(
       Overloaded{[](const Unreadable &data) -> Tensor { throw Error("{}", data.reason); },
+                 [](const Quantized &data) -> Tensor { refuseElementType(data.dataType); },
                  [](const auto &array) -> Tensor { return array; }},
       stored);
 }
@@ -54,8 +55,7 @@ Tensor Node::input(size_t index) {
     throw UnknownInput();
   }
   if (!model_.initializers.contains(name))
-    throw Error("it reads '{}', which no earlier node writes; the graph has a cycle, a gap or "
-                "unsorted nodes",
+    throw Error("it reads '{}', which no earlier node writes; the graph has a cycle or a gap",
                 name);
   return toTensor(model_.initializers.at(name));
 }
@@ -88,6 +88,21 @@ float Node::scalarInput(size_t index) {
 
 Shape Node::listInput(size_t index) {
   return hasInput(index) ? integersInput(index).toVector() : Shape();
+}
+
+std::optional<Shape> Node::findList(const std::string &name, size_t index) {
+  if (std::optional<Shape> list = findAttribute<Shape>(name))
+    return list;
+  return hasInput(index) ? std::optional(listInput(index)) : std::nullopt;
+}
+
+const Quantized *Node::quantizedInput(size_t index) {
+  const auto stored =
+      hasInput(index) ? model_.initializers.find(node_.inputs[index]) : model_.initializers.end();
+  if (stored == model_.initializers.end() || !std::holds_alternative<Quantized>(stored->second))
+    return nullptr;
+  readInputs_.insert(index);
+  return &std::get<Quantized>(stored->second);
 }
 
 void Node::setOutput(Tensor tensor, size_t index) {

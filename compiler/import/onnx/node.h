@@ -25,6 +25,7 @@ public:
       : TensorBuilder(builder, location), node_(node), model_(model), tensors_(tensors) {}
 
   const std::string &type() const { return node_.type; }
+  const std::string &outputName() const { return node_.outputs.front(); }
   int64_t opset() const { return model_.opset; }
 
   /// T is one of OnnxAttribute's types.
@@ -68,6 +69,10 @@ public:
   float scalarInput(size_t index);
   /// An absent input is an empty list.
   Shape listInput(size_t index);
+  /// A list that was an attribute in older opsets, and is an input in newer ones.
+  std::optional<Shape> findList(const std::string &name, size_t index);
+  /// Null unless the input is a stored tensor of narrow integers.
+  const Quantized *quantizedInput(size_t index);
 
   void setOutput(Tensor tensor, size_t index = 0);
 
@@ -91,8 +96,12 @@ using NodeImporters = llvm::StringMap<void (*)(Node &)>;
 void addArithmeticImporters(NodeImporters &importers);
 void addAttentionImporters(NodeImporters &importers);
 void addConvImporters(NodeImporters &importers);
+void addEinsumImporters(NodeImporters &importers);
 void addImageImporters(NodeImporters &importers);
 void addNormalizationImporters(NodeImporters &importers);
+void addQuantizationImporters(NodeImporters &importers);
+void addResizeImporters(NodeImporters &importers);
+void addSamplingImporters(NodeImporters &importers);
 void addShapeImporters(NodeImporters &importers);
 
 } // namespace npuvae::importer

@@ -48,6 +48,25 @@ void importInstanceNormalization(Node &node) {
   node.setOutput(groupNorm(node, input, channelsOf(input), channelsOf(input), epsilon));
 }
 
+/// With its running statistics it is only a scale and a shift.
+void importBatchNormalization(Node &node) {
+  const float epsilon = epsilonOf(node);
+  node.requireInteger("training_mode", 0);
+  node.dismissAttributes({"momentum"});
+  const Tensor input = node.input(0);
+  Shape column = {channelsOf(input)};
+  column.resize(rankOf(input) - 1, 1);
+  const auto parameter = [&](size_t index) {
+    return node.reshape(node.floatsInput(index), column);
+  };
+  const Tensor scale =
+      node.mul(parameter(1), mapElements(std::get<Floats>(parameter(4)), [&](float variance) {
+                 return 1 / std::sqrt(variance + epsilon);
+               }));
+  const Tensor shift = node.add(parameter(2), node.scale(node.mul(parameter(3), scale), -1));
+  node.setOutput(node.add(node.mul(input, scale), shift));
+}
+
 void importGroupNormalization(Node &node) {
   constexpr int64_t kFirstOpsetWithScalePerChannel = 21;
   const float epsilon = epsilonOf(node);
@@ -58,10 +77,12 @@ void importGroupNormalization(Node &node) {
   node.setOutput(groupNorm(node, input, groups, perChannel ? channelsOf(input) : groups, epsilon));
 }
 
-void importReduceMean(Node &node) {
+/// ReduceMean, and ReduceSum as a multiple of it.
+template <bool IsSum>
+void importReduction(Node &node) {
   const bool keepsAxes = node.integer("keepdims", 1) != 0;
   node.requireInteger("noop_with_empty_axes", 0);
-  // The axes became an input in opset 18. None means all.
+  // The axes became an input in opset 13 or 18. None means all.
   const std::optional<Shape> attribute = node.findAttribute<Shape>("axes");
   const Tensor input = node.input(0);
   const int64_t rank = rankOf(input);
@@ -73,8 +94,9 @@ void importReduceMean(Node &node) {
   Shape shape = shapeOf(input);
   std::fill(shape.begin() + first, shape.end(), 1);
   const Tensor mean = node.create<nn::MeanOp>(shape, node.value(input));
+  const int64_t terms = elementCount(shapeOf(input)) / elementCount(shape);
   shape.resize(keepsAxes ? rank : first);
-  node.setOutput(node.reshape(mean, shape));
+  node.setOutput(node.reshape(node.scale(mean, IsSum ? static_cast<float>(terms) : 1), shape));
 }
 
 /// What ONNX Runtime's GroupNorm and SkipGroupNorm share.
@@ -122,9 +144,11 @@ void importSkipGroupNorm(Node &node) {
 } // namespace
 
 void addNormalizationImporters(NodeImporters &importers) {
+  importers["BatchNormalization"] = importBatchNormalization;
   importers["GroupNormalization"] = importGroupNormalization;
   importers["InstanceNormalization"] = importInstanceNormalization;
-  importers["ReduceMean"] = importReduceMean;
+  importers["ReduceMean"] = importReduction<false>;
+  importers["ReduceSum"] = importReduction<true>;
   importers["com.microsoft.GroupNorm"] = [](Node &node) {
     const FusedGroupNorm norm(node);
     node.setOutput(norm.apply(node.input(0)));

@@ -1,11 +1,14 @@
 #include "compiler/import/onnx/onnx_model.h"
 
 #include "compiler/import/onnx/external_data.h"
+#include "compiler/import/onnx/local_functions.h"
+#include "compiler/import/onnx/node_order.h"
 #include "support/bf16.h"
 #include "support/error_context.h"
 #include "support/files.h"
 #include "support/foreign_files.h"
 #include "support/limits.h"
+#include "support/printable.h"
 
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
@@ -19,8 +22,11 @@ namespace {
 
 using onnx::TensorProto;
 
-constexpr int64_t kOldestOpset = 13;
-constexpr int64_t kNewestOpset = 23;
+constexpr int64_t kOldestOpset = 11;
+constexpr int64_t kNewestOpset = 29;
+
+// These types are newer than some of the ONNX libraries that this builds with.
+constexpr int kUint4DataType = 21, kInt4DataType = 22;
 
 static_assert(kUint8DataType == TensorProto::UINT8);
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
@@ -32,7 +38,8 @@ public:
   /// Frees the tensor's raw data, so that the weights are never in memory twice.
   StoredTensor take(TensorProto &tensor) {
     try {
-      elementKind(tensor.data_type());
+      if (!quantizedRange(tensor.data_type()))
+        elementKind(tensor.data_type());
     } catch (const Error &unsupported) {
       return Unreadable{unsupported.what()};
     }
@@ -67,9 +74,43 @@ private:
       return elements<int32_t>(tensor, tensor.int32_data(), toInteger);
     case TensorProto::BOOL:
       return elements<uint8_t>(tensor, tensor.int32_data(), toInteger);
+    case TensorProto::UINT8:
+      return quantized<uint8_t>(tensor);
+    case TensorProto::INT8:
+      return quantized<int8_t>(tensor);
+    case TensorProto::UINT16:
+      return quantized<uint16_t>(tensor);
+    case TensorProto::INT16:
+      return quantized<int16_t>(tensor);
+    case kUint4DataType:
+    case kInt4DataType:
+      return nibbles(tensor);
     default:
-      llvm_unreachable("elementKind() admits no other type");
+      llvm_unreachable("take() admits no other type");
     }
+  }
+
+  template <typename Stored>
+  Quantized quantized(const TensorProto &tensor) {
+    return {std::get<Floats>(elements<Stored>(tensor, tensor.int32_data(),
+                                              [](Stored value) -> float { return value; })),
+            tensor.data_type()};
+  }
+
+  /// Each byte holds two elements, the first in its low half.
+  Quantized nibbles(TensorProto tensor) {
+    const Shape shape(tensor.dims().begin(), tensor.dims().end());
+    checkHoldable(shape);
+    tensor.clear_dims();
+    tensor.add_dims((elementCount(shape) + 1) / 2);
+    const Floats bytes = quantized<uint8_t>(tensor).values;
+    std::vector<float> values(elementCount(shape));
+    for (size_t index = 0; index < values.size(); ++index) {
+      const int nibble = static_cast<int>(bytes.data()[index / 2]) >> (index % 2 * 4) & 15;
+      values[index] = static_cast<float>(
+          tensor.data_type() == kInt4DataType && nibble > 7 ? nibble - 16 : nibble);
+    }
+    return {{shape, std::move(values)}, tensor.data_type()};
   }
 
   /// ONNX keeps elements in a typed `field`, as raw bytes, or as raw bytes in another file.
@@ -128,10 +169,12 @@ bool isOnnxDomain(const std::string &domain) {
 }
 
 OnnxNode readNode(onnx::NodeProto &proto, TensorReader &tensors) {
-  OnnxNode node{proto.name().empty() ? proto.output(0) : proto.name(),
-                (isOnnxDomain(proto.domain()) ? "" : proto.domain() + ".") + proto.op_type(),
-                {proto.input().begin(), proto.input().end()},
-                {proto.output().begin(), proto.output().end()}};
+  // An op takes its node's name, and must be found by it in a bundle's JSON.
+  OnnxNode node{
+      asUtf8(proto.name().empty() ? proto.output(0) : proto.name()),
+      asUtf8((isOnnxDomain(proto.domain()) ? "" : proto.domain() + ".") + proto.op_type()),
+      {proto.input().begin(), proto.input().end()},
+      {proto.output().begin(), proto.output().end()}};
   for (onnx::AttributeProto &attribute : *proto.mutable_attribute())
     node.attributes.emplace(attribute.name(), readAttribute(attribute, tensors));
   return node;
@@ -182,6 +225,7 @@ void readInterface(const onnx::GraphProto &graph, OnnxModel &model) {
 
 OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) {
   OnnxModel model{readOpset(proto)};
+  inlineLocalFunctions(proto);
   onnx::GraphProto &graph = *proto.mutable_graph();
   if (graph.node_size() > limits::kNodes)
     throw Error("it has {} nodes, and the limit is {}; export the decoder alone", graph.node_size(),
@@ -204,8 +248,19 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
   }
 
   TensorReader tensors(path);
-  for (const int index : neededNodes)
-    model.nodes.push_back(readNode(*graph.mutable_node(index), tensors));
+  for (const int index : neededNodes) {
+    OnnxNode node = readNode(*graph.mutable_node(index), tensors);
+    // No Tensor holds quantised values, so they cannot be a node's output.
+    const auto value = node.attributes.find("value");
+    const auto *stored = node.type == "Constant" && value != node.attributes.end()
+                             ? std::get_if<StoredTensor>(&value->second)
+                             : nullptr;
+    if (stored && std::holds_alternative<Quantized>(*stored))
+      model.initializers.emplace(node.outputs.front(), *stored);
+    else
+      model.nodes.push_back(std::move(node));
+  }
+  model.nodes = inRunOrder(std::move(model.nodes));
   for (TensorProto &tensor : *graph.mutable_initializer())
     if (neededTensors.contains(tensor.name()))
       model.initializers.emplace(tensor.name(), tensors.take(tensor));
@@ -250,8 +305,31 @@ ElementKind elementKind(int64_t dataType) {
   case TensorProto::BOOL:
     return ElementKind::Boolean;
   default:
-    const std::string &name = TensorProto::DataType_Name(static_cast<int>(dataType));
-    throw Error("element type {} is not supported", name.empty() ? std::to_string(dataType) : name);
+    refuseElementType(dataType);
+  }
+}
+
+void refuseElementType(int64_t dataType) {
+  const std::string &name = TensorProto::DataType_Name(static_cast<int>(dataType));
+  throw Error("element type {} is not supported", name.empty() ? std::to_string(dataType) : name);
+}
+
+std::optional<std::pair<float, float>> quantizedRange(int64_t dataType) {
+  switch (dataType) {
+  case kUint4DataType:
+    return {{0, 15}};
+  case kInt4DataType:
+    return {{-8, 7}};
+  case TensorProto::UINT8:
+    return {{0, 255}};
+  case TensorProto::INT8:
+    return {{-128, 127}};
+  case TensorProto::UINT16:
+    return {{0, 65535}};
+  case TensorProto::INT16:
+    return {{-32768, 32767}};
+  default:
+    return std::nullopt;
   }
 }
 

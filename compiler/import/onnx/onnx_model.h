@@ -19,8 +19,14 @@ struct Unreadable {
   std::string reason;
 };
 
+/// Integers of up to 16 bits. Their arithmetic would wrap around, so only quantisation reads them.
+struct Quantized {
+  Floats values;
+  int64_t dataType;
+};
+
 /// Every floating-point type is read as fp32, and booleans as integers.
-using StoredTensor = std::variant<Unreadable, Floats, Integers>;
+using StoredTensor = std::variant<Unreadable, Floats, Integers, Quantized>;
 
 using OnnxAttribute =
     std::variant<StoredTensor, int64_t, float, std::string, Shape, std::vector<float>>;
@@ -52,7 +58,7 @@ struct OnnxModel {
   int64_t opset;
   std::vector<OnnxInput> inputs;
   std::vector<std::string> outputs;
-  /// The nodes that the outputs depend on, in the file's order.
+  /// The nodes that the outputs depend on, in an order in which they can run.
   std::vector<OnnxNode> nodes;
   std::map<std::string, StoredTensor> initializers;
 };
@@ -70,6 +76,10 @@ enum class ElementKind : uint8_t { Float, Integer, Boolean };
 
 /// What becomes of ONNX's element type with this number. Throws for the types that are not read.
 ElementKind elementKind(int64_t dataType);
+[[noreturn]] void refuseElementType(int64_t dataType);
+
+/// The least and the greatest value of a type that Quantized holds, or nothing for another type.
+std::optional<std::pair<float, float>> quantizedRange(int64_t dataType);
 
 /// Throws if an extent is negative, or the elements too many to count safely.
 void checkExtents(const Shape &shape);

@@ -38,6 +38,14 @@ void expand(Node &node, const Tensor &tensor, const Shape &target) {
   const Shape shape = broadcastShapes(shapeOf(tensor), target);
   if (elementCount(shape) == elementCount(shapeOf(tensor)))
     return node.setOutput(node.reshape(tensor, shape));
+  if (isActivation(tensor)) {
+    Shape padded = shapeOf(tensor);
+    padded.insert(padded.begin(), shape.size() - padded.size(), 1);
+    Tensor result = node.reshape(tensor, padded);
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      result = node.tile(result, axis, shape[axis] / padded[axis]);
+    return node.setOutput(result);
+  }
   node.setOutput(withKnown(tensor, [&](const auto &array) {
     if (!array.isFilled())
       checkHoldable(shape);
@@ -85,17 +93,21 @@ void importFlatten(Node &node) {
 
 void importSqueeze(Node &node) {
   const Tensor input = node.input(0);
-  const std::set<int64_t> axes = resolveAxes(node.listInput(1), rankOf(input));
+  const std::optional<Shape> given = node.findList("axes", 1);
+  const std::set<int64_t> axes = resolveAxes(given.value_or(Shape()), rankOf(input));
   Shape shape;
   for (const auto [axis, extent] : llvm::enumerate(shapeOf(input)))
-    if (node.hasInput(1) ? !axes.contains(axis) : extent != 1)
+    if (given ? !axes.contains(axis) : extent != 1)
       shape.push_back(extent);
   node.setOutput(node.reshape(input, shape));
 }
 
 void importUnsqueeze(Node &node) {
   const Tensor input = node.input(0);
-  const Shape axes = node.integersInput(1).toVector();
+  const std::optional<Shape> given = node.findList("axes", 1);
+  if (!given)
+    throw Error("it has no axes");
+  const Shape &axes = *given;
   Shape shape = shapeOf(input);
   for (const int64_t axis : resolveAxes(axes, rankOf(input) + std::ssize(axes)))
     shape.insert(shape.begin() + axis, 1);
@@ -107,7 +119,11 @@ void importTranspose(Node &node) {
   const Tensor input = node.input(0);
   Shape reversed(rankOf(input));
   std::iota(reversed.rbegin(), reversed.rend(), 0);
-  node.setOutput(node.transpose(input, permutation.value_or(reversed)));
+  Shape order = permutation.value_or(reversed);
+  // ONNX does not allow it, but PyTorch writes the axes of a movedim as they were given.
+  for (int64_t &axis : order)
+    axis += axis < 0 ? rankOf(input) : 0;
+  node.setOutput(node.transpose(input, order));
 }
 
 Tensor sliceAxis(Node &node, const Tensor &tensor, int64_t axis, int64_t start, int64_t end,
@@ -124,7 +140,7 @@ Tensor sliceAxis(Node &node, const Tensor &tensor, int64_t axis, int64_t start, 
   if (step == 1)
     return node.slice(tensor, axis, start, count);
   if (isActivation(tensor))
-    throw Error("a slice of an activation must have step 1, but has {}", step);
+    return node.resample(tensor, axis, count, [&](int64_t index) { return start + index * step; });
   return withKnown(tensor,
                    [&](const auto &array) { return array.sliced(axis, start, count, step); });
 }
@@ -150,8 +166,8 @@ void importSplit(Node &node) {
   node.requireInteger("num_outputs", parts);
   const Tensor input = node.input(0);
   const int64_t axis = resolveAxis(givenAxis, rankOf(input)), extent = shapeOf(input)[axis];
-  Shape sizes = node.listInput(1);
-  if (!node.hasInput(1)) {
+  Shape sizes = node.findList("split", 1).value_or(Shape());
+  if (sizes.empty()) {
     sizes.assign(parts, ceilDiv(extent, parts));
     sizes.back() = extent - (parts - 1) * sizes.front();
   }
@@ -164,52 +180,46 @@ void importSplit(Node &node) {
     throw Error("sizes {} do not split {} elements among {} outputs", sizes, extent, parts);
 }
 
-/// Joins known tensors along an axis that they have.
-Tensor concatenate(llvm::ArrayRef<Tensor> parts, int64_t axis) {
-  if (parts.size() == 1)
-    return parts.front();
-  return withKnown(parts.front(), [&]<typename T>(const Array<T> &first) {
-    const Shape toFront = compiler::swapping(rankOf(first), 0, axis);
-    Shape joined = first.shape();
-    joined[axis] = 0;
-    for (const Tensor &part : parts) {
-      withKnown(first, part, [](const auto &, const auto &ofTheSameType) { return ofTheSameType; });
-      Shape shape = shapeOf(part);
-      if (shape.size() == joined.size())
-        shape[axis] = joined[axis];
-      if (shape != joined)
-        throw Error("shapes {} and {} do not join on axis {}", first.shape(), shapeOf(part), axis);
-      joined[axis] += shapeOf(part)[axis];
-      checkHoldable(joined);
-    }
-    std::vector<T> values;
-    for (const Tensor &part : parts)
-      llvm::append_range(values, std::get<Array<T>>(part).transposed(toFront).toVector());
-    return Array(compiler::permuted(joined, toFront), std::move(values)).transposed(toFront);
-  });
-}
-
 void importConcat(Node &node) {
   const auto axis = node.attribute<int64_t>("axis");
   std::vector<Tensor> parts = {node.input(0)};
   for (size_t index = 1; index < node.inputCount(); ++index)
     parts.push_back(node.input(index));
-  node.setOutput(concatenate(parts, resolveAxis(axis, rankOf(parts.front()))));
+  node.setOutput(node.concat(parts, resolveAxis(axis, rankOf(parts.front()))));
+}
+
+/// An embedding: the indices are computed, and the table is known.
+Tensor lookUp(Node &node, int64_t axis) {
+  const Tensor table = node.input(0), indices = node.input(1);
+  if (isActivation(table) || rankOf(table) != 2 || axis != 0)
+    throw Error("computed indices can only pick rows of a constant matrix");
+  Shape shape = shapeOf(indices);
+  shape.push_back(shapeOf(table).back());
+  return node.create<nn::LookUpOp>(shape, node.value(indices), node.value(node.floatsInput(0)));
 }
 
 void importGather(Node &node) {
   const int64_t givenAxis = node.integer("axis", 0);
   const Tensor input = node.input(0);
-  const Integers indices = node.integersInput(1);
   const int64_t axis = resolveAxis(givenAxis, rankOf(input));
-  Shape shape = shapeOf(input);
-  std::vector<Tensor> parts;
-  for (const int64_t index : indices.toVector())
-    parts.push_back(node.slice(input, axis, index < 0 ? index + shape[axis] : index, 1));
-  if (parts.empty())
-    parts.push_back(node.slice(input, axis, 0, 0));
-  shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
-  node.setOutput(node.reshape(concatenate(parts, axis), shape));
+  if (isActivation(node.input(1)))
+    return node.setOutput(lookUp(node, axis));
+  const Integers given = node.integersInput(1);
+  Shape shape = shapeOf(input), indices = given.toVector();
+  for (int64_t &index : indices)
+    index += index < 0 ? shape[axis] : 0;
+  shape.insert(shape.erase(shape.begin() + axis), given.shape().begin(), given.shape().end());
+  node.setOutput(node.reshape(node.gather(input, axis, indices), shape));
+}
+
+void importTile(Node &node) {
+  Tensor tensor = node.input(0);
+  const Shape repeats = node.integersInput(1).toVector();
+  if (std::ssize(repeats) != rankOf(tensor))
+    throw Error("repeats {} do not fit shape {}", repeats, shapeOf(tensor));
+  for (const auto [axis, times] : llvm::enumerate(repeats))
+    tensor = node.tile(tensor, axis, times);
+  node.setOutput(node.reshape(tensor, shapeOf(tensor)));
 }
 
 } // namespace
@@ -234,6 +244,7 @@ void addShapeImporters(NodeImporters &importers) {
   importers["Slice"] = importSlice;
   importers["Split"] = importSplit;
   importers["Squeeze"] = importSqueeze;
+  importers["Tile"] = importTile;
   importers["Transpose"] = importTranspose;
   importers["Unsqueeze"] = importUnsqueeze;
 }

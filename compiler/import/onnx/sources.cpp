@@ -12,6 +12,11 @@ ImportedModel importOnnx(const OnnxModel &model, const ShapeRequest &shapes,
   ImportedModel imported{importWithShapes(model, shapes, context)};
   for (const OnnxNode &node : model.nodes)
     imported.opOfNode.emplace(node.name, node.type);
+  if (llvm::any_of(model.nodes,
+                   [](const OnnxNode &node) { return node.type.ends_with("DequantizeLinear"); }))
+    imported.notes.emplace_back(
+        "the model is quantised, and npuvae computes in its own formats: weights are dequantised, "
+        "and activations are clipped to their range but not rounded to its steps");
   return imported;
 }
 

@@ -1,9 +1,14 @@
 #include "compiler/import/onnx/tensor_builder.h"
 
+#include "compiler/dialect/nn/ports.h"
+#include "compiler/support/conv_attributes.h"
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/rearrange.h"
+#include "support/limits.h"
 #include "support/overloaded.h"
 
 #include <fmt/ranges.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 #include <mlir/Dialect/Utils/IndexingUtils.h>
 #include <mlir/IR/Verifier.h>
 
@@ -98,9 +103,110 @@ Tensor TensorBuilder::slice(const Tensor &tensor, int64_t axis, int64_t start, i
   if (start < 0 || count < 0 || count > shape[axis] - start)
     throw Error("axis {} of shape {} has no {} elements from {}", axis, shape, count, start);
   shape[axis] = count;
+  // A Concat may take such a part, as where circular padding is 0 on one side.
+  if (isActivation(tensor) && count == 0)
+    return Floats::filled(shape, 0);
   if (isActivation(tensor))
     return create<nn::SliceOp>(shape, value(tensor), axis, start);
   return withKnown(tensor, [&](const auto &array) { return array.sliced(axis, start, count); });
+}
+
+Tensor TensorBuilder::gather(const Tensor &tensor, int64_t axis, llvm::ArrayRef<int64_t> indices) {
+  Shape shape = shapeOf(tensor);
+  for (const int64_t index : indices)
+    if (index < 0 || index >= shape[axis])
+      throw Error("axis {} of shape {} has no element {}", axis, shape, index);
+  if (indices.empty())
+    return slice(tensor, axis, 0, 0);
+  shape[axis] = std::ssize(indices);
+  if (isActivation(tensor))
+    return create<nn::GatherOp>(shape, value(tensor), axis, ops::IndexRuns::of(indices).numbers());
+  checkHoldable(shape);
+  return withKnown(tensor, [&](const auto &array) { return gathered(array, axis, indices); });
+}
+
+Tensor TensorBuilder::resample(const Tensor &tensor, int64_t axis, int64_t extent,
+                               llvm::function_ref<int64_t(int64_t)> source) {
+  if (extent > limits::kGatheredExtent)
+    throw Error("an axis would have {} elements, and the limit here is {}", extent,
+                limits::kGatheredExtent);
+  std::vector<int64_t> indices(extent);
+  bool changes = extent != shapeOf(tensor)[axis];
+  for (int64_t index = 0; index < extent; ++index) {
+    indices[index] = source(index);
+    changes |= indices[index] != index;
+  }
+  return changes ? gather(tensor, axis, indices) : tensor;
+}
+
+Tensor TensorBuilder::tile(const Tensor &tensor, int64_t axis, int64_t times) {
+  const int64_t extent = shapeOf(tensor)[axis];
+  checkExtents({extent, times});
+  if (times == 1)
+    return tensor;
+  return resample(tensor, axis, extent * times, [&](int64_t index) { return index % extent; });
+}
+
+Tensor TensorBuilder::concat(llvm::ArrayRef<Tensor> parts, int64_t axis) {
+  const Shape first = shapeOf(parts.front());
+  Shape joined = first;
+  joined[axis] = 0;
+  for (const Tensor &part : parts) {
+    Shape shape = shapeOf(part);
+    if (shape.size() == joined.size())
+      shape[axis] = joined[axis];
+    if (shape != joined)
+      throw Error("shapes {} and {} do not join on axis {}", first, shapeOf(part), axis);
+    joined[axis] += shapeOf(part)[axis];
+    checkExtents(joined);
+  }
+  if (llvm::any_of(parts, isActivation)) {
+    llvm::SmallVector<mlir::Value> operands;
+    for (const Tensor &part : parts)
+      if (shapeOf(part)[axis] > 0)
+        operands.push_back(value(part));
+    return create<nn::ConcatOp>(joined, mlir::ValueRange(operands), axis);
+  }
+  if (parts.size() == 1)
+    return parts.front();
+  checkHoldable(joined);
+  return withKnown(parts.front(), [&]<typename T>(const compiler::Array<T> &front) {
+    std::vector<compiler::Array<T>> arrays;
+    for (const Tensor &part : parts) {
+      withKnown(front, part, [](const auto &, const auto &ofTheSameType) { return ofTheSameType; });
+      arrays.push_back(std::get<compiler::Array<T>>(part));
+    }
+    return concatenated(llvm::ArrayRef(arrays), axis);
+  });
+}
+
+Tensor TensorBuilder::conv(const Tensor &image, const Floats &weights, const Floats &bias,
+                           const ops::ConvGeometry &geometry) {
+  const auto attributes = compiler::convAttributes(geometry.params(), builder_);
+  const llvm::SmallVector<mlir::Value> operands = {value(image), value(weights), value(bias)};
+  return create<nn::ConvOp>(geometry.resultShape(shapeOf(image)), mlir::ValueRange(operands),
+                            llvm::ArrayRef(attributes));
+}
+
+Tensor TensorBuilder::noise(const std::string &name, const Shape &shape,
+                            std::optional<uint32_t> seed) {
+  auto function = llvm::cast<mlir::func::FuncOp>(builder_.getBlock()->getParentOp());
+  const unsigned index = function.getNumArguments();
+  // Without a seed, each draw takes the first that no earlier one has.
+  std::set<int64_t> taken;
+  for (unsigned earlier = 0; earlier < index; ++earlier)
+    if (const auto used = function.getArgAttrOfType<mlir::IntegerAttr>(earlier, nn::kNoiseSeed))
+      taken.insert(used.getInt());
+  uint32_t unused = 0;
+  while (taken.contains(unused))
+    ++unused;
+  const mlir::DictionaryAttr attributes = builder_.getDictionaryAttr(
+      {{nn::kPortName, builder_.getStringAttr(name)},
+       {nn::kNoiseSeed, builder_.getI64IntegerAttr(seed.value_or(unused))}});
+  if (index >= limits::kPorts ||
+      llvm::failed(function.insertArgument(index, activationType(shape), attributes, location_)))
+    throw Error("its noise would be one more than {} inputs", limits::kPorts);
+  return mlir::Value(function.getArgument(index));
 }
 
 Tensor TensorBuilder::add(const Tensor &left, const Tensor &right) {

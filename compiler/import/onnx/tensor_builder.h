@@ -22,6 +22,9 @@ std::set<int64_t> resolveAxes(const Shape &axes, int64_t rank);
 
 Shape broadcastShapes(const Shape &left, const Shape &right);
 
+constexpr std::string_view kOnlyOnConstants =
+    "this op is supported on constants and shapes, but not on activations";
+
 /// Applies `function` to the array of a tensor that is known, and throws for an activation.
 template <typename Function>
 Tensor withKnown(const Tensor &tensor, Function function) {
@@ -29,7 +32,7 @@ Tensor withKnown(const Tensor &tensor, Function function) {
     return function(*floats);
   if (const auto *integers = std::get_if<Integers>(&tensor))
     return function(*integers);
-  throw Error("this op is supported on constants and shapes, but not on activations");
+  throw Error("{}", kOnlyOnConstants);
 }
 
 /// The same for two known tensors, which must have one element type.
@@ -67,6 +70,18 @@ public:
   Tensor transpose(const Tensor &tensor, llvm::ArrayRef<int64_t> permutation);
   Tensor swapAxes(const Tensor &tensor, int64_t first, int64_t second);
   Tensor slice(const Tensor &tensor, int64_t axis, int64_t start, int64_t count);
+  /// The indices must lie in the axis, and none counts from its end.
+  Tensor gather(const Tensor &tensor, int64_t axis, llvm::ArrayRef<int64_t> indices);
+  /// The tensor so many times over, along an axis.
+  Tensor tile(const Tensor &tensor, int64_t axis, int64_t times);
+  /// Gathers from an axis, which becomes `extent` long. `source` gives each index.
+  Tensor resample(const Tensor &tensor, int64_t axis, int64_t extent,
+                  llvm::function_ref<int64_t(int64_t)> source);
+  Tensor concat(llvm::ArrayRef<Tensor> parts, int64_t axis);
+  Tensor conv(const Tensor &image, const Floats &weights, const Floats &bias,
+              const ops::ConvGeometry &geometry);
+  /// A new input of the model, which the host fills with standard normal noise.
+  Tensor noise(const std::string &name, const Shape &shape, std::optional<uint32_t> seed);
   Tensor add(const Tensor &left, const Tensor &right);
   Tensor mul(const Tensor &left, const Tensor &right);
   Tensor scale(const Tensor &tensor, float factor);

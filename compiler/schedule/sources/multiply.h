@@ -21,7 +21,8 @@ public:
 
   std::optional<MemtileProgram> route(const SweepPlan &plan, int64_t stripTiles) const override {
     ProductRouter router(plan);
-    router.routeTokensAsWeights(plan.tiling.blocks / core::kPlaneBlocks, otherIsTransposed);
+    const int64_t planes = plan.tiling.blocks / core::kPlaneBlocks;
+    router.routeTokensAsWeights({1, planes, planes, otherIsTransposed}, kChunkSlots);
     router.routeTerms(plan.products);
     return router.finish(router.unitPerPass());
   }

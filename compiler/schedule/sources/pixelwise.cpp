@@ -41,7 +41,7 @@ double Pixelwise::tileCycles(const SweepPlan &plan, double sourceCycles) {
 
 double Pixelwise::coreCycles(const SweepPlan &plan) const {
   const double move =
-      kSlotCycles + callCycles<core::Opcode::Copy>(kAnyBuffer, kAnyBuffer, core::kPieceBytes);
+      kSlotCycles + callCycles<core::Opcode::Copy>(kAnyBuffer, kOtherBuffer, core::kPieceBytes);
   return tileCycles(plan, move * static_cast<double>(plan.sourceFetches()));
 }
 

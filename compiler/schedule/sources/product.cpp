@@ -28,32 +28,61 @@ Window inputWindow(const SweepPlan &plan, const Term &term, int64_t planes, int6
 Gather planStaging(const SweepPlan &plan, const Term &term, const TermPlan &input) {
   Gather best{};
   for (int64_t planes = kCoreRows; planes >= 1; planes /= 2) {
-    const int64_t pieces = ceilDiv(input.rows * input.pitch * planes, kCoreRows * kPiecePixels);
+    const int64_t pixels = input.rows * input.pitch;
+    const int64_t pieces = ceilDiv(pixels * planes, kCoreRows * kPiecePixels);
     const int64_t passes = ceilDiv(input.planes(), planes);
+    // Where cores share a plane, the units must join without junk.
+    const bool isAlone = planes == kCoreRows;
     const Gather gather{.planesPerPass = planes,
                         .passes = passes,
-                        .unitPieces = roundUp(pieces, stagedPiecesPerSlot(plan.sweep)),
+                        .unitPieces =
+                            isAlone ? pieces : roundUp(pieces, stagedPiecesPerSlot(plan.sweep)),
                         .pitch = input.pitch,
-                        .window = inputWindow(plan, term, planes, passes)};
+                        .window = inputWindow(plan, term, planes, passes),
+                        .overhangBytes = isAlone ? pieces * kPieceBytes - pixels * kPixelBytes : 0};
     if (best.passes == 0 || passes * gather.unitPieces < best.passes * best.unitPieces)
       best = gather;
   }
   return best;
 }
 
+/// The pieces that a core returns in one pass of staging, with the junk that fills the last slot.
+int64_t returnedPieces(const Sweep &sweep, const Gather &staging) {
+  return stagedSlots(sweep, staging) * stagedPiecesPerSlot(sweep);
+}
+
+/// Takes a pixel off each row of a staged tile, where that one is junk and saves the cores a piece.
+void narrowRows(const SweepPlan &plan, const Term &term, TermPlan &input) {
+  TermPlan narrow = input;
+  --narrow.pitch;
+  narrow.driftBytes = roundUp(input.rows, device::kWordBytes);
+  const int64_t lastRunStart = (plan.tiling.width - 2 * kOperandRows) * kBlockBytes;
+  const auto piecesOf = [&](const TermPlan &tile) {
+    const Gather staging = planStaging(plan, term, tile);
+    return staging.passes * staging.unitPieces;
+  };
+  if (narrow.pitch >= plan.tiling.width + term.extraColumns() &&
+      narrow.driftBytes + narrow.pitch * kBlockBytes <= input.coreRowBytes &&
+      narrow.driftBytes + lastRunStart % kBufferAlignment + term.extraColumns() * kBlockBytes <=
+          kLatestStartInLine &&
+      piecesOf(narrow) < piecesOf(input))
+    input = narrow;
+}
+
 TermPlan planInputTile(const SweepPlan &plan, const Term &term, int64_t blocks) {
   TermPlan input{.blocks = blocks,
                  .rows = plan.tiling.tileRows() + term.extraRows(),
                  .pitch = roundUp(plan.tiling.width + term.extraColumns(), kQuadPixels)};
-  input.memtileBlockBytes = input.rows * input.pitch * kBlockBytes;
-  if (term.staged) {
-    const Gather &staging = input.staged.emplace(planStaging(plan, term, input));
-    input.memtileBlockBytes =
-        staging.coresPerPlane() * staging.unitPieces * kPiecePixels * kBlockBytes;
-  }
   // Taps shift the pixels by 9 bytes each, which is safe only in rows that start a 64-byte line.
   const bool shifts = term.extraColumns() > 0;
   input.coreRowBytes = roundUp(input.pitch * kBlockBytes, shifts ? kBufferAlignment : 1);
+  input.memtileBlockBytes = input.rows * input.pitch * kBlockBytes;
+  if (term.staged) {
+    narrowRows(plan, term, input);
+    const Gather &staging = input.staged.emplace(planStaging(plan, term, input));
+    input.memtileBlockBytes =
+        staging.coresPerPlane() * returnedPieces(plan.sweep, staging) * kPiecePixels * kBlockBytes;
+  }
   input.coreBlockBytes = shifts ? input.rows * input.coreRowBytes : input.memtileBlockBytes;
   return input;
 }
@@ -99,16 +128,20 @@ Fetch fetchOf(const SweepPlan &plan, const Term &term, const TermPlan &input) {
   return {window, Format::Bfp16, once};
 }
 
-double stagingCycles(const SweepPlan &plan, const Steps &steps, const Gather &staging) {
-  // The script loops over result slots and over the pieces in each, and works out a piece's number
-  // and its place in the slot.
+double stagingCycles(const SweepPlan &plan, const Steps &steps, const Gather &staging, int64_t halo,
+                     bool unrolls) {
+  // The script loops over result slots and over the pieces in each, and works out a piece's place
+  // in the slot.
   const auto perSlot = static_cast<double>(stagedPiecesPerSlot(plan.sweep));
-  const double inLoops =
-      (kSlotCycles + 2 * kIndexCycles) / perSlot + (perSlot > 1 ? 3 * kIndexCycles : 0);
+  const double inLoops = (kSlotCycles + kIndexCycles) / perSlot +
+                         (perSlot == 1 ? 0 : (unrolls ? 1 : 3) * kIndexCycles);
+  const auto [down, across] = plan.innerTiles(halo);
+  const double maskedShare = 1 - static_cast<double>(unrolls ? down.count * across.count : 0) /
+                                     static_cast<double>(plan.tilesDown * plan.tilesAcross);
   const double chunk = chunkCycles(plan, Fifo::Activations);
   // The first product then waits for the last piece to leave and for its own first chunk.
   return 2 * chunk + static_cast<double>(staging.passes * staging.unitPieces) *
-                         std::max(chunk, inLoops + stagedPieceCycles(steps));
+                         std::max(chunk, inLoops + stagedPieceCycles(plan, steps, maskedShare));
 }
 
 /// Reorders [plane][quad][block] as [block][quad].
@@ -129,6 +162,12 @@ std::vector<Tiling> Product::tilingsLike(const Tiling &shape) const {
           tilings.push_back(
               {shape.rows, shape.width, shape.planes, blocks, resident, keepsWeights});
   return tilings;
+}
+
+bool Product::unrolls(const Sweep &sweep) const {
+  constexpr int64_t kMostSteps = 4;
+  return terms.size() == 1 &&
+         sweep.steps.count() + terms[0].staged.value_or(Steps()).count() <= kMostSteps;
 }
 
 int64_t Product::fewestBlocks(const Term &term) {
@@ -167,7 +206,7 @@ std::optional<CoreNeeds> Product::planTerms(SweepPlan &plan, int64_t products) c
                   .resultChunkBytes = stages ? piecesPerSlot * kPackedPieceBytes : 0,
                   .workPieces = tiling.pieces()};
 
-  int64_t stagedSlots = 0;
+  int64_t allStagedSlots = 0;
   for (size_t index = 0; index < terms.size(); ++index) {
     const Term &term = terms[index];
     TermPlan &input = plan.terms[index];
@@ -180,14 +219,14 @@ std::optional<CoreNeeds> Product::planTerms(SweepPlan &plan, int64_t products) c
       if (!std::ranges::all_of(plan.fetches, &Fetch::comesOnce))
         return std::nullopt;
       plan.weightChunks += term.staged->usesTable ? input.staged->passes : 0;
-      stagedSlots += input.staged->passes * input.staged->unitPieces / piecesPerSlot;
+      allStagedSlots += input.staged->passes * stagedSlots(plan.sweep, *input.staged);
     } else {
       input.slabPlanes = tiling.resident ? input.planes() : slabPlanesOf(input);
     }
     plan.fetches.push_back(fetchOf(plan, term, input));
   }
   // Staging and each product must leave the ring on its first slot, where the sums begin.
-  needs.resultSlots = std::gcd(tiling.pieces(), stagedSlots);
+  needs.resultSlots = std::gcd(tiling.pieces(), allStagedSlots);
   return needs;
 }
 
@@ -203,13 +242,13 @@ double Product::productCycles(const SweepPlan &plan, int64_t resultPasses, int64
     const double weightChunksPerChunk =
         static_cast<double>(input.chunkBlocks) / static_cast<double>(input.weightBlocks);
     const double onCore = multiplyCycles(plan.tiling, input.chunkBlocks * term.taps(), outputs) +
-                          (1 + weightChunksPerChunk) * (kSlotCycles + kIndexCycles);
+                          (1 + weightChunksPerChunk) * kSlotCycles + kIndexCycles;
     const int64_t chunks = plan.products * (input.blocks / input.chunkBlocks);
     cycles +=
         static_cast<double>(chunks) *
         std::max({onCore, activations, weightChunksPerChunk * chunkCycles(plan, Fifo::Weights)});
     if (term.staged && input.staged)
-      cycles += stagingCycles(plan, *term.staged, *input.staged);
+      cycles += stagingCycles(plan, *term.staged, *input.staged, term.halo, unrolls(plan.sweep));
   }
   return cycles;
 }
@@ -221,8 +260,8 @@ ProductRouter::ProductRouter(const SweepPlan &plan, int residentSlots) : Router(
     const int64_t planeBytes = kPlaneBlocks * input.memtileBlockBytes;
     if (const std::optional<Gather> &staging = input.staged) {
       unitBytes = std::max(unitBytes, staging->unitBytes());
-      termBuffers_.push_back(
-          memtile().addStaging(staging->passes * staging->planesPerPass * planeBytes, reads));
+      termBuffers_.push_back(memtile().addStaging(
+          input.driftBytes + staging->passes * staging->planesPerPass * planeBytes, reads));
     } else if (plan.tiling.resident) {
       termBuffers_.push_back(
           memtile().addRing(input.slabPlanes * planeBytes, residentSlots, reads));
@@ -233,14 +272,18 @@ ProductRouter::ProductRouter(const SweepPlan &plan, int residentSlots) : Router(
   addGatherRing(unitBytes);
 }
 
-void ProductRouter::routeTokensAsWeights(int64_t planes, bool areTransposed) {
-  const Pattern linear = {contiguous(planes * kPackedPieceBytes)};
-  const MemtilePlan::BufferId ring = memtile().addRing(planes * kPackedPieceBytes, kChunkSlots);
+void ProductRouter::routeTokensAsWeights(const TokenRows &tokens, int slots) {
+  const auto [rows, planes, planesTogether, areTransposed] = tokens;
+  const int64_t rowBytes = planes * kPackedPieceBytes;
+  const MemtilePlan::BufferId ring = memtile().addRing(rows * rowBytes, slots);
   memtile().write(overlay::kWeights.memtileIn, ring,
-                  areTransposed ? linear
-                                : quadsIntoBlocks(planes, kPiecePixels / kQuadPixels,
+                  areTransposed ? Pattern{contiguous(rows * rowBytes)}
+                                : quadsIntoBlocks(rows * planes, kPiecePixels / kQuadPixels,
                                                   kPiecePixels * kBlockBytes));
-  memtile().read(overlay::kWeights.memtileOut, ring, linear);
+  const int64_t runBytes = planesTogether * kPackedPieceBytes;
+  memtile().read(
+      overlay::kWeights.memtileOut, ring,
+      {contiguous(runBytes), every(rowBytes, rows), every(runBytes, planes / planesTogether)});
 }
 
 void ProductRouter::routeTerms(int64_t products) {
@@ -270,8 +313,8 @@ void ProductRouter::fetchSlab(const TermPlan &input, MemtilePlan::BufferId buffe
 
 void ProductRouter::deliverBlocks(const TermPlan &input, MemtilePlan::BufferId buffer,
                                   int64_t blocks) {
-  const int64_t rowBytes = input.pitch * kBlockBytes;
-  if (input.coreRowBytes == rowBytes) {
+  const int64_t rowBytes = roundUp(input.pitch * kBlockBytes, device::kWordBytes);
+  if (input.coreRowBytes == rowBytes && input.driftBytes == 0) {
     memtile().read(overlay::kActivations.memtileOut, buffer,
                    {contiguous(chunkBytes()), every(input.chunkBlocks * input.memtileBlockBytes,
                                                     blocks / input.chunkBlocks)});
@@ -288,13 +331,13 @@ void ProductRouter::routeStaging(const TermPlan &input, const Gather &staging,
   for (int64_t pass = 0; pass < staging.passes; ++pass)
     routeGather(staging);
   const int64_t planeBytes = kPlaneBlocks * input.memtileBlockBytes;
-  const int64_t squares = staging.unitPieces * kPiecePixels / kOperandRows;
+  const int64_t squares = returnedPieces(plan().sweep, staging) * kPiecePixels / kOperandRows;
   for (int row = 0; row < kCoreRows; ++row)
     memtile().write(overlay::resultPath(row).memtileIn, buffer,
                     {contiguous(kOperandBytes), every(input.memtileBlockBytes, kPlaneBlocks),
                      every(kOperandBytes, squares),
                      every(staging.planesPerPass * planeBytes, staging.passes)},
-                    row / staging.coresPerPlane() * planeBytes +
+                    input.driftBytes + row / staging.coresPerPlane() * planeBytes +
                         row % staging.coresPerPlane() * squares * kOperandBytes);
 }
 

@@ -34,6 +34,9 @@ public:
 
   std::vector<Tiling> tilingsLike(const Tiling &shape) const final;
 
+  /// Whether the script has room to write out rounds of its innermost loops, which saves steps.
+  bool unrolls(const Sweep &sweep) const;
+
   std::strong_ordering operator<=>(const Product &) const = default;
 
   /// Their products are added up. All but the first are pointwise.
@@ -68,14 +71,27 @@ inline int64_t stagedPiecesPerSlot(const Sweep &sweep) {
   return sweep.store == Format::Bf16 ? 2 : 1;
 }
 
+/// The slots that one pass of staging fills. The last may end in junk.
+inline int64_t stagedSlots(const Sweep &sweep, const Gather &staging) {
+  return ceilDiv(staging.unitPieces, stagedPiecesPerSlot(sweep));
+}
+
+/// Rows of 32 tokens that travel as weights. Each token is an output, unless they are transposed.
+struct TokenRows {
+  int64_t rows;
+  int64_t planes;
+  /// A core gets this many planes of each row in turn.
+  int64_t planesTogether;
+  bool areTransposed;
+};
+
 /// Routes a product: first its weights, then `routeTerms`, and then `finish`.
 class ProductRouter : public Router {
 public:
   /// A resident term gets `residentSlots` slots.
   explicit ProductRouter(const SweepPlan &plan, int residentSlots = 2);
 
-  /// Passes planes of 32 tokens on as weights. Each token is an output, unless they are transposed.
-  void routeTokensAsWeights(int64_t planes, bool areTransposed);
+  void routeTokensAsWeights(const TokenRows &tokens, int slots);
   /// Routes what is fetched or staged once for a tile, and then the terms of so many products.
   void routeTerms(int64_t products);
   std::optional<MemtileProgram> finish(const ResultUnits &results) const;

@@ -1,7 +1,7 @@
-"""Compiles ONNX VAE decoders for the AMD Ryzen AI NPU, and runs them."""
+"""Compiles VAEs for the AMD Ryzen AI NPU, and runs them."""
 
-from npuvae._compiler import Fusion, Precision, compile
-from npuvae._decoder import Backend, Decoder, ElementType, Layout, TensorInfo
+from npuvae._compiler import Family, Fusion, Part, Precision, compile
+from npuvae._decoder import Decoder, ElementType, Layout, TensorInfo
 from npuvae._errors import (
     BackendFailedError,
     BackendUnavailableError,
@@ -14,8 +14,11 @@ from npuvae._errors import (
     FallbackWarning,
     InvalidArgumentError,
     OutOfMemoryError,
+    VaeWarning,
 )
+from npuvae._handle import Backend
 from npuvae._native import library as _library
+from npuvae._vae import Vae
 
 __version__: str = _library.npuvae_version().decode()
 
@@ -32,12 +35,16 @@ __all__ = [
     "ElementType",
     "Error",
     "FallbackWarning",
+    "Family",
     "Fusion",
     "InvalidArgumentError",
     "Layout",
     "OutOfMemoryError",
+    "Part",
     "Precision",
     "TensorInfo",
+    "Vae",
+    "VaeWarning",
     "compile",
 ]
 

@@ -16,6 +16,8 @@ def main() -> None:
         sys.exit(2)
     # Python ignores SIGPIPE, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # For setup-npu, since the PATH may have no Python or an older one.
+    os.environ.setdefault("NPUVAE_PYTHON", sys.executable)
     os.execv(program, [str(program), *sys.argv[1:]])
 
 

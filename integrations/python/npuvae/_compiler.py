@@ -1,5 +1,6 @@
 """Compiles in a process of its own, which keeps LLVM apart from any copy that Python has loaded."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,7 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,8 @@ from npuvae._errors import CompileError, CompileWarning
 from npuvae._native import PREFIX
 
 Fusion: TypeAlias = Literal["full", "none"]
+Family: TypeAlias = Literal["sd", "sdxl", "sd3", "flux1"]
+Part: TypeAlias = Literal["decoder", "encoder", "distribution"]
 Precision: TypeAlias = Literal["plain", "standard", "full"]
 
 _Value = TypeVar("_Value")
@@ -28,6 +31,17 @@ def find_program() -> Path:
     if not program.exists():
         raise CompileError("this npuvae was built with NPUVAE_BUILD_COMPILER=OFF, and only decodes")
     return program
+
+
+def describe(model: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `npuvae describe` prints."""
+    command = [str(find_program()), "describe", str(Path(model).absolute())]
+    result = subprocess.run(command, capture_output=True, errors="backslashreplace")
+    if result.returncode != 0:
+        log = _LOG_LEVEL.sub("", result.stderr).strip()
+        raise CompileError(log or f"the compiler ended with status {result.returncode}")
+    description: dict[str, Any] = json.loads(result.stdout)
+    return description
 
 
 def _with_prefixes(given: _Value | Mapping[str, _Value] | None) -> list[tuple[str, _Value]]:
@@ -50,14 +64,18 @@ def compile(
     precise: Sequence[str] = (),
     min_psnr: float | None = None,
     latent: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    output_range: tuple[int, int] = (-1, 1),
+    output_range: tuple[int, int] | None = None,
     state: Mapping[str, str] | None = None,
+    require_npu: bool = False,
+    part: Part | None = None,
+    family: Family | None = None,
 ) -> Path:
-    """Compiles an ONNX model or a dd_meta JSON into the folder `bundle`, and returns that.
+    """Compiles a checkpoint, an ONNX model or a dd_meta JSON into `bundle`, and returns that.
 
-    A model with dynamic axes needs either the picture's `size`, as (width, height), or the
+    A model of no fixed size needs either the picture's `size`, as (width, height), or the
     latent's `input_shape`. The options are those of `npuvae compile-model`, where `latent` is
-    an array for `--input`. A `min_psnr` that is out of reach gives a warning.
+    an array for `--input`. A `min_psnr` that is out of reach gives a warning. So does a
+    model that the NPU cannot run, unless `require_npu` makes that an error.
 
     For several inputs, `input_shape` and `latent` go by name. `state` maps an input to the output
     that feeds it in the next decode.
@@ -70,6 +88,8 @@ def compile(
         "--fusion": None if fusion == "full" else fusion,
         "--dump-ir": None if dump_ir is None else os.fspath(dump_ir),
         "--precision": precision,
+        "--part": part,
+        "--family": family,
     }
     command = [str(find_program()), "--log-level=warn", "compile-model"]
     for name, value in options.items():
@@ -82,6 +102,8 @@ def compile(
     command += [f"--state={name}={output}" for name, output in (state or {}).items()]
     if random_weights:
         command.append("--random-weights")
+    if require_npu:
+        command.append("--require-npu")
     # An absolute path cannot be taken for an option.
     command.append(str(Path(model).absolute()))
 
@@ -92,8 +114,9 @@ def compile(
             np.save(file, values if values.dtype == np.uint8 else values.astype(np.float32))
             command.append(f"--input={prefix}{file}")
         if min_psnr is not None:
-            black, white = output_range
-            command += [f"--min-psnr={min_psnr}", f"--range={black}..{white}"]
+            command.append(f"--min-psnr={min_psnr}")
+        if output_range is not None:
+            command.append("--range={}..{}".format(*output_range))
         result = subprocess.run(command, capture_output=True, errors="backslashreplace")
     log = _LOG_LEVEL.sub("", result.stderr).strip()
     if result.returncode < 0:

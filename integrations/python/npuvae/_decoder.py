@@ -1,29 +1,23 @@
-import contextlib
 import ctypes
 import os
 import threading
 import warnings
-import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import numpy.typing as npt
 
 from npuvae import _native
-from npuvae._errors import BusyError, FallbackWarning, InvalidArgumentError
-from npuvae._interruptible import Report, call_interruptibly
+from npuvae._errors import FallbackWarning, InvalidArgumentError
+from npuvae._handle import Backend, Handle, open_options
 from npuvae._native import c_string, library
 
-Backend: TypeAlias = Literal["auto", "xrt", "sim", "cpu"]
 Layout: TypeAlias = Literal["channels_first", "channels_last", "other"]
 ElementType: TypeAlias = Literal["float32", "uint8"]
 _Array: TypeAlias = npt.NDArray[Any]
-
-# Each report waits for the GIL, which a busy thread gives up only every 5 ms.
-_PROGRESS_INTERVAL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,16 +57,7 @@ def _port_named(name: str, ports: Mapping[str, TensorInfo], role: str) -> Tensor
     return ports[name]
 
 
-def _open_options(backend: Backend, threads: int) -> _native.OpenOptions:
-    number = ctypes.c_int32()
-    library.npuvae_backend_from_name(c_string(os.fsencode(backend)), number)
-    options = _native.OpenOptions(ctypes.sizeof(_native.OpenOptions), number, threads)
-    if options.threads != threads:  # ctypes keeps only the low 32 bits.
-        raise InvalidArgumentError(f"the number of threads is {threads}, which is out of range")
-    return options
-
-
-class Decoder:
+class Decoder(Handle):
     """A loaded bundle. It decodes one latent at a time; separate decoders share nothing."""
 
     def __init__(
@@ -83,13 +68,9 @@ class Decoder:
         "auto" is the NPU where there is one, or else the CPU; a named back end never falls back.
         Zero threads means one per processor.
         """
-        self._handle = ctypes.c_void_p()
-        self._in_use = threading.Lock()
-        self._free = weakref.finalize(self, library.npuvae_decoder_close, self._handle)
-        # A daemon thread may still be decoding at exit.
-        self._free.atexit = False
+        super().__init__(library.npuvae_decoder_close)
         path = c_string(os.fsencode(bundle))
-        library.npuvae_decoder_open(path, _open_options(backend, threads), self._handle)
+        library.npuvae_decoder_open(path, open_options(backend, threads), self._handle)
         number = library.npuvae_decoder_backend(self._handle)
         self._backend: Backend = library.npuvae_backend_name(number).decode()
         self._inputs = _describe(self._handle, library.npuvae_decoder_input_at)
@@ -164,28 +145,12 @@ class Decoder:
             for name, info in self._outputs.items()
         }
 
-        def work(relay: Report) -> None:
-            options = _native.DecodeOptions(
-                struct_size=ctypes.sizeof(_native.DecodeOptions),
-                progress=_native.ProgressCallback(lambda fraction, _: relay(fraction)),
-                progress_interval_seconds=_PROGRESS_INTERVAL_SECONDS,
+        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions) -> None:
+            library.npuvae_decoder_decode_named(
+                handle, _buffers(values), len(values), _buffers(results), len(results), options
             )
-            with self._exclusive_use():
-                library.npuvae_decoder_decode_named(
-                    self._open_handle(),
-                    _buffers(values),
-                    len(values),
-                    _buffers(results),
-                    len(results),
-                    options,
-                )
 
-        def report(fraction: float) -> bool:
-            if progress is not None:
-                progress(fraction)
-            return cancel is not None and cancel.is_set()
-
-        call_interruptibly(work, report)
+        self._call(work, progress, cancel)
         return results
 
     def reset_state(self) -> None:
@@ -193,33 +158,8 @@ class Decoder:
         with self._exclusive_use():
             library.npuvae_decoder_reset_state(self._open_handle())
 
-    def close(self) -> None:
-        """Frees the decoder now instead of when it is collected. Closing twice is harmless."""
-        with self._exclusive_use():
-            self._free()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         return f"<npuvae.Decoder {self.input.shape} -> {self.output.shape} on {self.backend}>"
-
-    @contextlib.contextmanager
-    def _exclusive_use(self) -> Iterator[None]:
-        if not self._in_use.acquire(blocking=False):
-            raise BusyError("the decoder is already decoding; open one for each thread")
-        try:
-            yield
-        finally:
-            self._in_use.release()
-
-    def _open_handle(self) -> ctypes.c_void_p:
-        if not self._free.alive:
-            raise InvalidArgumentError("the decoder is closed")
-        return self._handle
 
     def _checked_input(self, name: str, given: npt.ArrayLike) -> _Array:
         info = _port_named(name, self._inputs, "input")

@@ -40,3 +40,7 @@ class CompileWarning(UserWarning):
 
 class FallbackWarning(UserWarning):
     """The machine has an NPU, but the "auto" back end had to choose the CPU."""
+
+
+class VaeWarning(UserWarning):
+    """A Vae gave its result with a reservation, such as that the latent looks scaled."""

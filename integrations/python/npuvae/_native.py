@@ -47,6 +47,23 @@ class DecodeOptions(ctypes.Structure):
     )
 
 
+class VaeOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("backend", c_int32),
+        ("threads", c_int32),
+        ("family", c_char_p),
+        ("precision", c_char_p),
+        ("identity", c_char_p),
+        ("latent_scale", c_double),
+        ("latent_shift", c_double),
+    )
+
+
+class Array(ctypes.Structure):
+    _fields_ = (("data", POINTER(ctypes.c_float)), ("shape", POINTER(c_int64)), ("rank", c_size_t))
+
+
 _ERRORS: dict[int, type[_errors.Error]] = {
     1: _errors.InvalidArgumentError,
     2: _errors.BadBundleError,
@@ -55,6 +72,7 @@ _ERRORS: dict[int, type[_errors.Error]] = {
     5: _errors.CancelledError,
     6: _errors.BusyError,
     7: _errors.OutOfMemoryError,
+    9: _errors.CompileError,
 }
 
 library = ctypes.CDLL(str(PREFIX / "lib/libnpuvae.so.1"))
@@ -99,3 +117,12 @@ _declare(
     c_size_t,
     POINTER(DecodeOptions),
 )
+_declare("vae_open", _check, c_char_p, POINTER(VaeOptions), POINTER(c_void_p))
+_declare("vae_close", None, c_void_p)
+_declare("vae_backend", c_int32, c_void_p)
+_declare("vae_fallback_reason", c_char_p, c_void_p)
+_declare("vae_warnings", c_char_p, c_void_p)
+for _name in ("vae_decode", "vae_encode"):
+    _declare(
+        _name, _check, c_void_p, POINTER(Array), c_int32, POINTER(DecodeOptions), POINTER(Array)
+    )

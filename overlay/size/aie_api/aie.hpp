@@ -35,6 +35,11 @@ struct dims_3d_t {
       : registers(sizing::move<5, "walk", int>(num1, inc1, num2, inc2, inc3)) {}
 };
 
+inline char *add_3d_byte(char *pointer, dims_3d_t &walk) {
+  walk.counts = sizing::byproduct<0, "counted", int>(walk.registers, walk.counts);
+  return pointer + walk.counts;
+}
+
 inline void acquire_greater_equal(unsigned lock, unsigned value) {
   sizing::control<1, "acquire">(lock, value);
 }
@@ -126,6 +131,7 @@ struct mask {
   uint32_t high;
 
   static mask from_uint32(uint32_t low, uint32_t high = 0) { return {low, high}; }
+  bool empty() const { return (low | high) == 0; }
   mask operator~() const { return {~low, N > 32 ? ~high : 0}; }
   mask operator&(const mask &other) const { return {low & other.low, high & other.high}; }
   mask operator|(const mask &other) const { return {low | other.low, high | other.high}; }
@@ -303,19 +309,6 @@ vector<T, N> upshift(const vector<T, N> &v, unsigned shift) {
       v.bits, sizing::move<2, "up mode", int>(shift));
   return {sizing::convert<kRegisters<T, N>, "down", typename vector<T, N>::Bits>(
       wide, sizing::move<2, "down mode", int>(0))};
-}
-
-template <unsigned N>
-bfloat16 reduce_max(const vector<bfloat16, N> &v) {
-  if constexpr (N > 32) {
-    return reduce_max(max(v.template extract<N / 2>(0), v.template extract<N / 2>(1)));
-  } else {
-    auto largest = v;
-#pragma unroll
-    for (unsigned lanes = N / 2; lanes > 0; lanes /= 2)
-      largest = max(largest, shuffle_down(largest, lanes));
-    return largest.get(0);
-  }
 }
 
 // Arithmetic in the vector unit.

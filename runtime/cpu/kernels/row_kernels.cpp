@@ -1,6 +1,7 @@
 #include "runtime/cpu/kernels/row_kernels.h"
 
 #include "ops/bfp16.h"
+#include "runtime/cpu/kernels/bf16_product.h"
 
 #include <algorithm>
 #include <limits>
@@ -42,39 +43,52 @@ void fillPadding(const Rows &rows, float value) {
       std::fill(rows[row] + rows.channels, rows[row] + padded(rows.channels), value);
 }
 
-/// Calls `body(fp32 address, BF16 address)` for each vector, and meanwhile fetches as many of the
-/// BF16 rows that follow, which a task usually asks for next.
+/// Calls `body(fp32 address, BF16 address)` for each vector.
 template <typename Stored, typename Body>
-HWY_INLINE void zipWithStored(const Rows rows, Stored *stored, Body body) {
-  const int64_t width = padded(rows.channels);
+HWY_INLINE void zipWithStored(const Rows rows, Stored *stored, int64_t ahead, Body body) {
+  const int64_t width = padded(rows.channels), upcoming = (ahead > 0 ? ahead : rows.count) * width;
   for (int64_t row = 0; row < rows.count; ++row) {
     for (int64_t line = 0; line < width; line += kLine, stored += kLine) {
-      prefetch(stored + rows.count * width);
+      prefetch(stored + upcoming);
       for (int lane = 0; lane < kLine; lane += kLanes)
         body(rows[row] + line + lane, stored + lane);
     }
   }
 }
 
-void loadRows(const Bf16 *from, const Rows &rows) {
-  zipWithStored(rows, from,
+void loadRows(const Bf16 *from, const Rows &rows, int64_t ahead) {
+  zipWithStored(rows, from, ahead,
                 [](float *at, const Bf16 *stored) HWY_ATTR { store(load(stored), at); });
 }
 
-void storeRows(const Rows &rows, Bf16 *to) {
-  zipWithStored(rows, to, [](const float *at, Bf16 *stored) HWY_ATTR { store(load(at), stored); });
+void storeRows(const Rows &rows, Bf16 *to, int64_t ahead) {
+  zipWithStored(rows, to, ahead,
+                [](const float *at, Bf16 *stored) HWY_ATTR { store(load(at), stored); });
 }
 
-void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows) {
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows, int64_t ahead) {
   switch (function.kind) {
   case ops::BinaryKind::Add:
-    return zipWithStored(rows, others, [](float *at, const Bf16 *other) HWY_ATTR {
+    return zipWithStored(rows, others, ahead, [](float *at, const Bf16 *other) HWY_ATTR {
       store(load(at) + load(other), at);
     });
   case ops::BinaryKind::Mul:
-    return zipWithStored(rows, others, [](float *at, const Bf16 *other) HWY_ATTR {
+    return zipWithStored(rows, others, ahead, [](float *at, const Bf16 *other) HWY_ATTR {
       store(load(at) * load(other), at);
     });
+  }
+}
+
+void storeSlices(const Rows &view, Bf16 *to, int64_t sliceStride) {
+  const Rows rows = view;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    // A row's spare line has room for the rest of a slice.
+    std::fill(rows[row] + rows.channels, rows[row] + roundUp(rows.channels, bf16::kSlice), 0.0F);
+    Bf16 *slice = to + row * bf16::kSlice;
+    for (int64_t channel = 0; channel < rows.channels;
+         channel += bf16::kSlice, slice += sliceStride)
+      for (int lane = 0; lane < bf16::kSlice; lane += kLanes)
+        store(load(rows[row] + channel + lane), slice + lane);
   }
 }
 
@@ -276,6 +290,61 @@ void roundRowsToBfp16(const Rows &rows, bool isSplit) {
     roundRowsToBlocks<false>(rows);
 }
 
+template <bool Activates, bool RoundsToBfp16>
+HWY_INLINE void activatePixels(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                               const float *factors, Bf16 *to, int64_t sliceStride) {
+  constexpr int kVectors = bf16::kSlice / kLanes;
+  for (int64_t row = 0; row < count; ++row, to += bf16::kSlice) {
+    Bf16 *slice = to;
+    for (int64_t channel = 0; channel < channels;
+         channel += bf16::kSlice, from += bf16::kSlice, slice += sliceStride) {
+      prefetch(from + ahead * channels);
+      for (int first = 0; first < kVectors; first += kBlockVectors) {
+        Floats values[kBlockVectors];
+        for (int i = 0; i < kBlockVectors; ++i) {
+          const int64_t lane = (first + i) * kLanes;
+          values[i] = load(from + lane);
+          if constexpr (Activates) {
+            const float *scales = factors + channel + lane;
+            const Floats x = hn::MulAdd(values[i], load(scales), load(scales + channels));
+            values[i] = toBf16(timesSigmoid(x, x));
+          }
+        }
+        if constexpr (RoundsToBfp16)
+          roundBlocks(values);
+        for (int i = 0; i < kBlockVectors; ++i)
+          store(values[i], slice + (first + i) * kLanes);
+      }
+    }
+  }
+}
+
+void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                      const Activation &activation, Bf16 *to, int64_t sliceStride) {
+  const auto [factors, roundsToBfp16] = activation;
+  if (factors && roundsToBfp16)
+    activatePixels<true, true>(from, count, channels, ahead, factors, to, sliceStride);
+  else if (factors)
+    activatePixels<true, false>(from, count, channels, ahead, factors, to, sliceStride);
+  else if (roundsToBfp16)
+    activatePixels<false, true>(from, count, channels, ahead, factors, to, sliceStride);
+  else
+    activatePixels<false, false>(from, count, channels, ahead, factors, to, sliceStride);
+}
+
+void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead) {
+  if (!addends)
+    return zipWithStored(rows, to, ahead, [](const float *at, Bf16 *stored) HWY_ATTR {
+      store(toBf16(load(at)), stored);
+    });
+  const int64_t upcoming = ahead * padded(rows.channels);
+  zipWithStored(rows, to, ahead, [=](const float *at, Bf16 *stored) HWY_ATTR {
+    const Bf16 *addend = addends + (stored - to);
+    prefetch(addend + upcoming);
+    store(toBf16(toBf16(load(at)) + load(addend)), stored);
+  });
+}
+
 void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums) {
   const int64_t width = padded(sums.channels);
   for (int64_t channel = 0; channel < width; channel += kLanes) {
@@ -303,23 +372,30 @@ namespace npuvae::cpu {
 HWY_EXPORT(loadRows);
 HWY_EXPORT(storeRows);
 HWY_EXPORT(binaryRows);
+HWY_EXPORT(storeSlices);
 HWY_EXPORT(scaleRows);
 HWY_EXPORT(pointwiseRows);
 HWY_EXPORT(softmaxRows);
 HWY_EXPORT(roundRowsToBf16);
 HWY_EXPORT(roundRowsToBfp16);
+HWY_EXPORT(activateToSlices);
+HWY_EXPORT(roundAndStoreRows);
 HWY_EXPORT(sumDifferences);
 
-void loadRows(const Bf16 *from, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(loadRows)(from, rows);
+void loadRows(const Bf16 *from, const Rows &rows, int64_t ahead) {
+  HWY_DYNAMIC_DISPATCH(loadRows)(from, rows, ahead);
 }
 
-void storeRows(const Rows &rows, Bf16 *to) {
-  HWY_DYNAMIC_DISPATCH(storeRows)(rows, to);
+void storeRows(const Rows &rows, Bf16 *to, int64_t ahead) {
+  HWY_DYNAMIC_DISPATCH(storeRows)(rows, to, ahead);
 }
 
-void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows) {
-  HWY_DYNAMIC_DISPATCH(binaryRows)(function, others, rows);
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows, int64_t ahead) {
+  HWY_DYNAMIC_DISPATCH(binaryRows)(function, others, rows, ahead);
+}
+
+void storeSlices(const Rows &rows, Bf16 *to, int64_t sliceStride) {
+  HWY_DYNAMIC_DISPATCH(storeSlices)(rows, to, sliceStride);
 }
 
 void scaleRows(const float *factors, const Rows &rows) {
@@ -340,6 +416,15 @@ void roundRowsToBf16(const Rows &rows, bool isSplit) {
 
 void roundRowsToBfp16(const Rows &rows, bool isSplit) {
   HWY_DYNAMIC_DISPATCH(roundRowsToBfp16)(rows, isSplit);
+}
+
+void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                      const Activation &activation, Bf16 *to, int64_t sliceStride) {
+  HWY_DYNAMIC_DISPATCH(activateToSlices)(from, count, channels, ahead, activation, to, sliceStride);
+}
+
+void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead) {
+  HWY_DYNAMIC_DISPATCH(roundAndStoreRows)(rows, addends, to, ahead);
 }
 
 void sumDifferences(const Bf16 *from, int64_t count, const Rows &sums) {

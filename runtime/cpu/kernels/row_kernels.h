@@ -7,10 +7,28 @@
 
 namespace npuvae::cpu {
 
-void loadRows(const Bf16 *from, const Rows &rows);
+// These prefetch the stored rows that lie `ahead` of theirs. Zero means the next ones.
+void loadRows(const Bf16 *from, const Rows &rows, int64_t ahead = 0);
 /// The rows hold BF16 values.
-void storeRows(const Rows &rows, Bf16 *to);
-void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows);
+void storeRows(const Rows &rows, Bf16 *to, int64_t ahead = 0);
+void binaryRows(ops::Binary function, const Bf16 *others, const Rows &rows, int64_t ahead = 0);
+
+/// Stores BF16 values as [slice][row][bf16::kSlice]. Zeros fill the last slice.
+void storeSlices(const Rows &rows, Bf16 *to, int64_t sliceStride);
+
+/// The commonest steps before a convolution, in their order. BF16 rounding follows the SiLU.
+struct Activation {
+  /// As for scaleRows, or null. A SiLU follows them.
+  const float *factors;
+  bool roundsToBfp16;
+};
+
+/// loadRows, an Activation and storeSlices in one pass, for whole slices of channels.
+void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                      const Activation &activation, Bf16 *to, int64_t sliceStride);
+
+/// Rounds to BF16, adds the addends and rounds again unless they are null, and stores, in one pass.
+void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead);
 
 /// `factors` is a padded row of scales followed by one of shifts.
 void scaleRows(const float *factors, const Rows &rows);

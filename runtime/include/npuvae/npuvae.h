@@ -1,4 +1,4 @@
-/* npuvae's C API: decodes latents with a bundle that `npuvae compile-model` made.
+/* npuvae's C API: npuvae_vae takes a model at any size, and npuvae_decoder a compiled bundle.
  *
  * A program built against one release runs with every later one. Functions, enumerators and
  * trailing fields are only ever added, so expect values that this header does not list. */
@@ -32,7 +32,9 @@ enum {
   NPUVAE_BUSY = 6,
   NPUVAE_OUT_OF_MEMORY = 7,
   /** Anything else, such as a failed system call or a bug. */
-  NPUVAE_UNEXPECTED = 8
+  NPUVAE_UNEXPECTED = 8,
+  /** The model cannot be read, or cannot be compiled for this shape. */
+  NPUVAE_COMPILE_FAILED = 9
 };
 
 typedef int32_t npuvae_backend;
@@ -161,6 +163,66 @@ npuvae_status npuvae_decoder_decode_named(npuvae_decoder *decoder, const npuvae_
 
 /** Makes the state zeros, as it is after opening. A decoder without state stays as it is. */
 npuvae_status npuvae_decoder_reset_state(npuvae_decoder *decoder);
+
+/** A checkpoint, an ONNX file or a bundle. Each size is compiled into the user's cache when it is
+ *  first met, by the installation's `npuvae` program. It serves one call at a time. */
+typedef struct npuvae_vae npuvae_vae;
+
+typedef int32_t npuvae_latent_form;
+enum {
+  /** What the VAE's own decode takes. From an encoder, the mean. */
+  NPUVAE_LATENT_OWN = 0,
+  /** What the diffusion model works on. */
+  NPUVAE_LATENT_SCALED = 1,
+  /** Only from an encoder: the own means, and then the logarithms of their variances. */
+  NPUVAE_LATENT_DISTRIBUTION = 2
+};
+
+/** Dense, row-major floats. This struct never grows. */
+typedef struct npuvae_array {
+  const float *data;
+  const int64_t *shape;
+  size_t rank;
+} npuvae_array;
+
+typedef struct npuvae_vae_options {
+  size_t struct_size;
+  npuvae_backend backend;
+  int32_t threads;
+  /** "sd", "sdxl", "sd3" or "flux1", where the model's file does not tell its scaling. */
+  const char *family;
+  /** "plain", "standard" or "full". The default is "full" on the CPU, and "standard" elsewhere. */
+  const char *precision;
+  /** Stands for the weights in the cache, in place of the files' paths and times. */
+  const char *identity;
+  /** Unless both are zero, they replace the model's scaling: own = scaled / scale + shift. */
+  double latent_scale;
+  double latent_shift;
+} npuvae_vae_options;
+
+/** The model is read when it is used, so its files must stay. `options` may be null.
+ *  A failure sets `*vae` to null. */
+npuvae_status npuvae_vae_open(const char *model_path, const npuvae_vae_options *options,
+                              npuvae_vae **vae);
+
+/** Frees a VAE that is not in a call. Does nothing with null. */
+void npuvae_vae_close(npuvae_vae *vae);
+
+/** The input is [batch, channels, height, width], or one image without the first axis. The result
+ *  belongs to the VAE, and lasts until its next call that succeeds. `options` may be null, and its
+ *  `progress` is first called after any compile. */
+npuvae_status npuvae_vae_decode(npuvae_vae *vae, const npuvae_array *latent,
+                                npuvae_latent_form form, const npuvae_decode_options *options,
+                                npuvae_array *picture);
+npuvae_status npuvae_vae_encode(npuvae_vae *vae, const npuvae_array *picture,
+                                npuvae_latent_form form, const npuvae_decode_options *options,
+                                npuvae_array *latent);
+
+/** These three are of the latest decode or encode, and their texts last until the next. Before the
+ *  first, the back end is NPUVAE_BACKEND_AUTO. The warnings are for people, one on each line. */
+npuvae_backend npuvae_vae_backend(const npuvae_vae *vae);
+const char *npuvae_vae_fallback_reason(const npuvae_vae *vae);
+const char *npuvae_vae_warnings(const npuvae_vae *vae);
 
 /* NOLINTEND(modernize-use-using,readability-identifier-naming) */
 

@@ -1,4 +1,4 @@
-// npuvae's C++20 API: decodes latents with a bundle that `npuvae compile-model` made.
+// npuvae's C++20 API: Vae takes a model at any size, and Decoder a compiled bundle.
 //
 // All of it is inline over the C API, so no C++ type crosses into the library, and a program is
 // tied to neither the library's compiler nor its release.
@@ -34,6 +34,7 @@ enum class Status : npuvae_status {
   Busy = NPUVAE_BUSY,
   OutOfMemory = NPUVAE_OUT_OF_MEMORY,
   Unexpected = NPUVAE_UNEXPECTED,
+  CompileFailed = NPUVAE_COMPILE_FAILED,
 };
 
 /// Every failure of the library. what() names the cause and, if any, the remedy.
@@ -131,6 +132,41 @@ struct DecodeOptions {
   std::chrono::duration<double> progressInterval{};
 };
 
+namespace detail {
+
+/// Carries an exception of the caller's around the C API.
+struct Listener {
+  const DecodeOptions &options;
+  std::exception_ptr thrown;
+
+  static int report(double fraction, void *self) noexcept {
+    Listener &listener = *static_cast<Listener *>(self);
+    try {
+      if (listener.options.progress)
+        listener.options.progress(fraction);
+    } catch (...) {
+      listener.thrown = std::current_exception();
+    }
+    return listener.thrown || listener.options.stopToken.stop_requested();
+  }
+};
+
+template <typename Decode>
+void listen(const DecodeOptions &options, const Decode &call) {
+  Listener listener{options, nullptr};
+  npuvae_decode_options plain{};
+  plain.struct_size = sizeof plain;
+  plain.progress = &Listener::report;
+  plain.user_data = &listener;
+  plain.progress_interval_seconds = options.progressInterval.count();
+  const npuvae_status status = call(&plain);
+  if (listener.thrown)
+    std::rethrow_exception(listener.thrown);
+  check(status);
+}
+
+} // namespace detail
+
 /// Decodes one latent at a time, on any thread. Separate decoders share nothing.
 class Decoder {
 public:
@@ -166,7 +202,7 @@ public:
   /// A failure leaves `picture` as it was and the decoder usable.
   void decode(std::span<const float> latent, std::span<float> picture,
               const DecodeOptions &options = {}) {
-    listen(options, [&](const npuvae_decode_options *plain) {
+    detail::listen(options, [&](const npuvae_decode_options *plain) {
       return npuvae_decoder_decode(handle_.get(), latent.data(), latent.size(), picture.data(),
                                    picture.size(), plain);
     });
@@ -178,7 +214,7 @@ public:
                    const DecodeOptions &options = {}) {
     const auto in = toPlain<npuvae_input>(inputs);
     const auto out = toPlain<npuvae_output>(outputs);
-    listen(options, [&](const npuvae_decode_options *plain) {
+    detail::listen(options, [&](const npuvae_decode_options *plain) {
       return npuvae_decoder_decode_named(handle_.get(), in.data(), in.size(), out.data(),
                                          out.size(), plain);
     });
@@ -191,37 +227,6 @@ private:
   struct Close {
     void operator()(npuvae_decoder *decoder) const noexcept { npuvae_decoder_close(decoder); }
   };
-
-  /// Carries an exception of the caller's around the C API.
-  struct Listener {
-    const DecodeOptions &options;
-    std::exception_ptr thrown;
-
-    static int report(double fraction, void *self) noexcept {
-      Listener &listener = *static_cast<Listener *>(self);
-      try {
-        if (listener.options.progress)
-          listener.options.progress(fraction);
-      } catch (...) {
-        listener.thrown = std::current_exception();
-      }
-      return listener.thrown || listener.options.stopToken.stop_requested();
-    }
-  };
-
-  template <typename Decode>
-  static void listen(const DecodeOptions &options, const Decode &call) {
-    Listener listener{options, nullptr};
-    npuvae_decode_options plain{};
-    plain.struct_size = sizeof plain;
-    plain.progress = &Listener::report;
-    plain.user_data = &listener;
-    plain.progress_interval_seconds = options.progressInterval.count();
-    const npuvae_status status = call(&plain);
-    if (listener.thrown)
-      std::rethrow_exception(listener.thrown);
-    detail::check(status);
-  }
 
   template <typename Plain, typename Named>
   static std::vector<Plain> toPlain(const std::vector<Named> &buffers) {
@@ -253,6 +258,99 @@ private:
   }
 
   std::unique_ptr<npuvae_decoder, Close> handle_;
+};
+
+enum class LatentForm : npuvae_latent_form {
+  /// What the VAE's own decode takes. From an encoder, the mean.
+  Own = NPUVAE_LATENT_OWN,
+  /// What the diffusion model works on.
+  Scaled = NPUVAE_LATENT_SCALED,
+  /// Only from an encoder: the own means, and then the logarithms of their variances.
+  Distribution = NPUVAE_LATENT_DISTRIBUTION,
+};
+
+/// Dense, row-major floats.
+struct Array {
+  std::vector<int64_t> shape;
+  std::vector<float> values;
+};
+
+/// npuvae.h says what each of these means. An empty string is the default.
+struct VaeOpenOptions {
+  Backend backend = Backend::Auto;
+  int threads = 0;
+  std::string family{};
+  std::string precision{};
+  std::string identity{};
+  double latentScale = 0;
+  double latentShift = 0;
+};
+
+/// A checkpoint, an ONNX file or a bundle. Each size is compiled into the user's cache when it is
+/// first met. It serves one call at a time.
+class Vae {
+public:
+  /// The model is read when it is used, so its files must stay.
+  explicit Vae(const std::filesystem::path &model, const VaeOpenOptions &options = {}) {
+    npuvae_vae_options plain{};
+    plain.struct_size = sizeof plain;
+    plain.backend = static_cast<npuvae_backend>(options.backend);
+    plain.threads = options.threads;
+    plain.family = options.family.c_str();
+    plain.precision = options.precision.c_str();
+    plain.identity = options.identity.c_str();
+    plain.latent_scale = options.latentScale;
+    plain.latent_shift = options.latentShift;
+    npuvae_vae *opened = nullptr;
+    detail::check(npuvae_vae_open(model.c_str(), &plain, &opened));
+    handle_.reset(opened);
+  }
+
+  /// The input is [batch, channels, height, width], or one image without the first axis.
+  Array decode(const Array &latent, LatentForm form = LatentForm::Own,
+               const DecodeOptions &options = {}) {
+    return call(npuvae_vae_decode, latent, form, options);
+  }
+
+  Array encode(const Array &picture, LatentForm form = LatentForm::Own,
+               const DecodeOptions &options = {}) {
+    return call(npuvae_vae_encode, picture, form, options);
+  }
+
+  /// These three are of the latest decode or encode. The warnings are one on each line.
+  Backend backend() const noexcept {
+    return static_cast<Backend>(npuvae_vae_backend(handle_.get()));
+  }
+  std::string fallbackReason() const { return npuvae_vae_fallback_reason(handle_.get()); }
+  std::string warnings() const { return npuvae_vae_warnings(handle_.get()); }
+
+private:
+  struct Close {
+    void operator()(npuvae_vae *vae) const noexcept { npuvae_vae_close(vae); }
+  };
+
+  static double countOf(const std::vector<int64_t> &shape) {
+    double count = 1;
+    for (const int64_t extent : shape)
+      count *= static_cast<double>(extent);
+    return count;
+  }
+
+  Array call(decltype(npuvae_vae_decode) &work, const Array &input, LatentForm form,
+             const DecodeOptions &options) {
+    if (countOf(input.shape) != static_cast<double>(input.values.size()))
+      throw Exception(Status::InvalidArgument, "the array's values do not fill its shape");
+    const npuvae_array given{input.values.data(), input.shape.data(), input.shape.size()};
+    npuvae_array made{};
+    detail::listen(options, [&](const npuvae_decode_options *plain) {
+      return work(handle_.get(), &given, static_cast<npuvae_latent_form>(form), plain, &made);
+    });
+    Array result{std::vector<int64_t>(made.shape, made.shape + made.rank), {}};
+    result.values.assign(made.data, made.data + static_cast<size_t>(countOf(result.shape)));
+    return result;
+  }
+
+  std::unique_ptr<npuvae_vae, Close> handle_;
 };
 
 } // namespace v1

@@ -15,6 +15,12 @@ using Failure = const char *;
 
 using OnName = void (*)(void *context, const char *name);
 
+/// An argument of a run: one of the session's buffers, from some byte to its end.
+struct Binding {
+  unsigned buffer;
+  size_t firstByte;
+};
+
 struct Functions {
   /// Gives the version of the XRT that is loaded.
   void (*version)(unsigned *major, unsigned *minor);
@@ -29,18 +35,21 @@ struct Functions {
   /// comes before any buffer.
   Failure (*addOverlay)(Session *session, const char *xclbin, const char *kernel);
 
-  /// Buffers are numbered as they are added, which is the order of a run's arguments.
+  /// Buffers are numbered as they are added.
   Failure (*addBuffer)(Session *session, size_t bytes, void **mapped);
   Failure (*syncToDevice)(Session *session, unsigned buffer);
   Failure (*syncFromDevice)(Session *session, unsigned buffer);
 
   /// Copies the stream to the device. Streams are numbered as they are added.
-  Failure (*addStream)(Session *session, unsigned overlay, const void *stream, size_t bytes);
+  Failure (*addStream)(Session *session, unsigned overlay, const void *stream, size_t bytes,
+                       const Binding *arguments, size_t argumentCount);
+  /// Gives their room in the driver's heap back. Numbers start from 0 again.
+  void (*dropStreams)(Session *session);
   /// Runs the stream on its overlay, and waits for it. After a failure, all contexts are made anew.
   Failure (*run)(Session *session, unsigned stream, unsigned timeoutMs);
 };
 
 /// The plug-in's one export, a Functions. Raise its number with any change to this file.
-constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin2";
+constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin3";
 
 } // namespace npuvae::xrt_plugin

@@ -29,7 +29,7 @@ constexpr int kWordCountArgument = 2;
 constexpr int kFirstBufferArgument = 3;
 constexpr uint64_t kTransactionOpcode = 3;
 /// The firmware translates the addresses of no more than these.
-constexpr size_t kMaxBuffers = 5;
+constexpr size_t kMaxArguments = 5;
 
 std::string describe(ert_cmd_state state, unsigned timeoutMs) {
   switch (state) {
@@ -86,21 +86,32 @@ struct Session {
   }
 
   void *addBuffer(size_t bytes) {
-    if (buffers_.size() == kMaxBuffers)
-      throw std::length_error("a run takes at most five buffers");
-    const int group = kernel(0).group_id(kFirstBufferArgument + static_cast<int>(buffers_.size()));
+    // aiecc connects every buffer argument to the host's memory, so they have one group.
+    const int group = kernel(0).group_id(kFirstBufferArgument);
     return buffers_.emplace_back(device_, bytes, xrt::bo::flags::host_only, group).map();
   }
 
   void sync(unsigned buffer, xclBOSyncDirection direction) { buffers_.at(buffer).sync(direction); }
 
-  void addStream(unsigned overlay, const void *stream, size_t bytes) {
+  void addStream(unsigned overlay, const void *stream, size_t bytes,
+                 const std::vector<Binding> &bindings) {
+    if (bindings.size() > kMaxArguments)
+      throw std::length_error("a run takes at most five buffers");
+    std::vector<xrt::bo> arguments;
+    for (const auto [number, firstByte] : bindings) {
+      const xrt::bo &whole = buffers_.at(number);
+      arguments.push_back(firstByte == 0 ? whole
+                                         : xrt::bo(whole, whole.size() - firstByte, firstByte));
+    }
     xrt::bo buffer(device_, bytes, xrt::bo::flags::cacheable,
                    kernel(overlay).group_id(kStreamArgument));
     std::memcpy(buffer.map(), stream, bytes);
     buffer.sync(XCL_BO_SYNC_BO_TO_DEVICE);
-    streams_.push_back({buffer, static_cast<uint32_t>(bytes / sizeof(uint32_t)), overlay});
+    streams_.push_back(
+        {buffer, static_cast<uint32_t>(bytes / sizeof(uint32_t)), overlay, std::move(arguments)});
   }
+
+  void dropStreams() { streams_.clear(); }
 
   void run(unsigned stream, unsigned timeoutMs) {
     try {
@@ -121,6 +132,7 @@ private:
     xrt::bo buffer;
     uint32_t words;
     unsigned overlay;
+    std::vector<xrt::bo> arguments;
   };
 
   struct Overlay {
@@ -143,7 +155,7 @@ private:
     run.set_arg(kStreamArgument, stream.buffer);
     run.set_arg(kWordCountArgument, stream.words);
     int argument = kFirstBufferArgument;
-    for (const xrt::bo &buffer : buffers_)
+    for (const xrt::bo &buffer : stream.arguments)
       run.set_arg(argument++, buffer);
     run.start();
     const ert_cmd_state state = waitThroughSignals(run, std::chrono::milliseconds(timeoutMs));
@@ -202,8 +214,14 @@ Failure syncBuffer(Session *session, unsigned buffer) {
   return catching([&] { session->sync(buffer, Direction); });
 }
 
-Failure addStream(Session *session, unsigned overlay, const void *stream, size_t bytes) {
-  return catching([&] { session->addStream(overlay, stream, bytes); });
+Failure addStream(Session *session, unsigned overlay, const void *stream, size_t bytes,
+                  const Binding *arguments, size_t argumentCount) {
+  return catching(
+      [&] { session->addStream(overlay, stream, bytes, {arguments, arguments + argumentCount}); });
+}
+
+void dropStreams(Session *session) {
+  session->dropStreams();
 }
 
 Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
@@ -212,7 +230,7 @@ Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
 
 } // namespace
 
-extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin2 = {
+extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin3 = {
     .version = version,
     .listDevices = listDevices,
     .listKernels = listKernels,
@@ -223,6 +241,7 @@ extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin2 = {
     .syncToDevice = syncBuffer<XCL_BO_SYNC_BO_TO_DEVICE>,
     .syncFromDevice = syncBuffer<XCL_BO_SYNC_BO_FROM_DEVICE>,
     .addStream = addStream,
+    .dropStreams = dropStreams,
     .run = run,
 };
 

@@ -1,31 +1,61 @@
 #include "tests/xrt/double/xrt_double.h"
 
 #include "device/kernel_sets.h"
+#include "runtime/sim/cycle_model.h"
 #include "runtime/sim/simulator.h"
 #include "support/error.h"
+#include "tests/xrt/double/faults.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <atomic>
 #include <fstream>
 #include <set>
+#include <thread>
 
 namespace xrt {
 namespace {
 
 using npuvae::Error;
+using npuvae::test::Fault;
 
 // From the kernel that aiecc declares: opcode, instr, ninstr, bo0 to bo4.
 constexpr int kStream = 1;
 constexpr int kWords = 2;
 constexpr int kFirstBuffer = 3;
 
-/// no-device, context, buffer, instructions and sync fail a call. timeout, abort and error end a
-/// run so, and signal interrupts its first wait. In a run that is given weights, wrong-product
-/// spoils half of the output and lost-bytes a little. With stale, only a context's first run
-/// writes.
 bool fault(std::string_view name) {
-  const char *asked = std::getenv("XRT_DOUBLE_FAULT");
-  return asked != nullptr && asked == name;
+  return Fault::inEnvironment().is(name);
+}
+
+/// The rest of the first line that starts so.
+std::string lineAfter(const std::string &path, std::string_view prefix) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);)
+    if (line.starts_with(prefix))
+      return line.substr(prefix.size());
+  return "";
+}
+
+std::string kernelSetOf(const std::string &kernelName) {
+  return kernelName.substr(kernelName.rfind('_') + 1);
+}
+
+npuvae::sim::Activity modelRun(std::span<const std::byte> stream, const std::string &kernelName,
+                               const npuvae::sim::HostBuffers &buffers) {
+  const auto &[input, output, scratch, weights, fifth] = buffers;
+  return npuvae::sim::modelTiming({.overlay = npuvae::overlay::identity(),
+                                   .streams = {{stream.begin(), stream.end()}},
+                                   .weights = {weights.begin(), weights.end()},
+                                   .scratchBytes = std::ssize(scratch),
+                                   .kernelSets = {kernelSetOf(kernelName)}})
+      .total;
+}
+
+void takeAsLongAs(const npuvae::sim::Activity &run, bool switchesOverlays) {
+  const double cycles = run.cycles + (switchesOverlays ? npuvae::timing::kOverlaySwitchCycles : 0);
+  std::this_thread::sleep_for(
+      std::chrono::duration<double>(cycles / npuvae::timing::kCyclesPerSecond) +
+      std::chrono::nanoseconds(fault("slow-dma") ? run.dramBytes() / 4 : 0));
 }
 
 } // namespace
@@ -34,12 +64,8 @@ unsigned system::enumerate_devices() {
   return fault("no-device") ? 0 : 1;
 }
 
-xclbin::xclbin(const std::string &path) {
-  constexpr std::string_view kPrefix = "// kernel: ";
-  std::ifstream file(path);
-  for (std::string line; kernel_.name.empty() && std::getline(file, line);)
-    if (line.starts_with(kPrefix))
-      kernel_.name = line.substr(kPrefix.size());
+xclbin::xclbin(const std::string &path)
+    : kernel_{lineAfter(path, "// kernel: ")}, fault_(lineAfter(path, "// fault: ")) {
   if (kernel_.name.empty())
     throw Error("Invalid xclbin");
 }
@@ -52,11 +78,13 @@ struct device::State {
   int holder = 0;
   std::unique_ptr<npuvae::sim::Simulator> array;
 
-  void giveArrayTo(int context, const std::string &kernelName) {
-    if (std::exchange(holder, context) != context)
+  /// Returns whether another had it.
+  bool giveArrayTo(int context, const std::string &kernelName) {
+    const bool changesHands = std::exchange(holder, context) != context;
+    if (changesHands)
       array = std::make_unique<npuvae::sim::Simulator>(
-          npuvae::core::kernelSetNamed(kernelName.substr(kernelName.rfind('_') + 1)),
-          npuvae::sim::HostBuffers{}, 1);
+          npuvae::core::kernelSetNamed(kernelSetOf(kernelName)), npuvae::sim::HostBuffers(), 1);
+    return changesHands;
   }
 };
 
@@ -66,11 +94,12 @@ device::device(unsigned number) : state_(std::make_shared<State>()) {
 }
 
 uuid device::register_xclbin(const xclbin &file) {
-  return {*state_->registered.insert(file.get_kernels().front().name).first};
+  return {*state_->registered.insert(file.get_kernels().front().name).first, file.fault_};
 }
 
 struct hw_context::State {
   std::string kernelName;
+  std::string fault;
   device on;
   int number;
   /// A run has failed, which leaves the array in the middle of its work.
@@ -81,8 +110,9 @@ struct hw_context::State {
 hw_context::hw_context(const device &on, const uuid &overlay) {
   if (fault("context") || !on.state_->registered.contains(overlay.kernelName))
     throw Error("DRM_IOCTL_AMDXDNA_CREATE_HWCTX IOCTL failed");
-  state_ = std::make_shared<State>(State{overlay.kernelName, on, ++on.state_->contexts});
-  on.state_->giveArrayTo(state_->number, state_->kernelName);
+  state_ =
+      std::make_shared<State>(State{overlay.kernelName, overlay.fault, on, ++on.state_->contexts});
+  on.state_->giveArrayTo(state_->number, overlay.kernelName);
 }
 
 kernel::kernel(hw_context context, const std::string &name) : context_(std::move(context)) {
@@ -91,7 +121,7 @@ kernel::kernel(hw_context context, const std::string &name) : context_(std::move
 }
 
 int kernel::group_id(int argument) const {
-  return 100 + argument;
+  return 100 + std::min(argument, kFirstBuffer);
 }
 
 struct bo::State {
@@ -99,13 +129,31 @@ struct bo::State {
   int group;
   std::vector<std::byte> onHost;
   std::vector<std::byte> onDevice;
+  /// Of a stream that has run for its time alone.
+  std::optional<npuvae::sim::Activity> modelled;
+
+  ~State() { heapBytes -= kind == flags::cacheable ? std::ssize(onHost) : 0; }
+
+  /// What the process's instructions take.
+  static inline std::atomic<int64_t> heapBytes = 0;
 };
 
-bo::bo(const device &, size_t bytes, flags kind, int group) {
+bo::bo(const device &, size_t bytes, flags kind, int group) : bytes_(bytes) {
   if (bytes == 0 || fault(kind == flags::cacheable ? "instructions" : "buffer"))
     throw Error("DRM_IOCTL_AMDXDNA_CREATE_BO IOCTL failed");
   const std::vector poison(bytes, npuvae::sim::kPoison);
-  state_ = std::make_shared<State>(State{kind, group, poison, poison});
+  state_ = std::make_shared<State>(kind, group, poison, poison);
+  if (kind != flags::cacheable)
+    return;
+  State::heapBytes += std::ssize(poison);
+  if (State::heapBytes > npuvae::device::kInstructionHeapBytes)
+    throw Error("DRM_IOCTL_AMDXDNA_CREATE_BO IOCTL failed: the heap is full");
+}
+
+bo::bo(const bo &parent, size_t bytes, size_t offset)
+    : state_(parent.state_), bytes_(bytes), offset_(offset) {
+  if (offset > parent.bytes_ || bytes > parent.bytes_ - offset)
+    throw Error("sub buffer size and offset");
 }
 
 void *bo::map() {
@@ -159,19 +207,39 @@ ert_cmd_state run::wait(std::chrono::milliseconds timeout) {
     return ERT_CMD_STATE_ERROR;
 
   npuvae::sim::HostBuffers buffers;
-  for (int index = 0; index < std::ssize(buffers); ++index)
-    buffers[index] = buffer(kFirstBuffer + index, bo::flags::host_only).onDevice;
+  // The first is needed. A stream that uses another that was not given is out of bounds.
+  for (int index = kFirstBuffer; index < std::ssize(arguments_); ++index)
+    if (index == kFirstBuffer || !std::holds_alternative<std::monostate>(arguments_[index]))
+      buffers[index - kFirstBuffer] =
+          std::span(buffer(index, bo::flags::host_only).onDevice)
+              .subspan(argument<bo>(index).offset_, argument<bo>(index).bytes_);
   device::State &npu = *context.on.state_;
-  npu.giveArrayTo(context.number, context.kernelName);
+  const bool switchesOverlays = npu.giveArrayTo(context.number, context.kernelName);
+  if (buffers[0].size() == sizeof(uint32_t) && buffers[1].size() == sizeof(uint32_t)) {
+    bo::State &stream = buffer(kStream, bo::flags::cacheable);
+    if (!stream.modelled)
+      stream.modelled = modelRun(stream.onDevice, context.kernelName, buffers);
+    takeAsLongAs(*stream.modelled, switchesOverlays);
+    context.stuck = false;
+    return ERT_CMD_STATE_COMPLETED;
+  }
   npu.array->map(buffers);
-  if (context.runs++ == 0 || !fault("stale"))
-    npu.array->run(buffer(kStream, bo::flags::cacheable).onDevice);
+  const Fault planted = context.fault.empty() ? Fault::inEnvironment() : Fault(context.fault);
+  npu.array->setHooks(planted.hooks());
+  try {
+    if (context.runs++ == 0 || !planted.is("stale"))
+      npu.array->run(buffer(kStream, bo::flags::cacheable).onDevice);
+  } catch (const Error &error) {
+    if (planted.is("lost-token") && std::string_view(error.what()).starts_with("deadlock"))
+      return ERT_CMD_STATE_TIMEOUT;
+    throw;
+  }
   context.stuck = false;
 
-  const auto &[input, output, scratch, weights] = buffers;
-  if (fault("wrong-product") && weights.size() > sizeof(uint32_t))
+  const auto &[input, output, scratch, weights, fifth] = buffers;
+  if (planted.is("wrong-product") && weights.size() > sizeof(uint32_t))
     std::ranges::fill(output.first(output.size() / 2), std::byte{0});
-  if (fault("lost-bytes") && weights.size() > sizeof(uint32_t))
+  if (planted.is("lost-bytes") && weights.size() > sizeof(uint32_t))
     std::ranges::fill(output.first(16), std::byte{0});
   return ERT_CMD_STATE_COMPLETED;
 }

@@ -1,8 +1,11 @@
 // A test double of the XRT calls that the plug-in makes, with the simulator for an NPU. It keeps
 // host and device memory apart, and refuses arguments that the real kernel does not take.
 //
+// A run whose input and output are a word each has no result but its time. It is not simulated, and
+// takes as long as the cycle model says.
+//
 // An "xclbin" is a text that names a kernel as the overlay's text does. $XRT_DOUBLE_FAULT names
-// something to go wrong: see fault().
+// something to go wrong, and so does a line "// fault: NAME" in one overlay: see faults.h.
 #pragma once
 
 #include <chrono>
@@ -43,6 +46,7 @@ enum class device { bdf };
 
 struct uuid {
   std::string kernelName;
+  std::string fault;
 };
 
 class xclbin {
@@ -56,7 +60,9 @@ public:
   std::vector<kernel> get_kernels() const { return {kernel_}; }
 
 private:
+  friend class device;
   kernel kernel_;
+  std::string fault_;
 };
 
 class device {
@@ -102,6 +108,9 @@ public:
   enum class flags { cacheable, host_only };
 
   bo(const device &on, size_t bytes, flags kind, int group);
+  /// A sub-buffer, which can only be an argument here.
+  bo(const bo &parent, size_t bytes, size_t offset);
+  size_t size() const { return bytes_; }
   void *map();
   void sync(xclBOSyncDirection direction);
 
@@ -109,6 +118,8 @@ private:
   friend class run;
   struct State;
   std::shared_ptr<State> state_;
+  size_t bytes_;
+  size_t offset_ = 0;
 };
 
 class run {

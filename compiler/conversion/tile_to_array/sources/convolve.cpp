@@ -34,13 +34,13 @@ public:
     for (const auto [input, term, planned] :
          llvm::zip_equal(op().getInputs(), terms(), plan().terms))
       if (planned.staged)
-        stage(tile, tile::stagingOf(input), *planned.staged, term.halo);
+        stage(tile, tile::stagingOf(input), *planned.staged, planned.planes(), term.halo);
     // The store takes all even rows before the odd ones, and packWeights follows this order.
     const int64_t parities = source().doubles ? 2 : 1;
     tile.forEach(parities, [&](Index oddRow) {
       tile.forEach(plan().passes, [&](Index pass) {
         tile.forEach(parities, [&](Index oddColumn) {
-          const Index tapShift = oddRow * plan().terms[0].coreRowBytes + oddColumn * kBlockBytes;
+          const Index tapShift = oddRow * plan().terms[0].coreRowStep() + oddColumn * kBlockBytes;
           takeAllResultSlots(tile);
           for (size_t term = 0; term < terms().size(); ++term)
             addTerm(tile, term,
@@ -66,27 +66,46 @@ private:
   /// Encodes this core's unit of an input tile, working in the slots that it arrives in. The mask
   /// makes the padding zero after the steps.
   void stage(const TileScript &tile, tile::SweepOp staged, const schedule::Gather &gather,
-             int64_t halo) const {
+             int64_t planes, int64_t halo) const {
     const int64_t perSlot = schedule::stagedPiecesPerSlot(plan().sweep);
     const Index left = tile.left - halo;
     const Index top = tile.top - halo;
     const Index firstPiece = tile.coreRow % gather.coresPerPlane() * gather.unitPieces;
+    const auto channels = static_cast<int64_t>(staged.getChannels());
+    // A long script has no room for telling the inner tiles apart.
+    const Index needsMask =
+        unrolls() && channels >= planes * kPlaneChannels ? tile.reachesOutside(halo) : 1;
+    const int64_t slots = schedule::stagedSlots(plan().sweep, gather);
+    const auto stagePiece = [&](const Index &to, const Index &number, const Index &pass,
+                                const Index &table) {
+      tile.with(Fifo::Activations, [&](Index chunk) {
+        const Index piece = tile.ownPieceIn(chunk);
+        tile.applySteps(staged, piece, table);
+        tile.ifLess(0, needsMask, [&] {
+          tile.mask(piece, tile.pixelsInExtent({firstPiece + number, gather.pitch, left, top}),
+                    realChannelsOf(tile.ownPlane(pass, gather.planesPerPass), planes, channels));
+        });
+        tile.call(Opcode::Encode, {to, piece, static_cast<int64_t>(Packing::Plain), 0});
+      });
+    };
     tile.forEach(gather.passes, [&](Index pass) {
-      const Index channels =
-          channelsFrom(tile.ownPlane(pass, gather.planesPerPass), staged.getChannels());
       tile.withTable(staged, [&](Index table) {
-        tile.forEach(gather.unitPieces / perSlot, [&](Index slotNumber) {
+        tile.forEach(slots, [&](Index slotNumber) {
           tile.with(Fifo::Results, [&](Index slot) {
-            tile.forEach(perSlot, [&](Index inSlot) {
-              const Index number = firstPiece + slotNumber * perSlot + inSlot;
-              const Index visible = tile.pixelsInExtent({number, gather.pitch, left, top});
-              tile.with(Fifo::Activations, [&](Index chunk) {
-                const Index piece = tile.ownPieceIn(chunk);
-                tile.applySteps(staged, piece, table);
-                tile.encode(slot + inSlot * kPackedPieceBytes, piece, Packing::Plain, visible,
-                            channels);
-              });
-            });
+            const auto fill = [&](Index inSlot) {
+              const auto body = [&] {
+                stagePiece(slot + inSlot * kPackedPieceBytes, slotNumber * perSlot + inSlot, pass,
+                           table);
+              };
+              if (inSlot.is(0) || slots * perSlot == gather.unitPieces)
+                body();
+              else
+                tile.ifLess(slotNumber, slots - inSlot, body);
+            };
+            if (unrolls())
+              llvm::for_each(llvm::seq(perSlot), fill);
+            else
+              tile.forEach(perSlot, fill);
           });
         });
       });

@@ -23,40 +23,49 @@ void ProductLowering::addTerm(const TileScript &tile, size_t index,
   const schedule::TermPlan &input = plan().terms[index];
   const int64_t biasOffset = plan().rings.chunk(Fifo::Weights) - kBiasBytes;
   const int64_t unusedHalo = term.halo == 0 ? 0 : term.halo - term.tapRows / 2;
-  const Index inChunk = tile.rowGroup * (tiling.rows * input.coreRowBytes) + summation.tapShift +
-                        unusedHalo * (input.coreRowBytes + kBlockBytes);
+  const int64_t rowStep = input.coreRowStep();
+  const Index inChunk = tile.rowGroup * (tiling.rows * rowStep) + summation.tapShift +
+                        (input.driftBytes + unusedHalo * (rowStep + kBlockBytes));
   const int64_t chunkWeightBytes = input.chunkBlocks * term.weightBytesPerBlock();
-  tile.forEach(input.blocks / input.weightBlocks, [&](Index weightChunk) {
+  const auto addWeightChunk = [&](const Index &number) {
     tile.with(Fifo::Weights, [&](Index weights) {
       if (summation.startsFromBias)
-        tile.ifLess(weightChunk, 1, [&] {
+        tile.ifLess(number, 1, [&] {
           tile.call(Opcode::StartSums, {summation.sums, tiling.pieces(), weights + biasOffset});
         });
       tile.forEach(input.weightBlocks / input.chunkBlocks, [&](Index inWeights) {
         tile.with(Fifo::Activations, [&](Index chunk) {
           tile.call(Opcode::Multiply,
                     {summation.sums, chunk + inChunk, weights + inWeights * chunkWeightBytes,
-                     tiling.rows, tiling.width, input.coreRowBytes, input.chunkBlocks,
-                     input.coreBlockBytes, term.tapRows, term.tapColumns, summation.outputs});
+                     tiling.rows, tiling.width, rowStep, input.chunkBlocks, input.coreBlockBytes,
+                     term.tapRows, term.tapColumns, summation.outputs});
         });
       });
     });
-  });
+  };
+  const int64_t chunks = input.blocks / input.weightBlocks;
+  if (!summation.startsFromBias || !unrolls())
+    return tile.forEach(chunks, addWeightChunk);
+  addWeightChunk(0);
+  tile.forEach(chunks - 1, [&](Index) { addWeightChunk(1); });
 }
 
 void ProductLowering::finishSums(const TileScript &tile, const Index &pass) const {
   const int64_t slots = plan().rings.ring(Fifo::Results).slots;
   const int64_t pieces = plan().tiling.pieces();
-  tile.forEach(pieces, [&](Index number) {
-    const Index sums = plan().workAddress + number * kSumsPieceBytes;
-    Index piece = sums;
-    if (slots < pieces) {
-      tile.ifLess(slots - 1, number, [&] { tile.take(Fifo::Results); });
-      piece = plan().workAddress + number % slots * kSumsPieceBytes;
-    }
-    tile.ifHighPart([&] { tile.call(Opcode::Narrow, {piece, sums}); });
-    tile.ifLowPart([&] { tile.call(Opcode::NarrowLow, {piece, sums}); });
-    tile.finish(piece, number, pass, 0);
+  tile.forEach(pieces / slots, [&](Index round) {
+    tile.forEach(slots, [&](Index slot) {
+      tile.ifLess(0, round, [&] { tile.take(Fifo::Results); });
+      const Index number = round * slots + slot;
+      const Index piece = plan().workAddress + slot * kSumsPieceBytes;
+      const Index sums = piece + round * (slots * kSumsPieceBytes);
+      tile.ifHighPart([&] { tile.call(Opcode::Narrow, {piece, sums}); });
+      tile.ifLowPart([&] {
+        tile.call(Opcode::NarrowLow, {piece, sums});
+        tile.call(Opcode::ToBricks, {piece});
+      });
+      tile.finish(piece, number, pass, 0);
+    });
   });
 }
 

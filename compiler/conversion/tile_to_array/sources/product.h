@@ -31,6 +31,10 @@ protected:
     return plan().sweep.source.get<schedule::Product>().terms;
   }
 
+  bool unrolls() const {
+    return plan().sweep.source.get<schedule::Product>().unrolls(plan().sweep);
+  }
+
   /// The plane of each pass whose weights this row of cores receives.
   int64_t planeInPassOf(int row) const { return row / plan().tiling.coresPerPlane(); }
 

@@ -11,79 +11,89 @@ public:
   using PixelwiseLowering::PixelwiseLowering;
 
   void writeTile(const TileScript &tile) const override {
-    startSoftmax(tile, memory_);
-    scanAllPlanes(tile, [&](Index from, Index, Index number, Index channels) {
-      tile.call(Opcode::RaisePeaks, {peaksOf(number), from, channels});
+    const schedule::Tiling &tiling = plan().tiling;
+    tile.forEach(tiling.pieces(), [&](Index number) { startSoftmax(tile, stateOf(number)); });
+    // A softmax spans all planes, so each core reads the other cores' pieces of its pixels too.
+    tile.forEach(plan().passes, [&](Index pass) {
+      tile.forEach(tiling.pieces(), [&](Index number) {
+        const Index state = stateOf(number);
+        withChunks(tile, [&](llvm::ArrayRef<Index> chunks) {
+          tile.forEach(tiling.planes, [&](Index inPass) {
+            const Index plane = pass * tiling.planes + inPass;
+            loadScores(tile, chunks, inPass * tiling.coresPerPlane() + tile.rowGroup);
+            hideScores(tile, memory_.scores, channelsFrom(plane, inputChannels()));
+            raiseReferences(tile, plane, state, memory_.scores, 1, plan().workAddress, 0);
+            tile.call(Opcode::Exponentiate, {memory_.scores, memory_.scores, state});
+            tile.call(Opcode::AddTotals, {state, memory_.scores});
+          });
+        });
+      });
     });
-    scanAllPlanes(tile, [&](Index from, Index lows, Index number, Index channels) {
-      tile.call(Opcode::Exponentiate,
-                {memory_.spare, from, peaksOf(number), channels, lows, lowsBound()});
-      tile.call(Opcode::AddTotals, {totalsOf(number), memory_.spare});
+    tile.forEach(tiling.pieces(), [&](Index number) {
+      tile.call(Opcode::InvertTotals, {factorsOf(number), stateOf(number)});
     });
-    tile.forEach(plan().tiling.pieces(),
-                 [&](Index number) { tile.call(Opcode::InvertTotals, {totalsOf(number)}); });
     PixelwiseLowering::writeTile(tile);
   }
 
 private:
   void writePiece(const TileScript &tile, const Index &piece, const Index &number,
                   const Index &pass) const override {
-    withChunks(tile, [&](Index chunk, Index lows) {
-      const Index from = tile.ownPieceIn(chunk);
-      tile.call(Opcode::Exponentiate,
-                {piece, from, peaksOf(number),
-                 channelsFrom(tile.ownPlane(pass, plan().tiling.planes), inputChannels()),
-                 tile.ownPieceIn(lows), lowsBound()});
-      tile.call(Opcode::ScalePixels, {piece, totalsOf(number)});
-    });
+    withChunks(tile, [&](llvm::ArrayRef<Index> chunks) { loadScores(tile, chunks, tile.coreRow); });
+    tile.call(Opcode::Exponentiate, {piece, memory_.scores, stateOf(number)});
+    tile.call(Opcode::ToBricks, {piece});
+    tile.call(Opcode::ScalePixels, {piece, factorsOf(number)});
   }
 
-  /// A softmax spans all planes, so each core reads the other cores' pieces of its pixels too.
-  void scanAllPlanes(
-      const TileScript &tile,
-      llvm::function_ref<void(Index from, Index lows, Index number, Index channels)> use) const {
-    const schedule::Tiling &tiling = plan().tiling;
-    tile.forEach(plan().passes, [&](Index pass) {
-      tile.forEach(tiling.pieces(), [&](Index number) {
-        withChunks(tile, [&](Index chunk, Index lows) {
-          tile.forEach(tiling.planes, [&](Index plane) {
-            const Index row = plane * tiling.coresPerPlane() + tile.rowGroup;
-            use(tile.pieceIn(chunk, row), tile.pieceIn(lows, row), number,
-                channelsFrom(pass * tiling.planes + plane, inputChannels()));
-          });
-        });
-      });
-    });
-  }
-
-  /// Gives the next chunk of scores and that of their low parts. Without those, it gives the first
-  /// twice.
+  /// Gives the next chunk of scores, and that of their low parts if they have any.
   void withChunks(const TileScript &tile,
-                  llvm::function_ref<void(Index chunk, Index lows)> use) const {
+                  llvm::function_ref<void(llvm::ArrayRef<Index>)> use) const {
     tile.with(Fifo::Activations, [&](Index chunk) {
       if (plan().gather.parts == 1)
-        use(chunk, chunk);
+        use({chunk});
       else
-        tile.with(Fifo::Activations, [&](Index lows) { use(chunk, lows); });
+        tile.with(Fifo::Activations, [&](Index lows) { use({chunk, lows}); });
     });
+  }
+
+  /// Adds up the parts of the piece that the chunks hold for this row of cores.
+  void loadScores(const TileScript &tile, llvm::ArrayRef<Index> chunks, const Index &row) const {
+    tile.call(Opcode::Fill, {memory_.scores, kSumsPieceBytes, 0});
+    for (const Index &chunk : chunks) {
+      const Index part = tile.pieceIn(chunk, row);
+      tile.call(Opcode::ToBricks, {part});
+      tile.call(Opcode::AddScores, {memory_.scores, part});
+    }
   }
 
   bool leavesLowParts() const override { return false; }
-  int64_t lowsBound() const { return plan().gather.parts == 1 ? 0 : kLowScoreBound; }
   int64_t inputChannels() const { return tile::gridTypeOf(fetchedGrid(0)).getChannels(); }
-  Index peaksOf(const Index &number) const { return memory_.peaks + number * kPieceBytes; }
-  Index totalsOf(const Index &number) const { return memory_.totals + number * kSumsPieceBytes; }
+  Index stateOf(const Index &number) const {
+    return memory_.states + number * int64_t{sizeof(SoftmaxState)};
+  }
+  Index factorsOf(const Index &number) const { return memory_.factors + number * kSumsPieceBytes; }
 
-  schedule::SoftmaxMemory memory_{plan().tiling, plan().ownAddress};
+  schedule::Softmax::Memory memory_{plan().tiling, plan().ownAddress};
 };
 
 } // namespace
 
-void startSoftmax(const TileScript &tile, const schedule::SoftmaxMemory &memory) {
-  // Both halves of this word are the most negative finite BF16 value.
-  constexpr auto kLowestPair = static_cast<int32_t>(0xFF7FFF7F);
-  tile.call(Opcode::Fill, {memory.peaks, memory.totals - memory.peaks, kLowestPair});
-  tile.call(Opcode::Fill, {memory.totals, memory.spare - memory.totals, 0});
+void startSoftmax(const TileScript &tile, const Index &state, int64_t moreZeros) {
+  constexpr int64_t kReferenceBytes = sizeof(SoftmaxState::references);
+  constexpr int64_t kTotalBytes = sizeof(SoftmaxState::totals);
+  tile.call(Opcode::Fill, {state, kReferenceBytes, kLowestScore});
+  tile.call(Opcode::Fill, {state + kReferenceBytes, kTotalBytes + moreZeros, 0});
+}
+
+void hideScores(const TileScript &tile, const Index &scores, const Index &channels) {
+  tile.ifLess(channels, kPlaneChannels, [&] { tile.call(Opcode::HideScores, {scores, channels}); });
+}
+
+void raiseReferences(const TileScript &tile, const Index &step, const Index &state, int64_t scores,
+                     int64_t pieces, int64_t sums, int64_t sumPieces) {
+  tile.ifLess(step, 1, [&] { tile.call(Opcode::RaiseReferences, {state, scores, pieces, 0, 0}); });
+  tile.ifLess(0, step, [&] {
+    tile.call(Opcode::RaiseReferences, {state, scores, pieces, sums, sumPieces});
+  });
 }
 
 std::unique_ptr<SourceLowering> lowerSource(tile::SoftmaxOp op, const schedule::SweepPlan &plan) {

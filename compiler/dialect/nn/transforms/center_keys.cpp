@@ -8,16 +8,9 @@ namespace npuvae::nn {
 
 namespace {
 
-/// The layer that computes a value, which may have been regrouped since.
-mlir::Operation *layerBehind(mlir::Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>())
-    value = reshape.getInput();
-  return value.getDefiningOp();
-}
-
 /// What the weights alone say of each channel's mean: the shift of a norm or an affine.
 std::vector<float> knownMeansOf(mlir::Value value) {
-  mlir::Operation *layer = layerBehind(value);
+  mlir::Operation *layer = behindReshapes(value).getDefiningOp();
   auto norm = llvm::dyn_cast_if_present<GroupNormOp>(layer);
   if (((norm && !norm.getSilu()) || llvm::isa_and_present<AffineOp>(layer)) &&
       hasConstantParameters(layer))

@@ -1,8 +1,11 @@
 #include "compiler/dialect/nn/ports.h"
+#include "compiler/dialect/nn/transforms/axis_place.h"
 #include "compiler/dialect/nn/transforms/input_storage.h"
 #include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/pixel_shuffle.h"
 #include "compiler/dialect/nn/transforms/placement.h"
 #include "compiler/dialect/nn/transforms/rebuild.h"
+#include "compiler/dialect/nn/transforms/selection.h"
 
 #include <llvm/ADT/TypeSwitch.h>
 
@@ -40,11 +43,43 @@ mlir::DictionaryAttr withView(mlir::DictionaryAttr given, const Placement &port,
   return attributes.getDictionary(builder.getContext());
 }
 
+/// Why an op has no place in any model, or nothing.
+llvm::StringRef findStandingRefusal(mlir::Operation *op) {
+  return llvm::TypeSwitch<mlir::Operation *, llvm::StringRef>(op)
+      .Case<MeanOp, PowOp>([](auto) {
+        return "means, roots and powers of activations, and division by them, are supported only "
+               "within a group norm";
+      })
+      .Case([](RoundOp) { return "an activation can be rounded only for a final Cast to uint8"; })
+      .Case([](ToUint8Op) { return "only an output of the model can be cast to uint8"; })
+      .Case<ArgMinOp, LookUpOp>([](auto) {
+        return "indices are supported only where they find the nearest code for each pixel of an "
+               "input";
+      })
+      .Default(llvm::StringRef());
+}
+
+/// For each tensor whose elements reach a layer of images, the channels which that layer takes.
+llvm::DenseMap<mlir::Value, int64_t> findWantedChannels(mlir::Block &body) {
+  llvm::DenseMap<mlir::Value, int64_t> wanted;
+  for (mlir::Operation &op : llvm::reverse(body)) {
+    if (op.hasTrait<compiler::NeedsImage>())
+      wanted[op.getOperand(0)] = shapeOf(op.getOperand(0)).back();
+    const bool passesOn =
+        op.hasTrait<compiler::KeepsOrder>() || llvm::isa<TransposeOp, GatherOp, PadOp>(op);
+    if (const int64_t channels =
+            passesOn && op.getNumResults() == 1 ? wanted.lookup(op.getResult(0)) : 0)
+      for (const mlir::Value operand : op.getOperands())
+        wanted[operand] = channels;
+  }
+  return wanted;
+}
+
 /// Writes the channels-last counterpart of each op, in order.
 class Placer {
 public:
-  Placer(mlir::func::FuncOp function, mlir::OpBuilder &builder)
-      : function_(function), builder_(builder) {}
+  Placer(mlir::func::FuncOp function, mlir::Block &old, mlir::OpBuilder &builder)
+      : function_(function), builder_(builder), wantedChannels_(findWantedChannels(old)) {}
 
   void placeInput(mlir::BlockArgument input, mlir::Value storage, const InputStorage &how) {
     const Placement placement{storage, shapeOf(input), how.view};
@@ -73,8 +108,17 @@ public:
     Result result;
     if (auto unsupported = llvm::dyn_cast<UnsupportedOp>(op))
       result = refuse(unsupported.getReason(), unsupported.getNodeTypeAttr());
+    else if (const llvm::StringRef reason = findStandingRefusal(op); !reason.empty())
+      result = refuse(reason);
     else if (!followsRefusal)
       result = inputs_.empty() ? refuse(kNeedsInput) : dispatch();
+    // An image's place is known whatever came before it, so the ops after it can be judged again.
+    if (!result && op->hasTrait<compiler::NeedsImage>())
+      result = Placement::inOrder(
+          UnsupportedOp::create(builder_, op->getLoc(), type(resultShape()), mlir::ValueRange(),
+                                builder_.getStringAttr(""), mlir::StringAttr())
+              .getResult(),
+          resultShape());
     if (op->getNumResults() == 1)
       record(op->getResult(0), result);
   }
@@ -108,29 +152,25 @@ private:
 
   Result dispatch() {
     return llvm::TypeSwitch<mlir::Operation *, Result>(op_)
-        .Case([&](ReshapeOp) { return passThrough(inputs_[0]); })
+        .Case([&](ReshapeOp) { return placeReshape(); })
         .Case([&](TransposeOp op) { return placeTranspose(op); })
-        .Case([&](SliceOp op) { return placeSlice(op); })
+        .Case([&](SliceOp op) {
+          const int64_t count = resultShape()[op.getAxis()];
+          return placeGather(op.getAxis(), {{{op.getStartAttr().getInt(), count}}});
+        })
+        .Case([&](GatherOp op) { return placeGather(op.getAxis(), op.picked()); })
+        .Case([&](ConcatOp op) { return placeConcat(op); })
+        .Case([&](PadOp op) { return placePad(op); })
+        .Case([&](NearestCodeOp op) { return placeNearestCode(op); })
         .Case<AddOp, MulOp>([&](auto) { return placeArithmetic(); })
-        .Case([&](PointwiseOp) { return placeElementwise(); })
+        .Case<PointwiseOp, ExpOp>([&](auto) { return placeElementwise(); })
         .Case([&](SoftmaxOp) {
           return inputs_[0].lastAxisIsChannels() ? placeElementwise()
                                                  : refuse("softmax must run along the channels");
         })
         .Case([&](NormalizeOp op) { return placeNormalize(op); })
-        .Case<MeanOp, PowOp>([&](auto) {
-          return refuse("means, roots and powers of activations, and division by them, are "
-                        "supported only within a group norm");
-        })
-        .Case([&](PadOp) {
-          return refuse("only the pixels around a convolution's input can be padded");
-        })
         .Case<ConvOp, UpsampleOp, DepthToSpaceOp>([&](auto) { return placeImageOp(); })
         .Case([&](MatMulOp op) { return placeMatMul(op); })
-        .Case([&](RoundOp) {
-          return refuse("an activation can be rounded only for a final Cast to uint8");
-        })
-        .Case([&](ToUint8Op) { return refuse("only an output of the model can be cast to uint8"); })
         .Default([&](mlir::Operation *) { return refuse("the op is not a primitive"); });
   }
 
@@ -154,9 +194,7 @@ private:
   }
 
   mlir::Value regrouped(mlir::Value storage, const Shape &shape) {
-    if (shapeOf(storage) == shape)
-      return storage;
-    return ReshapeOp::create(builder_, op_->getLoc(), type(shape), storage);
+    return createReshape(builder_, op_->getLoc(), storage, shape);
   }
 
   mlir::Value tokens(const Placement &placement) {
@@ -199,19 +237,125 @@ private:
     return moved ? passThrough(*moved) : refuse("it shuffles pixels and channels together");
   }
 
-  Result placeSlice(SliceOp op) {
+  /// A pixel shuffle ends in a reshape. It stays a view unless a layer needs the larger image.
+  Result placeReshape() {
+    Placement result = passThrough(inputs_[0]);
+    const int64_t wanted = wantedChannels_.lookup(op_->getResult(0));
+    if (result.shape.size() != 4)
+      return result;
+    for (const bool isChannelsFirst : {true, false}) {
+      const Result image = isChannelsFirst ? result.transposed(kToChannelsLast) : result;
+      const auto shuffle =
+          image && image->shape.back() == wanted
+              ? PixelShuffle::find(image->shape, image->view, shapeOf(result.storage))
+              : std::nullopt;
+      if (!image || !shuffle)
+        continue;
+      const mlir::Value packed = regrouped(result.storage, shuffle->packedShape(image->shape));
+      const Placement shuffled = Placement::inOrder(
+          DepthToSpaceOp::create(builder_, location(), type(image->shape), packed,
+                                 shuffle->block.blockHeight, shuffle->block.blockWidth,
+                                 shuffle->isChannelMajor),
+          image->shape);
+      return isChannelsFirst ? shuffled.transposed(compiler::kToChannelsFirst) : shuffled;
+    }
+    return result;
+  }
+
+  static std::optional<AxisPlace> findAxis(const Placement &input, int64_t axis) {
+    return AxisPlace::find(shapeOf(input.storage), input.shape, input.view, axis);
+  }
+
+  Result placeGather(int64_t axis, const ops::IndexRuns &picked) {
     const Placement &input = inputs_[0];
-    if (input.shape == resultShape())
+    if (picked == ops::IndexRuns::all(input.shape[axis]))
       return passThrough(input);
-    const auto range =
-        input.sliceAsChannels(op.getAxis(), op.getStart(), resultShape()[op.getAxis()]);
-    if (!range)
-      return refuse("a slice must select a run of channels from every pixel");
-    Shape stored = shapeOf(input.storage);
-    stored.back() = range->count;
-    return Placement{SliceOp::create(builder_, location(), type(stored), input.storage,
-                                     stored.size() - 1, range->first),
-                     resultShape(), range->view};
+    const std::optional<AxisPlace> place = findAxis(input, axis);
+    if (!place)
+      return refuse("it must pick whole rows, columns or channels");
+    const Shape &stored = place->stored();
+    if (place->isChannels() && !canSelect(stored.back(), place->storedWith(picked.size()).back()))
+      return refuse("it moves too many channels");
+    const mlir::Value storage = regrouped(input.storage, stored);
+    const auto along = [&](int64_t storedAxis) {
+      return storedAxis == place->storedAxis() ? place->inStorage(picked)
+                                               : ops::IndexRuns::all(stored[storedAxis]);
+    };
+    mlir::Value result;
+    if (place->isChannels())
+      result = createGather(builder_, location(), storage, place->storedAxis(),
+                            along(place->storedAxis()));
+    else
+      result = createGatherPixels(builder_, location(), storage, along(1), along(2));
+    return Placement{result, resultShape(), place->viewWith(picked.size())};
+  }
+
+  Result placeConcat(ConcatOp op) {
+    constexpr llvm::StringLiteral kRule =
+        "it must join the channels of activations with the same pixels, or parts of one activation";
+    if (inputs_.size() != op.getParts().size())
+      return refuse(kRule);
+    const int64_t extent = resultShape()[op.getAxis()];
+    std::optional<View> view;
+    Shape stored;
+    int64_t channels = 0;
+    for (const Placement &input : inputs_) {
+      const std::optional<AxisPlace> place = findAxis(input, op.getAxis());
+      if (!place || !place->isChannels() || !place->isOutermost() ||
+          place->viewWith(extent) != view.value_or(place->viewWith(extent)))
+        return refuse(kRule);
+      const Shape joined = place->storedWith(extent);
+      if (view && (joined.size() == stored.size()
+                       ? joined != stored
+                       : joined.front() != stored.front() || joined.back() != stored.back()))
+        return refuse(kRule);
+      view = place->viewWith(extent);
+      stored = joined.size() > stored.size() ? joined : stored;
+      channels += input.channels();
+    }
+    llvm::SmallVector<mlir::Value> parts;
+    for (const Placement &input : inputs_) {
+      stored.back() = input.channels();
+      parts.push_back(regrouped(input.storage, stored));
+    }
+    stored.back() = channels;
+    return Placement{ConcatOp::create(builder_, location(), type(stored), parts, stored.size() - 1),
+                     resultShape(), view.value_or(View())};
+  }
+
+  /// Zeros that no convolution has taken into its padding get a convolution of their own.
+  Result placePad(PadOp op) {
+    Placement padded = inputs_[0];
+    for (const auto [axis, extent] : llvm::enumerate(resultShape())) {
+      if (padded.shape[axis] == extent)
+        continue;
+      const std::optional<AxisPlace> place = findAxis(padded, axis);
+      const int64_t channels = padded.channels();
+      if (!place || place->isChannels() || !canSelect(channels, channels))
+        return refuse("only rows and columns of pixels can be padded");
+      std::array<int64_t, 4> pads = {};
+      pads[place->storedAxis() - 1] = op.getBefore()[axis];
+      pads[place->storedAxis() + 1] = extent - padded.shape[axis] - op.getBefore()[axis];
+      const mlir::Value image = regrouped(padded.storage, place->stored());
+      padded.shape[axis] = extent;
+      padded = {createSelection(builder_, location(), image,
+                                ops::IndexRuns::all(channels).indices(), pads)
+                    ->getResult(0),
+                padded.shape, place->viewWith(extent)};
+    }
+    return padded;
+  }
+
+  Result placeNearestCode(NearestCodeOp op) {
+    mlir::Value source = op.getInput();
+    while (source.hasOneUse() &&
+           llvm::isa_and_present<ReshapeOp, TransposeOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    const auto input = llvm::dyn_cast<mlir::BlockArgument>(source);
+    if (!input || !input.hasOneUse() || !inputs_[0].lastAxisIsChannels())
+      return refuse("a codebook must replace the pixels of an input that nothing else reads");
+    function_.setArgAttr(input.getArgNumber(), kCodebookPort, op->getAttrDictionary());
+    return passThrough(inputs_[0]);
   }
 
   Result placeElementwise() {
@@ -230,7 +374,8 @@ private:
   Result placeAffine() {
     const Placement &input = inputs_[0];
     const std::optional<Floats> values =
-        input.perChannel(constantValue(*llvm::find_if(op_->getOperands(), isConstant)));
+        perChannel(constantValue(*llvm::find_if(op_->getOperands(), isConstant)), input.shape,
+                   input.view, input.channels());
     if (!values)
       return refuse("the constant must be one number, or one number for each channel");
     const bool isSum = llvm::isa<AddOp>(op_);
@@ -349,6 +494,7 @@ private:
   mlir::func::FuncOp function_;
   mlir::OpBuilder &builder_;
   llvm::DenseMap<mlir::Value, Placement> placements_;
+  llvm::DenseMap<mlir::Value, int64_t> wantedChannels_;
 
   /// The op being placed, and those of its operands that are activations.
   mlir::Operation *op_ = nullptr;
@@ -369,7 +515,7 @@ struct ChannelsLastPass : impl::ChannelsLastPassBase<ChannelsLastPass> {
         });
     rebuildBody(function, types,
                 [&](mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &builder) {
-                  Placer placer(function, builder);
+                  Placer placer(function, old, builder);
                   for (const auto [input, storage, how] :
                        llvm::zip_equal(old.getArguments(), inputs, storages))
                     placer.placeInput(input, storage, how);

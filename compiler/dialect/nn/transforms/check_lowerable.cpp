@@ -32,9 +32,9 @@ std::string checkMatMul(MatMulOp op) {
 /// Empty if the op can be lowered.
 std::string findObstacle(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, std::string>(op)
-      .Case([](SliceOp) { return "only the result of a convolution or projection can be sliced"; })
-      .Case<TransposeOp, PadOp, NormalizeOp, MeanOp, PowOp, RoundOp, ToUint8Op>(
-          [](auto) { return "nn-channels-last must run first"; })
+      .Case<GatherOp, ConcatOp>([](auto) { return "it moves too many channels"; })
+      .Case<TransposeOp, SliceOp, PadOp, NormalizeOp, MeanOp, PowOp, RoundOp, ToUint8Op, ArgMinOp,
+            LookUpOp, NearestCodeOp>([](auto) { return "nn-channels-last must run first"; })
       .Case([](DepthToSpaceOp op) { return op.getChannelMajor() ? "nn-fuse must run first" : ""; })
       .Case(checkUpsample)
       .Case(checkMatMul)

@@ -26,6 +26,19 @@ LogicalResult padAfterTranspose(TransposeOp transpose, PatternRewriter &rewriter
   return llvm::success();
 }
 
+/// A texture that tiles one way is padded with zeros the other way, and that may come first.
+LogicalResult padAfterGather(GatherOp gather, PatternRewriter &rewriter) {
+  auto pad = gather.getInput().getDefiningOp<PadOp>();
+  const uint64_t axis = gather.getAxis();
+  if (!pad || shapeOf(pad)[axis] != shapeOf(pad.getInput())[axis])
+    return rewriter.notifyMatchFailure(gather, "its input is not padded on other axes alone");
+  const mlir::Value picked =
+      createGather(rewriter, gather.getLoc(), pad.getInput(), axis, gather.picked());
+  rewriter.replaceOp(
+      gather, PadOp::create(rewriter, pad.getLoc(), gather.getType(), picked, pad.getBefore()));
+  return llvm::success();
+}
+
 /// A signal is convolved as an image of one row.
 LogicalResult padAfterAddingRow(ReshapeOp reshape, PatternRewriter &rewriter) {
   const auto withRow = [](Shape shape, int64_t entry) {
@@ -62,8 +75,8 @@ LogicalResult foldPadIntoConv(ConvOp conv, PatternRewriter &rewriter) {
 
 struct FoldPadsPass : impl::FoldPadsPassBase<FoldPadsPass> {
   void runOnOperation() override {
-    if (llvm::failed(
-            applyPatterns(getOperation(), padAfterTranspose, padAfterAddingRow, foldPadIntoConv)))
+    if (llvm::failed(applyPatterns(getOperation(), padAfterTranspose, padAfterGather,
+                                   padAfterAddingRow, foldPadIntoConv)))
       signalPassFailure();
   }
 };

@@ -2,6 +2,8 @@
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/patterns.h"
+#include "compiler/dialect/nn/transforms/selection.h"
+#include "compiler/support/rearrange.h"
 
 namespace npuvae::nn {
 
@@ -106,23 +108,31 @@ LogicalResult foldSiluIntoGroupNorm(PointwiseOp silu, PatternRewriter &rewriter)
   return llvm::success();
 }
 
-/// Undoes the packing of queries, keys and values into one projection.
-LogicalResult narrowProjection(SliceOp slice, PatternRewriter &rewriter) {
-  mlir::Operation *layer = slice.getInput().getDefiningOp();
-  const Shape shape = shapeOf(slice);
-  if (!compiler::isWeightedSum(layer) || !hasConstantParameters(layer) ||
-      slice.getAxis() != shape.size() - 1)
-    return rewriter.notifyMatchFailure(slice, "it does not select channels of a projection");
-  if (auto conv = llvm::dyn_cast<ConvOp>(layer); conv && geometryOf(conv).groups != 1)
-    return rewriter.notifyMatchFailure(slice, "the convolution has groups");
-  llvm::SmallVector<mlir::Value> operands = {layer->getOperand(0)};
-  for (const mlir::Value rows : layer->getOperands().drop_front())
-    operands.push_back(createConstant(
-        rewriter, layer->getLoc(), constantValue(rows).sliced(0, slice.getStart(), shape.back())));
-  rewriter.replaceOp(slice,
-                     rewriter.create(fusedLocation(layer, slice), layer->getName().getIdentifier(),
-                                     operands, mlir::Type(slice.getType()),
-                                     layer->getAttrDictionary().getValue()));
+/// Undoes the packing of queries, keys and values into one projection. Functions of each channel
+/// that lie between the two, as before a swap to BGR, go along.
+LogicalResult narrowProjection(GatherOp gather, PatternRewriter &rewriter) {
+  llvm::SmallVector<mlir::Operation *> layers = {gather.getInput().getDefiningOp()};
+  while (llvm::isa_and_present<PointwiseOp, AffineOp>(layers.back()) &&
+         layers.back()->hasOneUse() &&
+         llvm::all_of(layers.back()->getOperands().drop_front(), isConstant))
+    layers.push_back(layers.back()->getOperand(0).getDefiningOp());
+  const Shape shape = shapeOf(gather);
+  if (!mixesAllChannels(layers.back()) || gather.getAxis() != shape.size() - 1 ||
+      shape.back() > shapeOf(gather.getInput()).back())
+    return rewriter.notifyMatchFailure(gather, "it does not select channels of a projection");
+  const std::vector<int64_t> channels = gather.picked().indices();
+  mlir::Value value = layers.back()->getOperand(0);
+  for (mlir::Operation *layer : llvm::reverse(layers)) {
+    llvm::SmallVector<mlir::Value> operands = {value};
+    for (const mlir::Value rows : layer->getOperands().drop_front())
+      operands.push_back(
+          createConstant(rewriter, layer->getLoc(), gathered(constantValue(rows), 0, channels)));
+    value = rewriter
+                .create(fusedLocation(layer, gather), layer->getName().getIdentifier(), operands,
+                        mlir::Type(gather.getType()), layer->getAttrDictionary().getValue())
+                ->getResult(0);
+  }
+  rewriter.replaceOp(gather, value);
   return llvm::success();
 }
 
@@ -153,25 +163,14 @@ ConvOp findChannelSource(mlir::Value value) {
                                                                                           : nullptr;
 }
 
-ConvOp createIdentityConv(mlir::Value image, mlir::Location location, PatternRewriter &rewriter) {
-  const int64_t channels = shapeOf(image).back();
-  std::vector<float> identity(channels * channels);
-  for (int64_t channel = 0; channel < channels; ++channel)
-    identity[channel * channels + channel] = 1;
-  const mlir::Value weights =
-      createConstant(rewriter, location, {{channels, channels, 1, 1}, std::move(identity)});
-  const mlir::Value bias = createConstant(rewriter, location, Floats::filled({channels}, 0));
-  return createConv(rewriter, location, image, weights, bias,
-                    ops::ConvGeometry::of({}, {channels, 1, 1, channels}));
-}
-
 LogicalResult orderChannelsByPixel(DepthToSpaceOp blocks, PatternRewriter &rewriter) {
   if (!blocks.getChannelMajor())
     return rewriter.notifyMatchFailure(blocks, "its channels are in that order already");
   mlir::Value input = blocks.getInput();
   ConvOp conv = findChannelSource(input);
-  if (!conv)
-    input = conv = createIdentityConv(input, blocks.getLoc(), rewriter);
+  if (const int64_t count = shapeOf(input).back(); !conv)
+    input = conv = llvm::cast<ConvOp>(
+        createSelection(rewriter, blocks.getLoc(), input, ops::IndexRuns::all(count).indices()));
 
   const int64_t channels = shapeOf(blocks).back(), pixels = shapeOf(input).back() / channels;
   rewriter.setInsertionPoint(conv);

@@ -16,7 +16,8 @@ struct InputStorage {
 };
 
 /// For each argument of a function of primitives, the storage that suits the first convolution or
-/// projection that meets its elements. Where none does, the channels are taken to be first.
+/// projection that meets its elements. Where none does, the channels are taken to be first,
+/// unless a softmax or a constant for each channel shows them to be last.
 std::vector<InputStorage> chooseInputStorage(mlir::func::FuncOp function);
 
 } // namespace npuvae::nn

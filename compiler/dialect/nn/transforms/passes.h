@@ -12,6 +12,9 @@ namespace npuvae::nn {
 #define GEN_PASS_REGISTRATION
 #include "compiler/dialect/nn/transforms/passes.pass-decls.inc"
 
+/// A unit attribute of a product that only moves values about, and so should not round them.
+constexpr llvm::StringLiteral kOnlyMoves = "nn.only_moves";
+
 // What nn-quantize decides for a layer, as unit attributes. Without them its formats are plain.
 
 /// Both operands of a product are split BFP16.

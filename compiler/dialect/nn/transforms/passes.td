@@ -6,8 +6,27 @@ def Uint8OutputsPass : Nn_Pass<"nn-uint8-outputs"> {
   let summary = "Leaves a final conversion to uint8 to the host";
   let description = [{
     Removes each `nn.to_uint8` that only outputs marked `nn.uint8` read. An `nn.round` before it goes
-    too, and those outputs gain `nn.rounded`. Reshapes and transposes may lie between the two, and so
-    may a clip to whole numbers.
+    too, and those outputs gain `nn.rounded`. Reshapes, transposes and gathers may lie between the
+    two, and so may a clip to whole numbers.
+  }];
+}
+
+def CodebookInputsPass : Nn_Pass<"nn-codebook-inputs"> {
+  let summary = "Turns a vector quantiser at an input into nn.nearest_code";
+  let description = [{
+    Finds each `nn.look_up` by the `nn.arg_min` of distances that are a matrix product of an input's
+    rows and a constant, plus a constant for each code and anything that all codes share. So it takes
+    the squared distance in either form, and its root. The input may be scaled and shifted first.
+    The straight-through estimator `z + (q - z)` becomes `q`.
+  }];
+}
+
+def ComposeGathersPass : Nn_Pass<"nn-compose-gathers"> {
+  let summary = "Makes one nn.gather of the ways in which exporters pick from an axis";
+  let description = [{
+    A concat of slices of one tensor, which is how TorchScript pads circularly, becomes a gather.
+    Repeating along an axis of extent 1 that a reshape then merges with another becomes a gather
+    along that one.
   }];
 }
 
@@ -32,7 +51,10 @@ def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
     - `nn.group_norm`, where `nn.normalize` spans all pixels of a run of channels;
     - `nn.affine`, where a constant varies only with the channel;
     - `nn.linear`, where a constant matrix mixes only channels;
-    - the two products of a one-headed attention.
+    - the two products of a one-headed attention;
+    - `nn.gather_pixels`, where a slice or a gather runs along the rows or the columns;
+    - `nn.gather` and `nn.concat` on the last axis, where they run along the channels;
+    - `nn.depth_to_space`, where reshapes and transposes shuffle pixels for a later layer.
 
     Afterwards each activation is an image `[batch, height, width, channels]` or tokens
     `[batch, count, channels]`, and `nn.reshape` only turns one into the other. Arguments and results
@@ -57,12 +79,23 @@ def FusePass : Nn_Pass<"nn-fuse"> {
   let summary = "Folds ops into the layer before them";
   let description = [{
     An affine goes into the constants of a convolution, linear, group norm or affine that nothing
-    else reads, and SiLU into such a group norm. A slice of a projection's channels becomes a
+    else reads, and SiLU into such a group norm. A gather of a projection's channels becomes a
     narrower projection, and a 1x1 convolution that is read as tokens becomes a linear. Affines that
     change nothing go away. The layer's location gains that of each op folded into it.
 
     Afterwards no `nn.depth_to_space` is channel-major: the convolution before it writes its
     channels in the other order. Where there is none, a 1x1 convolution is added to do that.
+  }];
+}
+
+def LowerMovesPass : Nn_Pass<"nn-lower-moves"> {
+  let summary = "Leaves only those rearrangements that the op list has";
+  let description = [{
+    A convolution of a concat becomes a sum of convolutions, and one of gathered channels takes the
+    gather into its weights. Any other gather or concat of channels becomes products with zeros and
+    ones, marked `nn.only_moves`. So do an attention's values, unless they have a projection of their
+    own. Gathers of pixels in a row become one, and an enlargement is an `nn.upsample` exactly if it
+    is by one power of two.
   }];
 }
 
@@ -78,7 +111,8 @@ def QuantizePass : Nn_Pass<"nn-quantize"> {
     find the nodes that the user asks for.
 
     `plain` marks nothing. `standard` splits the products that the input reaches first, if that is
-    nearly free, and attention's scores. It keeps gamma and beta exact, and keeps the low part of
+    nearly free, those that only move values, and attention's scores. It keeps
+    gamma and beta exact, and keeps the low part of
     weights that an upsampling will be folded into. `full` splits the operands of every product.
   }];
   let options = [

@@ -21,10 +21,24 @@ inline mlir::Location fusedLocation(mlir::Operation *first, mlir::Operation *sec
   return mlir::FusedLoc::get(first->getContext(), nodes);
 }
 
+/// The earliest tensor with the same elements in the same order.
+inline mlir::Value behindReshapes(mlir::Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>())
+    value = reshape.getInput();
+  return value;
+}
+
 /// Whether the op has the operands (input, constant, constant), as every layer with weights does.
 inline bool hasConstantParameters(mlir::Operation *op) {
   return op && op->hasTrait<compiler::HasParameters>() &&
          llvm::all_of(op->getOperands().drop_front(), isConstant);
+}
+
+/// Whether the op is a linear or a convolution of one group, with constant weights [out, in, ...].
+inline bool mixesAllChannels(mlir::Operation *op) {
+  auto conv = llvm::dyn_cast_if_present<ConvOp>(op);
+  return hasConstantParameters(op) && compiler::isWeightedSum(op) &&
+         (!conv || geometryOf(conv).groups == 1);
 }
 
 /// Applies rewrites, each a function of one kind of op, until none matches.

@@ -44,46 +44,28 @@ std::optional<int64_t> Placement::lastAxisAsGroups() const {
   return channels() / width;
 }
 
-std::optional<Floats> Placement::perChannel(const Floats &constant) const {
-  const int64_t count = channels();
+std::optional<Floats> perChannel(const Floats &constant, const Shape &shape, const View &view,
+                                 int64_t channels) {
   if (constant.isFilled())
-    return Floats::filled({count}, constant.front());
+    return Floats::filled({channels}, constant.front());
   const auto axes = view.byAxis(shape);
   if (!axes)
     return std::nullopt;
 
   const Floats spread = constant.broadcast(shape);
-  std::vector<int64_t> offsets(count);
+  std::vector<int64_t> offsets(channels);
   for (auto [digits, axisStride] : llvm::zip(*axes, spread.strides())) {
     int64_t step = axisStride;
     for (const View::Digit &digit : llvm::reverse(digits)) {
-      if (step != 0 && count % (digit.extent * digit.stride) != 0)
+      if (step != 0 && channels % (digit.extent * digit.stride) != 0)
         return std::nullopt;
-      for (int64_t channel = 0; channel < count; ++channel)
+      for (int64_t channel = 0; channel < channels; ++channel)
         offsets[channel] += channel / digit.stride % digit.extent * step;
       step *= digit.extent;
     }
   }
-  return mapElements(compiler::Integers({count}, std::move(offsets)),
+  return mapElements(compiler::Integers({channels}, std::move(offsets)),
                      [&](int64_t offset) { return spread.data()[offset]; });
-}
-
-std::optional<Placement::ChannelRange> Placement::sliceAsChannels(int64_t axis, int64_t start,
-                                                                  int64_t count) const {
-  auto axes = view.byAxis(shape);
-  if (!axes || (*axes)[axis].size() != 1)
-    return std::nullopt;
-  View::Digit &sliced = (*axes)[axis].front();
-  if (sliced.extent * sliced.stride != channels())
-    return std::nullopt;
-  sliced.extent = count;
-
-  const int64_t kept = count * sliced.stride;
-  View::Digits digits;
-  for (const View::Digits &ofAxis : *axes)
-    for (const auto [extent, stride] : ofAxis)
-      digits.push_back({extent, stride < channels() ? stride : stride / channels() * kept});
-  return ChannelRange{start * sliced.stride, kept, View(digits)};
 }
 
 } // namespace npuvae::nn

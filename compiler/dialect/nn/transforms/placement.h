@@ -49,19 +49,11 @@ struct Placement {
 
   /// The number of groups, if the last axis spans all pixels of a run of channels in one image.
   std::optional<int64_t> lastAxisAsGroups() const;
-
-  /// A constant's value for each channel, if it varies with nothing else when broadcast to `shape`.
-  std::optional<Floats> perChannel(const Floats &constant) const;
-
-  struct ChannelRange {
-    int64_t first;
-    int64_t count;
-    /// This views the slice in storage that holds only those channels.
-    View view;
-  };
-
-  /// The channels that a slice selects, if it selects a run of them from every pixel.
-  std::optional<ChannelRange> sliceAsChannels(int64_t axis, int64_t start, int64_t count) const;
 };
+
+/// A constant's value for each stored channel, if it varies with nothing else when it is broadcast
+/// to a tensor with this shape and view.
+std::optional<Floats> perChannel(const Floats &constant, const Shape &shape, const View &view,
+                                 int64_t channels);
 
 } // namespace npuvae::nn

@@ -127,7 +127,7 @@ struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
     if (!isPlain)
       raiseFirstProducts(body);
     for (Operation &op : body)
-      if (precision == Precision::Full && isProduct(&op))
+      if ((precision == Precision::Full && isProduct(&op)) || (!isPlain && op.hasAttr(kOnlyMoves)))
         mark(&op, kSplitOperands);
 
     for (const mlir::BlockArgument input : body.getArguments())

@@ -36,12 +36,6 @@ auto matchOperands(Value value, Match match) -> decltype(match(value, value)) {
   return result ? result : match(rhs, lhs);
 }
 
-std::optional<float> numberIn(Value value) {
-  if (!isConstant(value) || !constantValue(value).isFilled())
-    return std::nullopt;
-  return constantValue(value).front();
-}
-
 // Each of these gives x if the value is that function of x, and null if not.
 
 Value negated(Value value) {

@@ -12,7 +12,7 @@ namespace npuvae::nn {
 namespace {
 
 bool onlyMoves(mlir::Operation *op) {
-  return llvm::isa<ReshapeOp, TransposeOp>(op);
+  return llvm::isa<ReshapeOp, TransposeOp, SliceOp, GatherOp>(op);
 }
 
 /// The outputs that show this value, or nothing if anything else reads it.
@@ -46,13 +46,6 @@ RoundOp findRounding(ToUint8Op cast) {
   return op && op->hasOneUse() ? llvm::dyn_cast<RoundOp>(op) : nullptr;
 }
 
-/// The one number that this value holds everywhere, if it is such a constant.
-std::optional<float> numberOf(mlir::Value value) {
-  if (!isConstant(value) || !constantValue(value).isFilled())
-    return std::nullopt;
-  return constantValue(value).front();
-}
-
 /// A clip that changes only values which the host will clip to 0 or 255 anyway, or null. Without it
 /// a decoder with attention stays in one kernel set.
 PointwiseOp findNeedlessClip(ToUint8Op cast) {
@@ -65,7 +58,7 @@ PointwiseOp findNeedlessClip(ToUint8Op cast) {
     unsigned active = 0;
     if (llvm::isa<AddOp, MulOp>(op)) {
       active = isConstant(op->getOperand(0)) ? 1 : 0;
-      const std::optional<float> number = numberOf(op->getOperand(1 - active));
+      const std::optional<float> number = numberIn(op->getOperand(1 - active));
       if (!number || (llvm::isa<MulOp>(op) && *number <= 0))
         return nullptr;
       for (float *bound : {&black, &white})

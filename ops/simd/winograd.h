@@ -29,6 +29,8 @@ inline int64_t filterStride(const PackedShape &shape) {
 /// [tap][kLine], in one or two parts.
 void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
                       int64_t count, float *filters);
+void transformFilters(const float *weights, const PackedShape &shape, int64_t first, int64_t count,
+                      float *filters);
 
 /// Tiles side by side in an image. `pixels` is the top row; the others follow `rowStride` apart.
 struct Strip {

@@ -1,7 +1,7 @@
-#include "runtime/cpu/kernels/winograd.h"
+#include "ops/simd/winograd.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runtime/cpu/kernels/winograd.cpp"
+#define HWY_TARGET_INCLUDE "ops/simd/winograd.cpp"
 #include <hwy/foreach_target.h>
 
 #include "ops/simd/vectors-inl.h"
@@ -91,8 +91,9 @@ HWY_INLINE void transformSquare(Read read, Write write) {
   }
 }
 
-void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
-                      int64_t count, float *filters) {
+template <typename Weight>
+HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const PackedShape &shape,
+                                 int64_t first, int64_t count, float *filters) {
   const int64_t panel = cpu::panelWidth(), width = padded(shape.columns),
                 stride = filterStride(shape);
   for (int64_t panelStart = 0; panelStart < width; panelStart += panel) {
@@ -100,10 +101,11 @@ void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &sha
       float *to = filters + shape.offset(in, panelStart, panel);
       for (int64_t out = panelStart; out < std::min(width, panelStart + panel);
            out += kLanes, to += kLanes) {
-        const Bf16 *taps = weights + (out / kLine * shape.depth + in) * kTaps * kLine + out % kLine;
+        const Weight *taps =
+            weights + (out / kLine * shape.depth + in) * kTaps * kLine + out % kLine;
         transformSquare<FilterTransform>(
             [=](int y, int x) HWY_ATTR {
-              const Bf16 *tap = taps + (y * kKernel + x) * kLine;
+              const Weight *tap = taps + (y * kKernel + x) * kLine;
               return parts == 1 ? load(tap) : load(tap) + load(tap + shape.size() * kTaps);
             },
             [=](int y, int x, Floats value)
@@ -111,6 +113,16 @@ void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &sha
       }
     }
   }
+}
+
+void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
+                      int64_t count, float *filters) {
+  transformWeights(weights, parts, shape, first, count, filters);
+}
+
+void transformFloatFilters(const float *weights, const PackedShape &shape, int64_t first,
+                           int64_t count, float *filters) {
+  transformWeights(weights, 1, shape, first, count, filters);
 }
 
 void transformInput(const Strip &strip, const Spectra &spectra) {
@@ -150,12 +162,18 @@ HWY_AFTER_NAMESPACE();
 namespace npuvae::cpu {
 
 HWY_EXPORT(transformFilters);
+HWY_EXPORT(transformFloatFilters);
 HWY_EXPORT(transformInput);
 HWY_EXPORT(transformOutput);
 
 void winograd::transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape,
                                 int64_t first, int64_t count, float *filters) {
   HWY_DYNAMIC_DISPATCH(transformFilters)(weights, parts, shape, first, count, filters);
+}
+
+void winograd::transformFilters(const float *weights, const PackedShape &shape, int64_t first,
+                                int64_t count, float *filters) {
+  HWY_DYNAMIC_DISPATCH(transformFloatFilters)(weights, shape, first, count, filters);
 }
 
 void winograd::transformInput(const Strip &strip, const Spectra &spectra) {

@@ -1,0 +1,101 @@
+"""ComfyUI's loader nodes. Only a running ComfyUI can import this."""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import comfy.model_management
+import comfy.utils
+import folder_paths
+import torch
+
+from npuvae._comfyui_arrays import ArrayVae, Floats, Progress
+from npuvae._compiler import Precision
+from npuvae._handle import Backend
+
+_PROGRESS_STEPS = 100
+
+
+def _through(work: Callable[[Floats, Progress], Floats], images: torch.Tensor) -> torch.Tensor:
+    bar = comfy.utils.ProgressBar(_PROGRESS_STEPS)
+
+    def report(fraction: float) -> None:
+        comfy.model_management.throw_exception_if_processing_interrupted()
+        bar.update_absolute(round(fraction * _PROGRESS_STEPS))
+
+    result = work(images.detach().cpu().float().numpy(), report)
+    return torch.from_numpy(result).to(comfy.model_management.intermediate_device())
+
+
+class ComfyVae:
+    """What the stock nodes use of `comfy.sd.VAE`, under its names."""
+
+    latent_dim = 2
+    output_channels = 3
+
+    def __init__(self, arrays: ArrayVae) -> None:
+        self._arrays = arrays
+        self.latent_channels = arrays.latent_channels
+        self.downscale_ratio = self.upscale_ratio = arrays.enlargement
+
+    def decode(self, samples_in: torch.Tensor) -> torch.Tensor:
+        return _through(self._arrays.decode, samples_in)
+
+    def encode(self, pixel_samples: torch.Tensor) -> torch.Tensor:
+        return _through(self._arrays.encode, pixel_samples)
+
+    # npuvae cuts large pictures itself, with no seams, so the nodes' tiles do not apply.
+    def decode_tiled(self, samples: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        return self.decode(samples)
+
+    def encode_tiled(self, pixel_samples: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        return self.encode(pixel_samples)
+
+    def vae_encode_crop_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels[self._arrays.cropping(pixels.shape)]
+
+    def spacial_compression_decode(self) -> int:
+        return self.upscale_ratio
+
+    def spacial_compression_encode(self) -> int:
+        return self.downscale_ratio
+
+    def temporal_compression_decode(self) -> None:
+        """A VAE for pictures has none."""
+
+
+class VaeLoader:
+    DESCRIPTION = "Loads a VAE that npuvae runs, on the NPU where there is one."
+    CATEGORY = "npuvae"
+    RETURN_TYPES = ("VAE",)
+    FUNCTION = "load"
+
+    _folder = "vae"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> dict[str, Any]:  # noqa: N802
+        return {
+            "required": {
+                "file": (folder_paths.get_filename_list(cls._folder),),
+                "backend": (list(get_args(Backend)), {"default": "auto"}),
+                "precision": (["auto", *get_args(Precision)], {"default": "auto"}),
+            }
+        }
+
+    def load(
+        self, file: str, backend: Backend, precision: Precision | Literal["auto"]
+    ) -> tuple[ComfyVae]:
+        path = folder_paths.get_full_path_or_raise(self._folder, file)
+        return (ComfyVae(ArrayVae(path, backend, None if precision == "auto" else precision)),)
+
+
+class CheckpointVaeLoader(VaeLoader):
+    DESCRIPTION = "Loads a checkpoint's VAE for npuvae to run, on the NPU where there is one."
+
+    _folder = "checkpoints"
+
+
+NODE_CLASS_MAPPINGS = {"NpuvaeLoader": VaeLoader, "NpuvaeCheckpointLoader": CheckpointVaeLoader}
+NODE_DISPLAY_NAME_MAPPINGS = {
+    "NpuvaeLoader": "Load VAE (npuvae)",
+    "NpuvaeCheckpointLoader": "Load Checkpoint's VAE (npuvae)",
+}

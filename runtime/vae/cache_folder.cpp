@@ -1,0 +1,103 @@
+#include "runtime/vae/cache_folder.h"
+
+#include "runtime/status_error.h"
+#include "support/files.h"
+#include "support/json.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+#include <regex>
+#include <set>
+
+namespace npuvae::runtime {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr int64_t kDefaultLimitMb = 2000;
+
+/// Only folders with names that npuvae gives are listed, and so only those are ever removed.
+std::vector<fs::path> foldersIn(const fs::path &parent, const char *namePattern) {
+  const std::regex pattern(namePattern);
+  std::vector<fs::path> folders;
+  std::error_code meansNone;
+  for (const fs::directory_entry &entry : fs::directory_iterator(parent, meansNone))
+    if (entry.is_directory() && !entry.is_symlink() &&
+        std::regex_match(entry.path().filename().string(), pattern))
+      folders.push_back(entry.path());
+  return folders;
+}
+
+std::vector<fs::path> modelsIn(const fs::path &cache) {
+  return foldersIn(cache, "[0-9a-f]{8}");
+}
+
+std::vector<fs::path> sizesOf(const fs::path &model) {
+  return foldersIn(model, "[0-9x]+");
+}
+
+std::string titleOf(const fs::path &model) {
+  try {
+    return stringAt(readJsonFile(model / kModelRecord), "title");
+  } catch (const Error &) {
+    return "a model whose record is damaged";
+  }
+}
+
+int64_t bytesNotYetCounted(const fs::path &bundle, std::set<ino_t> &counted) {
+  int64_t bytes = 0;
+  for (const fs::path &file : fs::recursive_directory_iterator(bundle))
+    if (struct stat status{}; lstat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+                              counted.insert(status.st_ino).second)
+      bytes += status.st_size;
+  return bytes;
+}
+
+} // namespace
+
+fs::path sizeCacheFolder() {
+  const fs::path cache = userCacheFolder();
+  return cache.empty() ? cache : fs::absolute(cache) / "sizes";
+}
+
+int64_t sizeCacheLimitBytes() {
+  const char *variable = secure_getenv("NPUVAE_CACHE_MB");
+  const std::string_view text = variable ? variable : "";
+  uint32_t megabytes = kDefaultLimitMb;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
+  if (!text.empty() && (failure != std::errc() || end != text.data() + text.size()))
+    throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                      "NPUVAE_CACHE_MB is \"{}\"; it must be a whole number of megabytes", text);
+  return int64_t{megabytes} * 1'000'000;
+}
+
+std::vector<CachedSize> listCachedSizes(const fs::path &cache) {
+  std::vector<std::pair<fs::file_time_type, fs::path>> byUse;
+  for (const fs::path &model : modelsIn(cache))
+    for (const fs::path &bundle : sizesOf(model))
+      byUse.emplace_back(fs::last_write_time(bundle), bundle);
+  std::ranges::sort(byUse, std::greater());
+  std::vector<CachedSize> sizes;
+  sizes.reserve(byUse.size());
+  std::set<ino_t> counted;
+  for (const auto &[used, bundle] : byUse)
+    sizes.push_back({bundle, titleOf(bundle.parent_path()), bytesNotYetCounted(bundle, counted)});
+  return sizes;
+}
+
+void pruneSizeCache(const fs::path &cache, int64_t limitBytes, const fs::path &kept) {
+  int64_t bytes = 0;
+  for (const CachedSize &size : listCachedSizes(cache))
+    if (bytes += size.bytes; bytes > limitBytes && size.bundle != kept)
+      fs::remove_all(size.bundle);
+  for (const fs::path &model : modelsIn(cache)) {
+    // A compile that was killed leaves these.
+    for (const fs::path &partial : foldersIn(model, "[0-9x]+(\\.partial-[0-9a-f]+)+"))
+      fs::remove_all(partial);
+    if (sizesOf(model).empty())
+      fs::remove_all(model);
+  }
+}
+
+} // namespace npuvae::runtime

@@ -1,0 +1,62 @@
+"""Measures what each new size costs in a fresh cache of sizes. Prints Markdown.
+
+It needs PYTHONPATH=build/python.
+"""
+
+import argparse
+import contextlib
+import os
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import trained_models
+
+import npuvae
+
+
+def seconds_until_decoding(model: str, shape: tuple[int, ...]) -> float:
+    """Decoding itself is cancelled as it starts."""
+    cancel = threading.Event()
+    cancel.set()
+    start = time.perf_counter()
+    with npuvae.Vae(model) as vae, contextlib.suppress(npuvae.CancelledError):
+        vae.decode(np.zeros(shape), cancel=cancel)
+    return time.perf_counter() - start
+
+
+def megabytes_in(folder: Path) -> float:
+    files = {file.stat().st_ino: file.stat().st_size for file in folder.rglob("*")}
+    return sum(files.values()) / 1e6
+
+
+def measure_row(model: str, size: str, channels: int, cache: Path) -> str:
+    width, height = map(int, size.split("x"))
+    shape = (1, channels, height // 8, width // 8)
+    megabytes, before = megabytes_in(cache), os.times()
+    first = seconds_until_decoding(model, shape)
+    after = os.times()
+    compiler = sum(after[2:4]) - sum(before[2:4])
+    again = seconds_until_decoding(model, shape)
+    added = megabytes_in(cache) - megabytes
+    return f"| {size} | {first:.1f} | {compiler:.1f} | {again:.1f} | {added:.1f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", help="it enlarges 8 times; SD's VAE if absent")
+    parser.add_argument("--channels", type=int, default=4)
+    parser.add_argument("--sizes", nargs="+", default=["512x512", "512x768", "1024x1024"])
+    options = parser.parse_args()
+    model = options.model or trained_models.download("sd")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["XDG_CACHE_HOME"] = cache
+        rows = [measure_row(model, size, options.channels, Path(cache)) for size in options.sizes]
+    print("| Size | First use, s | The compiler's processor time, s | Later uses, s | Adds, MB |")
+    print("|---|---|---|---|---|", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Needs the packages of samples/requirements.txt, which are too large for CI."""
+
+import gc
+import importlib
+import tempfile
+
+import pytest
+
+import npuvae
+from harness import snr
+from small_vaes import MADE, config_of, results_of
+
+torch = pytest.importorskip("torch")
+diffusers = pytest.importorskip("diffusers")
+
+
+def replace_vae(pipeline):
+    return importlib.import_module("npuvae.diffusers").replace_vae(pipeline)
+
+
+def load(name):
+    return getattr(diffusers, config_of(name)["_class_name"]).from_pretrained(MADE / name)
+
+
+@pytest.mark.parametrize("name", ["sd", "flux1", "flux2", "playground", "taesd"])
+def test_a_replaced_vae_gives_what_it_gave(name):
+    made, vae = results_of(name), load(name).to(torch.bfloat16)
+    stand_in = replace_vae(vae)
+    (picture,) = vae.decode(torch.from_numpy(made["latent"]), return_dict=False, generator=None)
+    assert stand_in.backend == "cpu"
+    assert snr(made["decoded"], picture.numpy()) > 25
+    encoded = vae.encode(torch.from_numpy(made["picture"]))
+    latent = encoded.latents if name == "taesd" else encoded.latent_dist.parameters
+    assert snr(made["encoded"], latent.numpy()) > 25
+    assert vae.decode(torch.from_numpy(made["latent"]).half()).sample.dtype == torch.half
+
+
+def test_the_cache_goes_by_the_weights(monkeypatch, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    latent, counts = torch.from_numpy(results_of("sd")["latent"]), []
+    for offset in (0, 0, 1):
+        vae = load("sd")
+        vae.fuse_qkv_projections()
+        vae.requires_grad_(False)
+        vae.decoder.conv_out.bias += offset
+        expected = vae.decode(latent).sample.numpy()
+        replace_vae(vae)
+        assert snr(expected, vae.decode(latent).sample.numpy()) > 25
+        counts.append(len(list(tmp_path.glob("my cache/npuvae/sizes/*/*/manifest.json"))))
+    assert counts == [1, 1, 2]
+    del vae
+    gc.collect()
+    assert not list((tmp_path / "temporary").glob("npuvae*"))
+
+
+def test_other_classes_are_refused():
+    with pytest.raises(npuvae.InvalidArgumentError, match="class VQModel"):
+        replace_vae(diffusers.VQModel())
