@@ -1,8 +1,11 @@
 #include "support/npy.h"
 
+#include "support/error_context.h"
 #include "support/files.h"
+#include "support/foreign_files.h"
 #include "support/integer_math.h"
 #include "support/limits.h"
+#include "support/piped_input.h"
 
 #include <fmt/ranges.h>
 
@@ -21,6 +24,7 @@ struct Header {
   std::string dtype;
   bool fortranOrder;
   Shape shape;
+  int64_t dataOffset = 0;
 };
 
 /// The header is a Python dictionary. Gives what follows `key`, between `open` and `close`.
@@ -80,7 +84,7 @@ std::vector<float> convertUint8(std::string_view data, const Header &header) {
   return decodeFloats<uint8_t>(data, header.shape);
 }
 
-FloatArray parse(std::string_view file, decltype(convert) &toFloats) {
+Header headerOf(std::string_view file) {
   if (!file.starts_with(kMagic) || file.size() < kLengthOffset + sizeof(uint32_t))
     throw Error(
         "not a .npy file; save the latent with numpy.save, or name it .safetensors if it is that");
@@ -90,22 +94,32 @@ FloatArray parse(std::string_view file, decltype(convert) &toFloats) {
   file.remove_prefix(kLengthOffset + lengthBytes);
   if (length > file.size())
     throw Error("it ends inside its header, so it is cut short");
-  const Header header = parseHeader(file.substr(0, length));
-  const std::vector<float> values = toFloats(file.substr(length), header);
+  Header header = parseHeader(file.substr(0, length));
+  header.dataOffset = static_cast<int64_t>(kLengthOffset + lengthBytes + length);
+  return header;
+}
+
+FloatArray parse(std::string_view file, decltype(convert) &toFloats) {
+  const Header header = headerOf(file);
+  const std::vector<float> values = toFloats(file.substr(header.dataOffset), header);
   return {header.shape, header.fortranOrder ? toRowMajor(values, header.shape) : values};
 }
 
-void write(const std::filesystem::path &path, const Shape &shape, std::string_view dtype,
-           std::span<const std::byte> data) {
-  constexpr int64_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);
-  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   dtype, fmt::join(shape, ", "), shape.empty() ? "" : ",");
-  header.resize(roundUp(kHeaderOffset + std::ssize(header) + 1, 64) - kHeaderOffset, ' ');
-  header.back() = '\n';
-  std::string file(kMagic);
-  file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  file += header;
-  file += asText(data);
+/// Of a dtype that one of the conversions takes.
+int64_t elementBytes(std::string_view dtype) {
+  return dtype.back() - '0';
+}
+
+void requireDataBytes(int64_t bytes, const Shape &shape, int64_t each) {
+  if (uncheckedElementCount(shape) * static_cast<double>(each) != static_cast<double>(bytes))
+    throw Error("its {} bytes of data do not fit its shape {}; it may be cut short", bytes,
+                fmt::join(shape, "x"));
+}
+
+template <typename Element>
+void write(const std::filesystem::path &path, const Shape &shape, std::span<const Element> values) {
+  std::string file = npyHeader<Element>(shape);
+  file += asText(std::as_bytes(values));
   replaceFile(path, asBytes(file));
 }
 
@@ -119,14 +133,61 @@ FloatArray parseUint8Npy(std::string_view file) {
   return parse(file, convertUint8);
 }
 
+NpyFile::NpyFile(const std::filesystem::path &path, bool isUint8) : path_(path), isUint8_(isUint8) {
+  constexpr int64_t kMostHeaderBytes = 1 << 17;
+  const auto toFloats = isUint8 ? convertUint8 : convert;
+  if (is_regular_file(path)) {
+    const auto size = static_cast<int64_t>(file_size(path));
+    const Bytes start = readFileRange(path, 0, std::min(size, kMostHeaderBytes));
+    refuseLfsPointer(path, asText(start));
+    const Header header = within(path.string(), [&] { return headerOf(asText(start)); });
+    within(path.string(), [&] {
+      // Converting no elements checks the dtype.
+      toFloats({}, {.dtype = header.dtype, .shape = {0}});
+      requireDataBytes(size - header.dataOffset, header.shape, elementBytes(header.dtype));
+    });
+    dtype_ = header.dtype;
+    dataOffset_ = header.dataOffset;
+    whole_.shape = header.shape;
+    if (!header.fortranOrder)
+      return;
+  }
+  const Bytes bytes = readFileOrPipe(path);
+  whole_ = within(path.string(), [&] { return parse(asText(bytes), *toFloats); });
+}
+
+std::vector<float> NpyFile::read(int64_t first, int64_t count) const {
+  if (!whole_.values.empty())
+    return {whole_.values.begin() + first, whole_.values.begin() + first + count};
+  const int64_t each = elementBytes(dtype_);
+  const Bytes bytes = readFileRange(path_, dataOffset_ + first * each, count * each);
+  return (isUint8_ ? convertUint8 : convert)(asText(bytes), {.dtype = dtype_, .shape = {count}});
+}
+
+template <typename Element>
+std::string npyHeader(const Shape &shape) {
+  constexpr int64_t kHeaderOffset = kLengthOffset + sizeof(uint16_t);
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   std::is_same_v<Element, float> ? "<f4" : "|u1",
+                                   fmt::join(shape, ", "), shape.empty() ? "" : ",");
+  header.resize(roundUp(kHeaderOffset + std::ssize(header) + 1, 64) - kHeaderOffset, ' ');
+  header.back() = '\n';
+  std::string file(kMagic);
+  file += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return file + header;
+}
+
+template std::string npyHeader<float>(const Shape &);
+template std::string npyHeader<uint8_t>(const Shape &);
+
 void writeNpy(const std::filesystem::path &path, const Shape &shape,
               std::span<const uint8_t> values) {
-  write(path, shape, "|u1", std::as_bytes(values));
+  write(path, shape, values);
 }
 
 void writeNpy(const std::filesystem::path &path, const Shape &shape,
               std::span<const float> values) {
-  write(path, shape, "<f4", std::as_bytes(values));
+  write(path, shape, values);
 }
 
 } // namespace npuvae

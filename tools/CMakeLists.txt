@@ -1,8 +1,9 @@
 # Each report is a library, so that tests and other programs can make it without the command line.
 npuvae_library(tool_common
-  SOURCES common/html.cpp common/log.cpp common/picture.cpp
+  SOURCES common/clip_reader.cpp common/clip_writer.cpp common/exif.cpp common/html.cpp
+          common/log.cpp common/numbered_files.cpp common/picture.cpp common/picture_reader.cpp
   PUBLIC npuvae_meta
-  PRIVATE PNG::PNG spdlog::spdlog)
+  PRIVATE JPEG::JPEG PNG::PNG spdlog::spdlog)
 
 npuvae_library(bench
   SOURCES bench/case_result.cpp

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trained_models
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from safetensors.numpy import load_file
 
 from harness import (
@@ -92,8 +92,27 @@ def test_encode_reads_every_kind_of_png():
         expected = encode(MADE / "sd", meaning.transpose(2, 0, 1) / 127.5 - 1)
         np.testing.assert_allclose(encode(MADE / "sd", "in.png"), expected, atol=0.01)
     Path("cut.png").write_bytes(Path("in.png").read_bytes()[:200])
-    Image.fromarray(colours).save("in.jpg")
-    for file, cause in [("cut.png", "cut short"), ("in.jpg", "save the picture as one")]:
+    Image.fromarray(colours).save("in.bmp")
+    for file, cause in [("cut.png", "cut short"), ("in.bmp", "save the picture as one")]:
+        assert cause in error_of("encode", MADE / "sd", "--input", file, "-o", "z.npy")
+
+
+def test_encode_reads_a_jpeg_as_a_viewer_shows_it():
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8))
+    cases = [(image.convert("L"), {}), (image, {"progressive": True})]
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif[ExifTags.Base.Orientation] = orientation
+        cases.append((image, {"exif": exif}))
+    for stored, options in cases:
+        stored.save("in.jpg", **options)
+        ImageOps.exif_transpose(Image.open("in.jpg")).save("shown.png")
+        expected = encode(MADE / "sd", "shown.png")
+        np.testing.assert_allclose(encode(MADE / "sd", "in.jpg"), expected, atol=0.01)
+    Path("cut.jpg").write_bytes(Path("in.jpg").read_bytes()[:-100])
+    image.convert("CMYK").save("ink.jpg")
+    for file, cause in [("cut.jpg", "cut short"), ("ink.jpg", "CMYK")]:
         assert cause in error_of("encode", MADE / "sd", "--input", file, "-o", "z.npy")
 
 

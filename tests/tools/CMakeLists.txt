@@ -1,0 +1,1 @@
+npuvae_test(tools SOURCES clip_files_test.cpp LIBRARIES npuvae_tool_common npuvae_test_support)

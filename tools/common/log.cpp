@@ -1,5 +1,7 @@
 #include "tools/common/log.h"
 
+#include "support/error.h"
+#include "support/interruptions.h"
 #include "support/printable.h"
 
 #include <spdlog/logger.h>
@@ -60,6 +62,8 @@ Progress logProgress(std::string activity) {
   using Clock = std::chrono::steady_clock;
   return [activity = std::move(activity),
           due = Clock::now() + kProgressInterval](double fraction) mutable {
+    if (pendingInterruption() != 0)
+      throw Error("{} was interrupted", activity);
     if (Clock::now() < due)
       return;
     due = Clock::now() + kProgressInterval;

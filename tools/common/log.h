@@ -17,6 +17,7 @@ void logWarning(std::string_view message);
 void logError(std::string_view message);
 
 /// Logs how far the activity has come, every few seconds. Short work stays silent.
+/// It throws on a Ctrl-C that is waiting for temporary files to be removed.
 Progress logProgress(std::string activity);
 
 } // namespace npuvae::tool

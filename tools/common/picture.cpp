@@ -2,6 +2,7 @@
 
 #include "support/error.h"
 #include "tools/common/deviation.h"
+#include "tools/common/numbered_files.h"
 
 #include <fmt/ranges.h>
 #include <png.h>
@@ -9,21 +10,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <memory>
 
 namespace npuvae::tool {
 namespace {
 
 constexpr std::array<png_uint_32, 4> kFormatByChannels = {PNG_FORMAT_GRAY, PNG_FORMAT_GA,
                                                           PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
-
-std::filesystem::path numbered(const std::filesystem::path &path, int64_t index, int64_t count) {
-  if (count == 1)
-    return path;
-  return path.parent_path() / fmt::format("{}_{:0{}}{}", path.stem().string(), index,
-                                          std::to_string(count - 1).size(),
-                                          path.extension().string());
-}
 
 /// The port as a view of the pictures that it holds, if it holds any.
 std::optional<meta::Port> asPictures(const meta::Port &port) {
@@ -76,35 +68,11 @@ Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t ch
   return bytes;
 }
 
-FloatArray decodePng(std::span<const std::byte> bytes, PixelRange range) {
-  constexpr int64_t kMostPixels = 1 << 26, kColours = 3, kStoredChannels = 4;
-  png_image image{.version = PNG_IMAGE_VERSION};
-  const std::unique_ptr<png_image, void (*)(png_imagep)> owner(&image, png_image_free);
-  if (!png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()))
-    throw Error("it cannot be read as a PNG ({}); save the picture as one", image.message);
-  const int64_t count = int64_t{image.width} * image.height;
-  if (count > kMostPixels)
-    throw Error("it has {}x{} pixels, and the limit is 2^26", image.width, image.height);
-  image.format = PNG_FORMAT_RGBA;
-  // Otherwise 16 bits would be taken for linear light.
-  image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-  std::vector<uint8_t> pixels(count * kStoredChannels);
-  if (!png_image_finish_read(&image, nullptr, pixels.data(), 0, nullptr))
-    throw Error("the PNG is damaged or cut short: {}", image.message);
-  FloatArray picture{{1, kColours, image.height, image.width},
-                     std::vector<float>(kColours * count)};
-  for (int64_t index = 0; index < kColours * count; ++index) {
-    const float share = pixels[index % count * kStoredChannels + index / count] / 255.0F;
-    picture.values[index] = range.black + share * (range.white - range.black);
-  }
-  return picture;
-}
-
 std::vector<std::filesystem::path> pngPaths(const std::filesystem::path &path,
                                             const meta::Port &port) {
   std::vector<std::filesystem::path> paths(requirePictures(port).storedShape[0]);
   for (int64_t image = 0; image < std::ssize(paths); ++image)
-    paths[image] = numbered(path, image, std::ssize(paths));
+    paths[image] = paths.size() == 1 ? path : NumberedFiles::after(path, std::ssize(paths))[image];
   return paths;
 }
 

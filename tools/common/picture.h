@@ -30,9 +30,6 @@ struct PixelRange {
 /// Takes rows of pixels with 1 to 4 channels of 8 bits.
 Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels);
 
-/// Gives [1, 3, height, width] in the range. Grey becomes RGB, and alpha is dropped.
-FloatArray decodePng(std::span<const std::byte> bytes, PixelRange range);
-
 /// The files that writePngs would write. Throws unless the port holds grey, RGB or RGBA images.
 std::vector<std::filesystem::path> pngPaths(const std::filesystem::path &path,
                                             const meta::Port &port);

@@ -57,6 +57,8 @@ struct VaeArguments : PictureArguments {
   std::string output;
   std::string backend = "auto";
   std::optional<std::string> precision;
+  /// For a clip that is written as Y4M.
+  std::string fps = "16";
 };
 ExitStatus decode(const VaeArguments &arguments);
 ExitStatus encode(const VaeArguments &arguments);
@@ -87,6 +89,7 @@ struct RunArguments {
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::string fps = "16";
   int repeat = 1;
   std::optional<std::string> stats;
   std::optional<std::string> trace;

@@ -1,10 +1,9 @@
 #include "runtime/vae/vae.h"
-#include "support/error_context.h"
 #include "support/npy.h"
-#include "support/piped_input.h"
 #include "support/safetensors.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
+#include "tools/common/picture_reader.h"
 #include "tools/common/tuning.h"
 #include "tools/npuvae/decoding.h"
 #include "tools/npuvae/output_files.h"
@@ -25,15 +24,6 @@ runtime::Vae openVae(const VaeArguments &arguments, const meta::TuningDb &tuning
 runtime::LatentForm formOf(const VaeArguments &arguments) {
   return arguments.scaled || givenScaling(arguments) ? runtime::LatentForm::Scaled
                                                      : runtime::LatentForm::Own;
-}
-
-FloatArray readPicture(const std::filesystem::path &path, PixelRange range) {
-  const Bytes bytes = readFileOrPipe(path);
-  return within(path.string(), [&] {
-    // A pipe has no extension to go by.
-    const bool isNpy = hasExtension(path, ".npy") || asText(bytes).starts_with("\x93NUMPY");
-    return isNpy ? parseNpy(asText(bytes)) : decodePng(bytes, range);
-  });
 }
 
 } // namespace

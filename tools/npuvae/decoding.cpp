@@ -70,6 +70,15 @@ void fillWithNoise(std::vector<float> &values, meta::ElementType type, std::mt19
   });
 }
 
+ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
+  if (count == 0)
+    return ExitStatus::Fine;
+  logError(fmt::format("{} of the {} values for {} are NaN or infinite; the input may be far too "
+                       "large for the model",
+                       count, total, file));
+  return ExitStatus::Differs;
+}
+
 } // namespace
 
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
@@ -157,13 +166,13 @@ std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interf
 }
 
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file) {
-  const auto count = std::ranges::count_if(values, [](float x) { return !std::isfinite(x); });
-  if (count == 0)
-    return ExitStatus::Fine;
-  logError(fmt::format("{} of the {} values for {} are NaN or infinite; the input may be far too "
-                       "large for the model",
-                       count, values.size(), file));
-  return ExitStatus::Differs;
+  return judgeNonFinite(std::ranges::count_if(values, [](float x) { return !std::isfinite(x); }),
+                        std::ssize(values), file);
+}
+
+ExitStatus finishClip(ClipWriter &clip) {
+  clip.finish();
+  return judgeNonFinite(clip.nonFiniteCount(), elementCount(clip.shape()), clip.path().string());
 }
 
 DecodeBuffers::DecodeBuffers(const meta::ModelInterface &interface,

@@ -3,6 +3,7 @@
 
 #include "compiler/driver/compile.h"
 #include "runtime/decoder.h"
+#include "tools/common/clip_writer.h"
 #include "tools/common/picture.h"
 #include "tools/npuvae/commands.h"
 
@@ -36,6 +37,9 @@ std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interf
 
 /// Falls short, and says so, if a value that went into the file is NaN or infinite.
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file);
+
+/// Gives the clip its files, and judges its values in the same way.
+ExitStatus finishClip(ClipWriter &clip);
 
 /// A decode's inputs and outputs, each in its port's own element type.
 class DecodeBuffers {

@@ -63,6 +63,10 @@ void addThreads(CLI::App &command, int &threads) {
       ->check(CLI::Range(0, kMaxThreads));
 }
 
+void addFps(CLI::App &command, std::string &fps) {
+  command.add_option("--fps", fps, "Frames a second in a Y4M output, such as 24 or 30000/1001");
+}
+
 void addPictureOptions(CLI::App &command, PictureArguments &arguments) {
   addThreads(command, arguments.threads);
   command.add_flag("--scaled", arguments.scaled, "The latent is scaled, as a diffusion model's is");
@@ -102,15 +106,17 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
 
 CLI::App *addVaeCommand(CLI::App &app, VaeArguments &arguments, bool isDecode) {
   constexpr const char *kLatent = "The latent: .npy, .safetensors or .latent";
-  constexpr const char *kPicture = "The picture: .png or .npy";
+  const char *picture = isDecode ? "The picture: .png or .npy" : "The picture: .png, .jpg or .npy";
   CLI::App *command = isDecode ? app.add_subcommand("decode", "Make a picture of a latent")
                                : app.add_subcommand("encode", "Make a latent of a picture");
   command->add_option("model", arguments.model, "A checkpoint, MODEL.onnx or a bundle")->required();
-  command->add_option("--input", arguments.input, isDecode ? kLatent : kPicture)->required();
-  command->add_option("-o,--output", arguments.output, isDecode ? kPicture : kLatent)->required();
+  command->add_option("--input", arguments.input, isDecode ? kLatent : picture)->required();
+  command->add_option("-o,--output", arguments.output, isDecode ? picture : kLatent)->required();
   command->add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
   addPrecision(*command, arguments.precision);
   addPictureOptions(*command, arguments);
+  if (isDecode)
+    addFps(*command, arguments.fps);
   return command;
 }
 
