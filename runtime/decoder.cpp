@@ -21,15 +21,15 @@ constexpr int kMaxThreads = 1024;
 /// Literals, since the C API hands them out as C strings.
 constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim", "cpu"};
 
-std::unique_ptr<Backend> makeBackend(const meta::Bundle &bundle, BackendKind kind,
-                                     const DecoderOptions &options) {
+std::unique_ptr<ImageBackend> makeBackend(const meta::Bundle &bundle, BackendKind kind,
+                                          const DecoderOptions &options) {
   const int threads = options.threads;
   if (kind == BackendKind::Cpu) {
     ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
-    auto backend =
-        makeTunedCpuBackend(list, threads, cpu::findTunedChoices(list, threads, options.tuning));
+    const cpu::ConvChoices choices = cpu::findTunedChoices(list, threads, options.tuning);
+    auto backend = makeCpuBackendWithState(std::move(list), threads, choices,
+                                           keptStateOf(bundle.interface(), options.isStream));
     // The weights have been copied twice, and the heap would keep both copies' pages.
-    list = {};
     malloc_trim(0);
     return backend;
   }
@@ -73,7 +73,7 @@ struct Decoder::Loaded {
   BackendKind kind;
   std::string fallbackReason;
   meta::VaeConventions conventions;
-  std::unique_ptr<Backend> backend;
+  std::unique_ptr<ImageBackend> backend;
   std::unique_ptr<PortValues> values;
 };
 
@@ -102,7 +102,8 @@ Decoder::Decoder(const std::filesystem::path &bundle, const DecoderOptions &opti
     }
   }
   loaded_->conventions = opened.conventions();
-  loaded_->values = std::make_unique<PortValues>(opened.interface(), *loaded_->backend);
+  loaded_->values =
+      std::make_unique<PortValues>(opened.interface(), options.isStream, *loaded_->backend);
 }
 
 Decoder::Decoder(Decoder &&) noexcept = default;
@@ -127,7 +128,7 @@ const meta::VaeConventions &Decoder::conventions() const {
 
 void Decoder::decodeNamed(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
                           const Progress &progress) {
-  loaded_->values->decode(*loaded_->backend, inputs, outputs, progress);
+  loaded_->values->decode(inputs, outputs, progress);
 }
 
 void Decoder::decode(std::span<const float> latent, std::span<float> picture,
@@ -140,6 +141,10 @@ void Decoder::decode(std::span<const float> latent, std::span<float> picture,
 
 void Decoder::resetState() {
   loaded_->values->resetState();
+}
+
+void Decoder::handStateTo(Decoder &next) {
+  loaded_->values->handStateTo(*next.loaded_->values);
 }
 
 } // namespace npuvae::runtime

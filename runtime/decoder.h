@@ -39,6 +39,9 @@ struct DecoderOptions {
   const meta::TuningDb *tuning = nullptr;
   /// Told when a bundle for another overlay is renewed.
   std::function<void(std::string_view message)> log;
+  /// In a stream, a decode that fails or is cancelled loses the state, and later ones are refused
+  /// until there is a new one. The cpu back end then holds each state once, and not twice.
+  bool isStream = false;
 };
 
 /// One decoder serves one call at a time; separate decoders are independent.
@@ -59,7 +62,8 @@ public:
   const meta::VaeConventions &conventions() const;
 
   /// Takes each input that is not state, all finite, and writes the outputs that it is given.
-  /// An exception from `progress` abandons the decode, and leaves the decoder and its state usable.
+  /// An exception from `progress` abandons the decode, and leaves the decoder usable, and its
+  /// state too unless it is a stream's. An output that is not asked for costs no copy.
   void decodeNamed(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
                    const Progress &progress = {});
 
@@ -67,8 +71,15 @@ public:
   void decode(std::span<const float> latent, std::span<float> picture,
               const Progress &progress = {});
 
-  /// Makes the state zeros, as it is after opening.
+  /// Makes the state zeros, as it is after opening. A stream gives back all memory but its
+  /// weights'.
   void resetState();
+
+  /// Lets `next` go on from this decoder's latest decode, on any back end. Each state of `next`
+  /// takes the value of the output here that has the name of its own output, whether or not that is
+  /// state here, or zeros if there is none. This decoder is reset, and gives back its memory as it
+  /// goes, so the two never hold the state twice. If a value is not finite, both are reset.
+  void handStateTo(Decoder &next);
 
 private:
   struct Loaded;

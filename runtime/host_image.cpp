@@ -5,7 +5,6 @@
 #include "support/error.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace npuvae::runtime {
 
@@ -41,48 +40,36 @@ std::vector<core::KernelSet> kernelSetsOf(const device::DeviceProgram &program) 
   return sets;
 }
 
-HostImages::HostImages(const std::vector<device::HostLayout> &layouts,
-                       const std::vector<Shape> &shapes)
-    : batch_(shapes.front().front()) {
+std::vector<ImageLayout> imageLayoutsOf(const std::vector<device::HostLayout> &layouts,
+                                        const std::vector<Shape> &shapes) {
   if (layouts.size() != shapes.size())
     throw Error("the device program has {} layouts for {} tensors", layouts.size(), shapes.size());
+  std::vector<ImageLayout> images;
   for (size_t index = 0; index < shapes.size(); ++index) {
     const int64_t channels = shapes[index].back();
-    const int64_t pixels = elementCount(shapes[index]) / batch_ / channels;
+    const int64_t pixels = elementCount(shapes[index]) / shapes.front().front() / channels;
     if (!layouts[index].holds(pixels, channels))
       throw Error("the device program's layout cannot hold {} pixels of {} channels", pixels,
                   channels);
-    ports_.push_back({layouts[index], pixels, channels});
-    values_ += layouts[index].parts() * batch_ * pixels * channels;
+    images.push_back({layouts[index], pixels, channels});
   }
-}
-
-template <typename Copy>
-void HostImages::forEachRun(int64_t denseSize, int64_t image, const Copy &copy) const {
-  if (denseSize != values_)
-    throw Error("the device program's layouts hold {} values, not {}", values_, denseSize);
-  int64_t first = 0;
-  for (const auto &[layout, pixels, channels] : ports_)
-    for (int64_t part = 0; part < layout.parts(); ++part, first += batch_ * pixels * channels)
-      for (int64_t pixel = 0; pixel < pixels; ++pixel)
-        for (int64_t channel = 0; channel < channels; channel += layout.channelsPerPlane)
-          copy(first + (image * pixels + pixel) * channels + channel,
-               layout.byteOffset(pixel, channel) + part * layout.lowPartBytes,
-               sizeof(Bf16) * std::min(layout.channelsPerPlane, channels - channel));
+  return images;
 }
 
 void HostImages::scatter(std::span<const Bf16> dense, int64_t image,
                          std::span<std::byte> buffer) const {
-  forEachRun(std::ssize(dense), image, [&](int64_t element, int64_t offset, int64_t bytes) {
-    std::memcpy(&buffer[offset], &dense[element], bytes);
-  });
+  const auto tensors = cutIntoPorts("input", dense, ports_, batch_);
+  for (size_t port = 0; port < ports_.size(); ++port)
+    copyImage(tensors[port].data(), ports_[port].denseIn(batch_, image),
+              {buffer.data(), ports_[port]});
 }
 
 void HostImages::gather(std::span<const std::byte> buffer, std::span<Bf16> dense,
                         int64_t image) const {
-  forEachRun(std::ssize(dense), image, [&](int64_t element, int64_t offset, int64_t bytes) {
-    std::memcpy(&dense[element], &buffer[offset], bytes);
-  });
+  const auto tensors = cutIntoPorts("output", dense, ports_, batch_);
+  for (size_t port = 0; port < ports_.size(); ++port)
+    copyImage(buffer.data(), ports_[port],
+              {tensors[port].data(), ports_[port].denseIn(batch_, image)});
 }
 
 } // namespace npuvae::runtime

@@ -24,21 +24,56 @@ std::string describe(const Port &port, bool isInput, size_t passedCount) {
   return fmt::format("{} '{}'", isInput ? "input" : "output", port.name);
 }
 
+/// Whether the output's stored values are the input's as they are.
+bool isStoredAlike(const Port &output, const Port &input) {
+  return output.storedShape == input.storedShape && output.view == input.view &&
+         output.elementType == ElementType::Float32 && !input.codebook;
+}
+
+template <typename T>
+void read(const Port &port, std::span<const Bf16> stored, std::span<T> values) {
+  const bool isFloat = port.elementType == ElementType::Float32;
+  port.view.forEachElement([&](int64_t index, int64_t place) {
+    const float value = stored[place].toFloat();
+    values[index] = static_cast<T>(isFloat ? value : port.delivered(value));
+  });
+}
+
+std::vector<float> readFloats(const Port &port, std::span<const Bf16> stored) {
+  std::vector<float> values(port.size());
+  read<float>(port, stored, values);
+  return values;
+}
+
 } // namespace
 
-PortValues::PortValues(meta::ModelInterface interface, const Backend &backend)
-    : interface_(std::move(interface)), passedInputs_(interface_.passedInputs()),
-      passedOutputs_(interface_.passedOutputs()) {
-  for (size_t input = 0; input < interface_.inputs.size(); ++input)
-    inputStarts_.push_back(inputStarts_.back() +
-                           interface_.inputs[input].size() * backend.inputParts(input));
-  for (const Port &output : interface_.outputs)
-    outputStarts_.push_back(outputStarts_.back() + output.size());
-  inputs_.resize(inputStarts_.back());
-  outputs_.resize(outputStarts_.back());
-  for (const meta::State &state : interface_.state)
-    carried_.resize(std::max<size_t>(carried_.size(), interface_.inputs[state.input].size()));
+KeptState keptStateOf(const meta::ModelInterface &interface, bool isStream) {
+  KeptState kept{.isStream = isStream};
+  std::ranges::copy_if(interface.state, std::back_inserter(kept.pairs), [&](meta::State pair) {
+    const Port &input = interface.inputs[pair.input];
+    return input.storedShape.front() == 1 && isStoredAlike(interface.outputs[pair.output], input);
+  });
+  return kept;
+}
+
+PortValues::PortValues(meta::ModelInterface interface, bool isStream, ImageBackend &backend)
+    : interface_(std::move(interface)), kept_(keptStateOf(interface_, isStream)), backend_(backend),
+      passedInputs_(interface_.passedInputs()), passedOutputs_(interface_.passedOutputs()),
+      inputs_(interface_.inputs.size()), outputs_(interface_.outputs.size()) {
+  for (size_t input = 0; input < inputs_.size(); ++input)
+    if (!isKept(input))
+      inputs_[input].resize(interface_.inputs[input].size() * backend.inputParts(input));
+  // The back end keeps only the last image of a batch, and any output may be handed over.
+  for (size_t output = 0; output < outputs_.size(); ++output)
+    if (backend.batch() > 1 || std::ranges::any_of(interface_.state, [&](meta::State pair) {
+          return pair.output == output && !isKept(pair.input);
+        }))
+      outputs_[output].resize(interface_.outputs[output].size());
   resetState();
+}
+
+bool PortValues::isKept(size_t input) const {
+  return std::ranges::count(kept_.pairs, input, &meta::State::input) > 0;
 }
 
 template <typename Named>
@@ -71,8 +106,8 @@ void PortValues::check(std::span<const Named> given, const std::vector<Port> &po
 
 template <typename T>
 void PortValues::write(size_t input, std::span<const T> values) {
-  Bf16 *high = &inputs_[inputStarts_[input]];
-  const bool isSplit = inputStarts_[input + 1] - inputStarts_[input] > values.size();
+  Bf16 *high = inputs_[input].data();
+  const bool isSplit = inputs_[input].size() > values.size();
   const auto store = [&](int64_t stored, float value) {
     high[stored] = Bf16::from(value);
     if (isSplit)
@@ -95,21 +130,7 @@ void PortValues::drawNoise() {
   }
 }
 
-template <typename T>
-void PortValues::read(size_t output, std::span<T> values) const {
-  const Port &port = interface_.outputs[output];
-  const Bf16 *first = &outputs_[outputStarts_[output]];
-  const bool isFloat = port.elementType == ElementType::Float32;
-  port.view.forEachElement([&](int64_t index, int64_t stored) {
-    const float value = first[stored].toFloat();
-    values[index] = static_cast<T>(isFloat ? value : port.delivered(value));
-  });
-}
-
-void PortValues::decode(Backend &backend, std::span<const NamedInput> inputs,
-                        std::span<const NamedOutput> outputs, const Progress &progress) {
-  check(inputs, interface_.inputs, passedInputs_);
-  check(outputs, interface_.outputs, passedOutputs_);
+void PortValues::writePassedInputs(std::span<const NamedInput> inputs) {
   for (const size_t index : passedInputs_) {
     const Port &port = interface_.inputs[index];
     const auto given = std::ranges::find(inputs, port.name, &NamedInput::name);
@@ -128,33 +149,132 @@ void PortValues::decode(Backend &backend, std::span<const NamedInput> inputs,
         },
         given->values);
   }
+}
+
+void PortValues::runBackend(std::span<const NamedOutput> wanted, const Progress &progress) {
+  for (const NamedOutput &output : wanted) {
+    const size_t index = indexOf(interface_.outputs, output.name);
+    outputs_[index].resize(interface_.outputs[index].size());
+  }
+  if (held_ == Held::Unwritten)
+    for (const meta::State &pair : kept_.pairs)
+      clearImage(backend_.input(pair.input));
+  held_ = kept_.isStream && !interface_.state.empty() ? Held::Nothing : Held::State;
   if (progress)
     progress(0);
-  failingAs(NPUVAE_BACKEND_FAILED, [&] { backend.decode(inputs_, outputs_, progress); });
+  failingAs(NPUVAE_BACKEND_FAILED, [&] {
+    backend_.decodePorts(std::vector<std::span<const Bf16>>(inputs_.begin(), inputs_.end()),
+                         std::vector<std::span<Bf16>>(outputs_.begin(), outputs_.end()), progress);
+  });
+}
 
-  for (const auto [input, output] : interface_.state) {
-    const std::span values = std::span(carried_).first(interface_.inputs[input].size());
-    read(output, values);
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-      throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
-                        interface_.outputs[output].name);
+void PortValues::advanceState() {
+  for (const auto [input, output] : interface_.state)
+    if (interface_.outputs[output].elementType == ElementType::Float32 &&
+        !isFinite(outputs_[output]))
+      throw NonFiniteState{output};
+  backend_.advanceState(kept_.pairs);
+  for (const auto [input, output] : interface_.state)
+    if (!isKept(input))
+      write<float>(input, readFloats(interface_.outputs[output], outputs_[output]));
+  held_ = Held::StateAndOutputs;
+}
+
+void PortValues::decode(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
+                        const Progress &progress) {
+  check(inputs, interface_.inputs, passedInputs_);
+  check(outputs, interface_.outputs, passedOutputs_);
+  if (held_ == Held::Nothing)
+    throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                      "the stream's state was lost when a decode ended early; reset it");
+  writePassedInputs(inputs);
+  try {
+    runBackend(outputs, progress);
+    advanceState();
+  } catch (const NonFiniteState &state) {
+    throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
+                      interface_.outputs[state.output].name);
   }
 
   // Nothing can fail from here on.
-  for (const NamedOutput &output : outputs)
-    std::visit([&](auto values) { read(indexOf(interface_.outputs, output.name), values); },
+  for (const NamedOutput &output : outputs) {
+    const size_t index = indexOf(interface_.outputs, output.name);
+    std::visit([&](auto values) { read(interface_.outputs[index], outputs_[index], values); },
                output.values);
-  for (const auto [input, output] : interface_.state) {
-    const std::span values = std::span(carried_).first(interface_.inputs[input].size());
-    read(output, values);
-    write<float>(input, values);
   }
   drawNoise();
 }
 
+void PortValues::receive(size_t input, PortValues &from, size_t output) {
+  const Port &source = from.interface_.outputs[output];
+  const auto pair = std::ranges::find(from.kept_.pairs, output, &meta::State::output);
+  const StoredImage image = pair == from.kept_.pairs.end() ? from.backend_.output(output)
+                                                           : from.backend_.input(pair->input);
+  std::vector<Bf16> dense = from.outputs_[output];
+  if (source.elementType == ElementType::Float32 &&
+      !(dense.empty() ? isFinite(image) : isFinite(dense)))
+    throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is not finite", source.name);
+
+  if (isKept(input) && isStoredAlike(source, interface_.inputs[input])) {
+    copyImage(image.buffer, image.layout, backend_.input(input));
+  } else {
+    if (dense.empty()) {
+      dense.resize(image.layout.values());
+      copyImage(image.buffer, image.layout, {dense.data(), image.layout.denseIn(1, 0)});
+    }
+    const StoredImage home = backend_.input(input);
+    inputs_[input].resize(backend_.batch() * home.layout.values());
+    write<float>(input, readFloats(source, dense));
+    if (isKept(input))
+      copyImage(std::exchange(inputs_[input], {}).data(), home.layout.denseIn(1, 0), home);
+  }
+  from.backend_.discard(image);
+}
+
+void PortValues::handStateTo(PortValues &next) {
+  if (held_ != Held::StateAndOutputs || &next == this)
+    throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                      "state goes to another decoder, and only after a decode that succeeded");
+  std::map<size_t, size_t> outputByInput;
+  for (const auto [input, output] : next.interface_.state) {
+    const Port &port = next.interface_.outputs[output];
+    const size_t own = indexOf(interface_.outputs, port.name);
+    if (own == interface_.outputs.size())
+      continue;
+    if (const Port &source = interface_.outputs[own];
+        source.shape != port.shape || source.elementType != port.elementType)
+      throw StatusError(NPUVAE_INVALID_ARGUMENT,
+                        "the output '{}' is {} {}, but that state is {} {}", port.name,
+                        nameOf(source.elementType), fmt::join(source.shape, "x"),
+                        nameOf(port.elementType), fmt::join(port.shape, "x"));
+    outputByInput[input] = own;
+  }
+  if (outputByInput.empty() && !next.interface_.state.empty())
+    throw StatusError(NPUVAE_INVALID_ARGUMENT, "no output is named as a state of the next decoder");
+
+  next.resetState();
+  try {
+    for (const auto [input, output] : next.interface_.state)
+      if (outputByInput.contains(input))
+        next.receive(input, *this, outputByInput.at(input));
+      else if (next.isKept(input))
+        clearImage(next.backend_.input(input));
+  } catch (...) {
+    next.resetState();
+    resetState();
+    throw;
+  }
+  next.held_ = Held::State;
+  resetState();
+  backend_.discardAll();
+}
+
 void PortValues::resetState() {
-  // Each decode writes all the other inputs anew.
-  std::ranges::fill(inputs_, Bf16{});
+  held_ = Held::Unwritten;
+  if (kept_.isStream)
+    backend_.discardAll();
+  for (const meta::State &pair : interface_.state)
+    std::ranges::fill(inputs_[pair.input], Bf16{});
   for (size_t input = 0; input < interface_.inputs.size(); ++input)
     if (const std::optional<uint32_t> seed = interface_.inputs[input].noiseSeed)
       noise_.insert_or_assign(input, meta::NoiseSource(*seed));

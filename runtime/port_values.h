@@ -1,8 +1,8 @@
-// The host's share of a decode: between the caller's tensors and those of Backend::decode.
+// The host's share of a decode: between the caller's tensors and those of a back end.
 #pragma once
 
 #include "meta/bundle/model_interface.h"
-#include "runtime/backend.h"
+#include "runtime/image_backend.h"
 
 #include <map>
 #include <variant>
@@ -20,42 +20,65 @@ struct NamedOutput {
   std::variant<std::span<float>, std::span<uint8_t>> values;
 };
 
-/// Holds a back end's inputs and outputs. State lives among the inputs, and starts as zeros.
-/// A failure is a StatusError, and changes neither the state nor the caller's outputs.
+/// The state that can stay in a back end. The host carries the rest: that of a batch, and what it
+/// has to reorder, round to bytes or look up.
+KeptState keptStateOf(const meta::ModelInterface &interface, bool isStream);
+
+/// Holds a back end's inputs and outputs, but for the state that it keeps. State starts as zeros.
+/// A failure is a StatusError, and changes neither the caller's outputs nor, unless this is a
+/// stream, the state.
 class PortValues {
 public:
-  PortValues(meta::ModelInterface interface, const Backend &backend);
+  /// The back end was made for keptStateOf the same two, and outlives this.
+  PortValues(meta::ModelInterface interface, bool isStream, ImageBackend &backend);
 
   const meta::ModelInterface &interface() const { return interface_; }
 
   /// Takes each input that is not state once, and any of the outputs that are not.
-  void decode(Backend &backend, std::span<const NamedInput> inputs,
-              std::span<const NamedOutput> outputs, const Progress &progress);
+  void decode(std::span<const NamedInput> inputs, std::span<const NamedOutput> outputs,
+              const Progress &progress);
 
   /// Noise starts again from its seed too.
   void resetState();
 
+  /// See Decoder::handStateTo.
+  void handStateTo(PortValues &next);
+
 private:
+  enum class Held : uint8_t {
+    /// Zeros, which the back end's memory does not hold yet.
+    Unwritten,
+    /// State, but no outputs.
+    State,
+    StateAndOutputs,
+    /// A stream's decode has ended early.
+    Nothing,
+  };
+
   template <typename Named>
   void check(std::span<const Named> given, const std::vector<meta::Port> &ports,
              const std::vector<size_t> &passed) const;
+  void writePassedInputs(std::span<const NamedInput> inputs);
   template <typename T>
   void write(size_t input, std::span<const T> values);
   /// Draws for the next decode, so that one that fails uses up nothing.
   void drawNoise();
-  template <typename T>
-  void read(size_t output, std::span<T> values) const;
+  void runBackend(std::span<const NamedOutput> wanted, const Progress &progress);
+  void advanceState();
+
+  bool isKept(size_t input) const;
+  /// Takes the value that an output of `from` had in its latest decode.
+  void receive(size_t input, PortValues &from, size_t output);
 
   meta::ModelInterface interface_;
+  KeptState kept_;
+  ImageBackend &backend_;
+  Held held_ = Held::Unwritten;
   std::vector<size_t> passedInputs_;
   std::vector<size_t> passedOutputs_;
-  std::vector<Bf16> inputs_;
-  std::vector<Bf16> outputs_;
-  /// Where each port starts in those, and then where the last one ends.
-  std::vector<size_t> inputStarts_ = {0};
-  std::vector<size_t> outputStarts_ = {0};
-  /// State passes through here, since its two ports may be stored in different orders.
-  std::vector<float> carried_;
+  /// Dense, for each port. Kept state is empty here, as is an output that was never wanted.
+  std::vector<std::vector<Bf16>> inputs_;
+  std::vector<std::vector<Bf16>> outputs_;
   /// By the index of the input.
   std::map<size_t, meta::NoiseSource> noise_;
 };

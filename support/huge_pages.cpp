@@ -1,6 +1,7 @@
 #include "support/huge_pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <new>
 
@@ -20,6 +21,13 @@ Block allocateOnHugePages(int64_t bytes) {
   if (block)
     madvise(block.get(), bytes, MADV_HUGEPAGE);
   return block;
+}
+
+void discardPages(std::span<std::byte> bytes) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  void *first = bytes.data();
+  if (size_t rest = bytes.size(); std::align(page, page, first, rest))
+    madvise(first, rest / page * page, MADV_DONTNEED);
 }
 
 } // namespace npuvae

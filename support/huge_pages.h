@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace npuvae {
 
@@ -13,5 +14,8 @@ using Block = std::unique_ptr<std::byte[], FreeBlock>;
 
 /// Aligned memory, on huge pages where the system offers them. Null if there is not so much.
 Block allocateOnHugePages(int64_t bytes);
+
+/// Gives the whole pages among these bytes of a block back to the system. Their values are lost.
+void discardPages(std::span<std::byte> bytes);
 
 } // namespace npuvae

@@ -3,92 +3,96 @@
 #include "runtime/cpu/in_place.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
-#include "support/error.h"
+#include "runtime/cpu/state.h"
 #include "support/thread_pool.h"
 
 namespace npuvae::cpu {
 namespace {
 
-class CpuBackend final : public runtime::Backend {
+std::vector<runtime::ImageLayout> layoutsOf(const std::vector<Matrix> &matrices) {
+  std::vector<runtime::ImageLayout> layouts;
+  for (const Matrix &matrix : matrices) {
+    const int64_t width = padded(matrix.channels);
+    layouts.push_back(runtime::ImageLayout::ofRows(matrix.rows, matrix.channels, matrix.stride(), 0,
+                                                   matrix.isSplit ? width : 0));
+    layouts.back().padding = width - matrix.channels;
+  }
+  return layouts;
+}
+
+class CpuBackend final : public runtime::ImageBackend {
 public:
-  CpuBackend(const ops::OpList &list, int threads, const ConvChoices &choices)
-      : batch_(list.tensors[list.inputs[0]].type.shape[0]), plan_(makePlan(list, choices)),
-        pool_(threads) {
+  CpuBackend(const ops::OpList &list, Plan plan, int threads, bool isStream)
+      : ImageBackend(list.tensors[list.inputs[0]].type.shape[0], layoutsOf(plan.inputs),
+                     layoutsOf(plan.outputs)),
+        plan_(std::move(plan)), isStream_(isStream), pool_(threads) {
     placeBuffers();
     for (const Stage &stage : plan_.stages) {
       jobs_.push_back(std::visit(
           [&](const auto &work) { return makeJob(work, addresses_, pool_.size()); }, stage));
       scratchFloats_ = std::max(scratchFloats_, jobs_.back().scratchFloats);
-      totalCost_ += batch_ * jobs_.back().cost;
+      totalCost_ += jobs_.back().cost;
     }
     scratch_ = allocateBlock(pool_.size() * scratchFloats_ * sizeof(float));
   }
 
-  int64_t inputParts(size_t input) const override { return partsOf(plan_.inputs[input]); }
+  /// The plan's stages have checked the state, and carried a stream's.
+  void advanceState(std::span<const meta::State> pairs) override {
+    if (!isStream_)
+      for (const auto [input, output] : pairs)
+        std::swap(addresses_.buffers[plan_.inputs[input].buffer],
+                  addresses_.buffers[plan_.outputs[output].buffer]);
+  }
 
-  void decode(std::span<const Bf16> inputs, std::span<Bf16> outputs,
-              const Progress &progress) override {
-    requireSize("input", inputs.size(), plan_.inputs);
-    requireSize("output", outputs.size(), plan_.outputs);
-    double finishedCost = 0;
-    for (int64_t image = 0; image < batch_; ++image) {
-      forEachRow(plan_.inputs, image, [&](int64_t element, Bf16 *row, int64_t channels) {
-        std::fill(std::copy_n(&inputs[element], channels, row), row + padded(channels), Bf16{});
-      });
-      for (size_t index = 0; index < jobs_.size(); ++index) {
-        run(plan_.stages[index], jobs_[index], finishedCost, progress);
-        finishedCost += jobs_[index].cost;
-      }
-      forEachRow(plan_.outputs, image, [&](int64_t element, const Bf16 *row, int64_t channels) {
-        std::copy_n(row, channels, &outputs[element]);
-      });
+  void discard(const runtime::StoredImage &image) override {
+    discardPages(
+        std::span(static_cast<std::byte *>(image.buffer), image.layout.values() * sizeof(Bf16)));
+  }
+
+  void discardAll() override {
+    std::byte *first = memory_.get();
+    for (const std::span<std::byte> constant : constants_) {
+      discardPages({first, constant.data()});
+      first = std::to_address(constant.end());
     }
-    if (progress)
-      progress(1);
+    discardPages({first, memory_.get() + memoryBytes_});
   }
 
 private:
+  void *inputBuffer(size_t port) override { return addresses_.buffers[plan_.inputs[port].buffer]; }
+  void *outputBuffer(size_t port) override {
+    return addresses_.buffers[plan_.outputs[port].buffer];
+  }
+
+  void run(const Progress &progress) override {
+    double finishedCost = 0;
+    for (size_t index = 0; index < jobs_.size(); ++index) {
+      runStage(plan_.stages[index], jobs_[index], finishedCost, progress);
+      finishedCost += jobs_[index].cost;
+    }
+    progress(1);
+  }
+
   /// Moves the constants out of the plan.
   void placeBuffers() {
     const MemoryPlan layout = layOutMemory(plan_);
-    memory_ = allocateBlock(layout.bytes);
+    memoryBytes_ = layout.bytes;
+    memory_ = allocateBlock(memoryBytes_);
     for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
-      addresses_.buffers.push_back(&memory_[layout.offsets[id]]);
-      std::ranges::copy(std::exchange(plan_.buffers[id].constant, {}), addresses_.buffers[id]);
+      std::byte *first = addresses_.buffers.emplace_back(&memory_[layout.offsets[id]]);
+      if (const auto constant = std::exchange(plan_.buffers[id].constant, {}); !constant.empty())
+        constants_.emplace_back(first, std::ranges::copy(constant, first).out);
     }
+    std::ranges::sort(constants_, {}, &std::span<std::byte>::data);
   }
 
-  static int64_t partsOf(const Matrix &matrix) { return matrix.isSplit ? 2 : 1; }
-
-  /// Pairs each row of one image with its first element in the dense tensors.
-  template <typename Copy>
-  void forEachRow(const std::vector<Matrix> &matrices, int64_t image, const Copy &copy) const {
-    int64_t first = 0;
-    for (const Matrix &matrix : matrices) {
-      for (int64_t part = 0; part < partsOf(matrix); ++part) {
-        for (int64_t row = 0; row < matrix.rows; ++row)
-          copy(first + (image * matrix.rows + row) * matrix.channels,
-               addresses_.row(matrix, row) + part * padded(matrix.channels), matrix.channels);
-        first += batch_ * matrix.rows * matrix.channels;
-      }
-    }
-  }
-
-  void requireSize(std::string_view role, size_t size, const std::vector<Matrix> &matrices) const {
-    int64_t expected = 0;
-    for (const Matrix &matrix : matrices)
-      expected += batch_ * matrix.rows * matrix.channels * partsOf(matrix);
-    if (static_cast<int64_t>(size) != expected)
-      throw Error("the decoder's {} has {} values, but the buffer holds {}", role, expected, size);
-  }
-
-  void run(const Stage &stage, const Job &job, double finishedCost, const Progress &progress) {
+  void runStage(const Stage &stage, const Job &job, double finishedCost, const Progress &progress) {
     for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
       end = endOfWave(plan_, stage, first, job.tasks);
       pool_.forEach(end - first, [&](int64_t index, int worker) {
         const int64_t task = first + index;
         // Worker 0 is the thread that called decode.
-        if (worker == 0 && progress)
+        if (worker == 0)
           progress((finishedCost + job.cost * task / job.tasks) / totalCost_);
         job.run(task, reinterpret_cast<float *>(scratch_.get()) + worker * scratchFloats_);
       });
@@ -97,10 +101,13 @@ private:
       job.finish();
   }
 
-  int64_t batch_;
   Plan plan_;
+  bool isStream_;
   ThreadPool pool_;
+  int64_t memoryBytes_ = 0;
   Block memory_;
+  /// Where they lie in that memory, in order.
+  std::vector<std::span<std::byte>> constants_;
   Addresses addresses_;
   std::vector<Job> jobs_;
   double totalCost_ = 0;
@@ -120,7 +127,22 @@ std::unique_ptr<Backend> makeCpuBackend(const ops::OpList &list, int threads) {
 
 std::unique_ptr<Backend> makeTunedCpuBackend(const ops::OpList &list, int threads,
                                              const cpu::ConvChoices &choices) {
-  return std::make_unique<cpu::CpuBackend>(list, threads, choices);
+  return std::make_unique<cpu::CpuBackend>(list, cpu::makePlan(list, choices), threads, false);
+}
+
+std::unique_ptr<ImageBackend> makeCpuBackendWithState(ops::OpList list, int threads,
+                                                      const cpu::ConvChoices &choices,
+                                                      const KeptState &state) {
+  // State comes from an output, so its low part would be all zeros.
+  for (const meta::State &pair : state.pairs)
+    list.tensors[list.inputs[pair.input]].type.isSplit = false;
+  cpu::Plan plan = cpu::makePlan(list, choices);
+  if (!state.pairs.empty())
+    cpu::keepState(plan, list, state);
+  // The plan has its own constants, and placing those copies them once more.
+  for (ops::Tensor &tensor : list.tensors)
+    tensor.data = std::vector<std::byte>();
+  return std::make_unique<cpu::CpuBackend>(list, std::move(plan), threads, state.isStream);
 }
 
 } // namespace npuvae::runtime

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ops/op_list.h"
-#include "runtime/backend.h"
 #include "runtime/cpu/conv_choice.h"
+#include "runtime/image_backend.h"
 
 #include <memory>
 
@@ -14,5 +14,10 @@ std::unique_ptr<Backend> makeCpuBackend(const ops::OpList &list, int threads);
 /// The same with tuned convolutions. Throws on a choice that is not legal.
 std::unique_ptr<Backend> makeTunedCpuBackend(const ops::OpList &list, int threads,
                                              const cpu::ConvChoices &choices);
+
+/// The same with a place in which this state lasts.
+std::unique_ptr<ImageBackend> makeCpuBackendWithState(ops::OpList list, int threads,
+                                                      const cpu::ConvChoices &choices,
+                                                      const KeptState &state);
 
 } // namespace npuvae::runtime

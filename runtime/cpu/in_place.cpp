@@ -24,12 +24,13 @@ Ending endingOf(const Stage &stage) {
 
 void chooseOverwrites(Plan &plan, bool narrowsRows) {
   for (Buffer &buffer : plan.buffers)
-    buffer.overwrites.reset();
+    if (!buffer.isState)
+      buffer.overwrites.reset();
   const std::vector<Lifetime> lifetimes = lifetimesOf(plan);
   for (int64_t index = 0; index < std::ssize(plan.stages); ++index) {
     const Stage &stage = plan.stages[index];
     const auto [result, steps] = endingOf(stage);
-    if (!result)
+    if (!result || plan.buffers[result->buffer].isState)
       continue;
     const std::vector<BufferId> used = buffersOf(stage);
     const auto overwriteIfDead = [&, buffer = result->buffer](const Matrix &matrix) {

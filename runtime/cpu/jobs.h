@@ -47,5 +47,6 @@ Job makeJob(const GatherStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const FilterStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const PackStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const NormStage &stage, const Addresses &addresses, int threads);
+Job makeJob(const CarryStage &stage, const Addresses &addresses, int threads);
 
 } // namespace npuvae::cpu

@@ -53,6 +53,7 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
           [&](const FilterStage &filters) { buffers = {filters.result.buffer}; },
           [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
           [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
+          [&](const CarryStage &carry) { buffers = {carry.from.buffer, carry.to.buffer}; },
       },
       stage);
   return buffers;
@@ -64,15 +65,17 @@ std::vector<Lifetime> lifetimesOf(const Plan &plan) {
   lifetimes.reserve(plan.buffers.size());
   for (const Buffer &buffer : plan.buffers) {
     const int64_t bytes = roundUp(buffer.bytes, kLineBytes);
-    lifetimes.push_back(buffer.constant.empty() ? Lifetime{bytes} : Lifetime{bytes, 0, end});
+    const bool lasts = buffer.isState || !buffer.constant.empty();
+    lifetimes.push_back(lasts ? Lifetime{bytes, 0, end} : Lifetime{bytes});
   }
   for (int64_t stage = 0; stage < end; ++stage)
     for (const BufferId buffer : buffersOf(plan.stages[stage]))
       lifetimes[buffer].include(stage);
   for (const Matrix &input : plan.inputs)
     lifetimes[input.buffer].include(0);
-  for (const Matrix &output : plan.outputs)
-    lifetimes[output.buffer].include(end);
+  for (size_t output = 0; output < plan.outputs.size(); ++output)
+    if (std::ranges::count(plan.state, output, &meta::State::output) == 0)
+      lifetimes[plan.outputs[output].buffer].include(end);
   return lifetimes;
 }
 

@@ -1,6 +1,7 @@
 // An op list, regrouped into the passes over memory that decode one image of its batch.
 #pragma once
 
+#include "meta/bundle/model_interface.h"
 #include "ops/simd/matmul.h"
 #include "runtime/cpu/conv_choice.h"
 #include "runtime/cpu/kernels/bf16_product.h"
@@ -18,6 +19,8 @@ struct Buffer {
   std::vector<std::byte> constant;
   /// An earlier buffer, at least as large, whose place this one takes.
   std::optional<BufferId> overwrites;
+  /// Nothing else may ever have its place, and what it overwrites is settled.
+  bool isState = false;
 };
 
 /// A tensor in memory, as BF16 rows of padded(channels). That holds decoded BFP16 exactly.
@@ -206,14 +209,23 @@ struct NormStage {
   BufferId factors;
 };
 
+/// Throws unless a new state is finite, and copies it if `to` is another buffer.
+struct CarryStage {
+  Matrix from;
+  Matrix to;
+  size_t output;
+};
+
 using Stage = std::variant<RowStage, ConvStage, AmxStage, DirectStage, SpreadStage, GatherStage,
-                           FilterStage, PackStage, NormStage>;
+                           FilterStage, PackStage, NormStage, CarryStage>;
 
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Stage> stages;
   std::vector<Matrix> inputs;
   std::vector<Matrix> outputs;
+  /// The outputs of these are read by a CarryStage, and not by the host.
+  std::vector<meta::State> state;
 };
 
 /// Fuses the ops of a valid list into as few stages as their data flow allows. Throws on a choice

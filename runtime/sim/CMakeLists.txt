@@ -3,5 +3,4 @@ npuvae_library(sim
           firmware.cpp passages.cpp register_shadow.cpp registers.cpp script_course.cpp
           sim_backend.cpp simulator.cpp stretch.cpp tile_state.cpp timed_array.cpp timed_channel.cpp
           timed_core.cpp
-  PUBLIC npuvae_device npuvae_kernels
-  PRIVATE npuvae_host_image)
+  PUBLIC npuvae_device npuvae_host_image npuvae_kernels)

@@ -9,54 +9,50 @@
 namespace npuvae::runtime {
 namespace {
 
-class SimBackend final : public Backend {
+class SimBackend final : public ImageBackend {
 public:
   SimBackend(device::DeviceProgram program, const std::vector<Shape> &inputShapes,
              const std::vector<Shape> &outputShapes, int threads)
-      : program_(std::move(program)), kernelSets_(kernelSetsOf(program_)), threads_(threads),
-        inputImages_(program_.inputs, inputShapes), outputImages_(program_.outputs, outputShapes),
+      : ImageBackend(inputShapes.front().front(), imageLayoutsOf(program.inputs, inputShapes),
+                     imageLayoutsOf(program.outputs, outputShapes)),
+        program_(std::move(program)), kernelSets_(kernelSetsOf(program_)), threads_(threads),
         input_(bufferBytesOf(program_.inputs)), output_(bufferBytesOf(program_.outputs)),
         scratch_(program_.scratchBytes), simulator_(makeSimulator(kernelSets_.front())) {}
 
-  int64_t inputParts(size_t input) const override { return inputImages_.parts(input); }
+private:
+  void *inputBuffer(size_t /*port*/) override { return input_.data(); }
+  void *outputBuffer(size_t /*port*/) override { return output_.data(); }
 
-  void decode(std::span<const Bf16> input, std::span<Bf16> output,
-              const Progress &progress) override {
+  void run(const Progress &progress) override {
     const auto &streams = program_.streams;
     double allBytes = 0;
     for (const auto &stream : streams)
-      allBytes += static_cast<double>(inputImages_.batch() * stream.size());
+      allBytes += static_cast<double>(stream.size());
     double doneBytes = 0;
 
     // A decode that ends early leaves the array in the middle of a run, so it is not kept.
     auto simulator = std::move(simulator_);
-    for (int64_t image = 0; image < inputImages_.batch(); ++image) {
-      inputImages_.scatter(input, image, input_);
-      // Stale results must not hide a read of something that this decode has not written.
-      std::ranges::fill(scratch_, sim::kPoison);
-      std::ranges::fill(output_, sim::kPoison);
-      for (size_t run = 0; run < streams.size(); ++run) {
-        const auto bytes = static_cast<double>(streams[run].size());
-        // Another overlay starts on a fresh array. Only the host buffers last.
-        if (!simulator || simulator->kernelSet() != kernelSets_[run])
-          simulator = makeSimulator(kernelSets_[run]);
-        simulator->map(argumentsOf(run));
-        try {
-          simulator->run(streams[run], [&](double fraction) {
-            if (progress)
-              progress((doneBytes + fraction * bytes) / allBytes);
-          });
-        } catch (const Error &error) {
-          throw Error("simulated NPU run {}: {}", run, error.what());
-        }
-        doneBytes += bytes;
+    // Stale results must not hide a read of something that this decode has not written.
+    std::ranges::fill(scratch_, sim::kPoison);
+    std::ranges::fill(output_, sim::kPoison);
+    for (size_t run = 0; run < streams.size(); ++run) {
+      const auto bytes = static_cast<double>(streams[run].size());
+      // Another overlay starts on a fresh array. Only the host buffers last.
+      if (!simulator || simulator->kernelSet() != kernelSets_[run])
+        simulator = makeSimulator(kernelSets_[run]);
+      simulator->map(argumentsOf(run));
+      try {
+        simulator->run(streams[run], [&](double fraction) {
+          progress((doneBytes + fraction * bytes) / allBytes);
+        });
+      } catch (const Error &error) {
+        throw Error("simulated NPU run {}: {}", run, error.what());
       }
-      outputImages_.gather(output_, output, image);
+      doneBytes += bytes;
     }
     simulator_ = std::move(simulator);
   }
 
-private:
   std::unique_ptr<sim::Simulator> makeSimulator(core::KernelSet kernelSet) {
     return std::make_unique<sim::Simulator>(kernelSet, sim::HostBuffers{}, threads_);
   }
@@ -74,8 +70,6 @@ private:
   std::vector<core::KernelSet> kernelSets_;
 
   int threads_;
-  HostImages inputImages_;
-  HostImages outputImages_;
   std::vector<std::byte> input_;
   std::vector<std::byte> output_;
   std::vector<std::byte> scratch_;
@@ -84,9 +78,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program,
-                                        const std::vector<Shape> &inputShapes,
-                                        const std::vector<Shape> &outputShapes, int threads) {
+std::unique_ptr<ImageBackend> makeSimBackend(device::DeviceProgram program,
+                                             const std::vector<Shape> &inputShapes,
+                                             const std::vector<Shape> &outputShapes, int threads) {
   requireRunnable(program);
   return std::make_unique<SimBackend>(std::move(program), inputShapes, outputShapes, threads);
 }

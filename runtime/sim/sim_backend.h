@@ -2,7 +2,7 @@
 
 #include "device/device_program.h"
 #include "ops/op_list.h"
-#include "runtime/backend.h"
+#include "runtime/image_backend.h"
 
 #include <memory>
 
@@ -10,8 +10,8 @@ namespace npuvae::runtime {
 
 /// Executes the program's instruction bytes on a simulated array, once per image of the batch.
 /// The shapes are [batch, pixels..., channels]. Zero threads means all.
-std::unique_ptr<Backend> makeSimBackend(device::DeviceProgram program,
-                                        const std::vector<Shape> &inputShapes,
-                                        const std::vector<Shape> &outputShapes, int threads);
+std::unique_ptr<ImageBackend> makeSimBackend(device::DeviceProgram program,
+                                             const std::vector<Shape> &inputShapes,
+                                             const std::vector<Shape> &outputShapes, int threads);
 
 } // namespace npuvae::runtime

@@ -26,8 +26,9 @@ class XrtBackend final : public NpuBackend {
 public:
   XrtBackend(const Npu &npu, const device::DeviceProgram &program,
              const std::vector<Shape> &inputShapes, const std::vector<Shape> &outputShapes)
-      : plugin_(npu.plugin), inputImages_(program.inputs, inputShapes),
-        outputImages_(program.outputs, outputShapes), session_(nullptr, plugin_->close) {
+      : NpuBackend(inputShapes.front().front(), imageLayoutsOf(program.inputs, inputShapes),
+                   imageLayoutsOf(program.outputs, outputShapes)),
+        plugin_(npu.plugin), session_(nullptr, plugin_->close) {
     xrt_plugin::Session *session = nullptr;
     if (const auto failure = plugin_->open(npu.device.number, &session))
       throw Error("XRT cannot open the NPU ({}); `npuvae doctor` checks the driver", failure);
@@ -53,27 +54,6 @@ public:
     }
   }
 
-  int64_t inputParts(size_t input) const override { return inputImages_.parts(input); }
-
-  void decode(std::span<const Bf16> input, std::span<Bf16> output,
-              const Progress &progress) override {
-    for (int64_t image = 0; image < inputImages_.batch(); ++image) {
-      inputImages_.scatter(input, image, bufferOf(Argument::Input));
-      sync(plugin_->syncToDevice, Argument::Input);
-      for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
-        if (const auto failure = plugin_->run(session_.get(), streamFor(run), kRunTimeoutMs))
-          throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
-                      "--self-test`",
-                      run + 1, bytesUpToRunEnd_.size(), failure);
-        // Short of 1 even after the last run, so that a decode of one run can be cancelled.
-        if (progress)
-          progress(static_cast<double>(image * imageBytes_ + bytesUpToRunEnd_[run]) /
-                   static_cast<double>(inputImages_.batch() * imageBytes_ + 1));
-      }
-      outputImages_.gather(readBack(Argument::Output), output, image);
-    }
-  }
-
   std::span<const std::byte> readBack(Argument buffer) override {
     sync(plugin_->syncFromDevice, buffer);
     return bufferOf(buffer);
@@ -85,6 +65,22 @@ private:
     std::vector<std::byte> stream;
     std::vector<xrt_plugin::Binding> arguments;
   };
+
+  void *inputBuffer(size_t /*port*/) override { return bufferOf(Argument::Input).data(); }
+  void *outputBuffer(size_t /*port*/) override { return bufferOf(Argument::Output).data(); }
+
+  void run(const Progress &progress) override {
+    sync(plugin_->syncToDevice, Argument::Input);
+    for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
+      if (const auto failure = plugin_->run(session_.get(), streamFor(run), kRunTimeoutMs))
+        throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
+                    "--self-test`",
+                    run + 1, bytesUpToRunEnd_.size(), failure);
+      // Short of 1 even after the last run, so that a decode of one run can be cancelled.
+      progress(static_cast<double>(bytesUpToRunEnd_[run]) / static_cast<double>(imageBytes_ + 1));
+    }
+    sync(plugin_->syncFromDevice, Argument::Output);
+  }
 
   void load(const Run &run) {
     if (const auto failure =
@@ -155,8 +151,6 @@ private:
 
   LoadedPlugin plugin_;
 
-  HostImages inputImages_;
-  HostImages outputImages_;
   std::unique_ptr<xrt_plugin::Session, void (*)(xrt_plugin::Session *)> session_;
   std::vector<std::span<std::byte>> buffers_;
   /// This is empty if all streams are resident.

@@ -2,7 +2,7 @@
 
 #include "device/device_program.h"
 #include "ops/op_list.h"
-#include "runtime/backend.h"
+#include "runtime/image_backend.h"
 #include "runtime/xrt/loaded_plugin.h"
 
 #include <memory>
@@ -18,8 +18,10 @@ struct Npu {
   static Npu find();
 };
 
-class NpuBackend : public Backend {
+class NpuBackend : public ImageBackend {
 public:
+  using ImageBackend::ImageBackend;
+
   /// A host buffer as the last run has left it. The bytes last as long as this does.
   virtual std::span<const std::byte> readBack(overlay::Argument buffer) = 0;
 };
