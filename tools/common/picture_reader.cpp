@@ -115,7 +115,7 @@ FloatArray toUprightPlanes(const StoredPicture &stored, PixelRange range) {
       const int64_t place = isTransposed ? x * width + y : y * width + x;
       for (int64_t colour = 0; colour < kColours; ++colour)
         picture.values[colour * height * width + place] =
-            range.black + pixel[colour] / 255.0F * (range.white - range.black);
+            range.black + pixel[colour] * (range.white - range.black) / 255;
     }
   return picture;
 }

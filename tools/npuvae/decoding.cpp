@@ -9,66 +9,13 @@
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
 #include "tools/common/tuning.h"
-#include "tools/npuvae/port_arguments.h"
 
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <random>
 
 namespace npuvae::tool {
 namespace {
-
-/// A file may hold this much besides its latent.
-constexpr uintmax_t kOtherBytes = 1 << 29;
-
-std::optional<meta::LatentScaling> scalingToUndo(const PictureArguments &arguments,
-                                                 meta::VaeConventions conventions) {
-  if (arguments.family)
-    conventions.narrowTo(*arguments.family);
-  if (arguments.scaled && conventions.isEncoder())
-    throw Error("--scaled is for a decoder's input; for an encoder's output, use `npuvae encode`");
-  const std::optional<meta::LatentScaling> given = givenScaling(arguments);
-  return given || !arguments.scaled ? given : conventions.onlyScaling();
-}
-
-FloatArray readUint8File(const std::filesystem::path &path) {
-  const Bytes bytes = readFileOrPipe(path);
-  refuseLfsPointer(path, asText(bytes));
-  return within(path.string(), [&] { return parseUint8Npy(asText(bytes)); });
-}
-
-std::vector<float> readLatent(const std::filesystem::path &path, const meta::Port &port,
-                              const std::optional<meta::LatentScaling> &scaling) {
-  const bool isUint8 = port.elementType == meta::ElementType::Uint8;
-  if (isUint8 && scaling && scaling != meta::LatentScaling())
-    throw Error("the input '{}' holds uint8, so it cannot be scaled or shifted", port.name);
-  if (is_regular_file(path) &&
-      file_size(path) > kOtherBytes + sizeof(double) * elementCount(port.shape))
-    throw Error("{} is far too large to be a latent of the shape ({}); is it a checkpoint?",
-                path.string(), fmt::join(port.shape, "x"));
-  FloatArray latent = isUint8 ? readUint8File(path) : readLatentFile(path, scaling.has_value());
-  FloatArray batched{latent.shape, std::move(latent.values)};
-  if (batched.shape.size() + 1 == port.shape.size())
-    batched.shape.insert(batched.shape.begin(), 1);
-  if (scaling)
-    batched = within(path.string(), [&] { return scaling->toOwn(batched); });
-  if (batched.shape != port.shape)
-    throw Error("{} has the shape ({}), but the bundle takes ({}){}; for "
-                "another size, compile the model with --size or --input-shape",
-                path.string(), fmt::join(latent.shape, "x"), fmt::join(port.shape, "x"),
-                port.layout == meta::Layout::Other          ? ""
-                : port.layout == meta::Layout::ChannelsLast ? ", with the channels last"
-                                                            : ", with the channels first");
-  return std::move(batched.values);
-}
-
-void fillWithNoise(std::vector<float> &values, meta::ElementType type, std::mt19937 &engine) {
-  std::normal_distribution<float> normal;
-  std::ranges::generate(values, [&] {
-    return type == meta::ElementType::Uint8 ? static_cast<float>(engine() % 256) : normal(engine);
-  });
-}
 
 ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
   if (count == 0)
@@ -84,7 +31,8 @@ ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
   const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
-  runtime::Decoder decoder(arguments.bundle, {asked, arguments.threads, &tuning, logInfo});
+  runtime::Decoder decoder(arguments.bundle,
+                           {asked, arguments.threads, &tuning, logInfo, /*isStream=*/true});
   logTuningUses(tuning);
   logBackend(decoder, asked);
   logDebug(fmt::format("{} decodes {}", arguments.bundle, describeShapes(decoder.interface())));
@@ -128,41 +76,6 @@ FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
                                  "--latent-scale 0.18215");
     return std::move(latent.array);
   });
-}
-
-std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
-                                              const meta::VaeConventions &conventions,
-                                              const std::vector<std::string> &files,
-                                              const PictureArguments &arguments,
-                                              IfAbsent ifAbsent) {
-  const std::optional<meta::LatentScaling> scaling = scalingToUndo(arguments, conventions);
-  const PortFiles matched = matchInputFiles(interface, files);
-  std::vector<compiler::FloatTensor> inputs;
-  inputs.reserve(interface.inputs.size());
-  for (const meta::Port &port : interface.inputs) {
-    inputs.push_back({port.shape, std::vector<float>(port.size())});
-    if (port.noiseSeed)
-      meta::NoiseSource(*port.noiseSeed).fill(inputs.back().values);
-  }
-  const std::vector<size_t> passed = interface.passedInputs();
-  std::mt19937 engine(0);
-  for (const size_t index : passed) {
-    const meta::Port &port = interface.inputs[index];
-    if (matched.contains(index)) {
-      const bool isLatent = index == passed.front();
-      inputs[index].values = readLatent(matched.at(index), port, isLatent ? scaling : std::nullopt);
-      if (isLatent && !scaling && conventions.looksScaled(inputs[index].values))
-        logWarning(meta::kLooksScaled);
-    } else if (ifAbsent == IfAbsent::Refuse) {
-      throw Error("the input '{}' is missing; give it as --input NAME=FILE", port.name);
-    } else {
-      logInfo(interface.isSimple()
-                  ? "no --input, so the latent is seeded normal noise"
-                  : fmt::format("no --input for '{}', so it is seeded noise", port.name));
-      fillWithNoise(inputs[index].values, port.elementType, engine);
-    }
-  }
-  return inputs;
 }
 
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file) {

@@ -6,13 +6,14 @@
 #include "tools/common/clip_writer.h"
 #include "tools/common/picture.h"
 #include "tools/npuvae/commands.h"
+#include "tools/npuvae/input_steps.h"
 
 #include <filesystem>
 #include <vector>
 
 namespace npuvae::tool {
 
-/// Says which back end it uses.
+/// Says which back end it uses. A command ends at a failed decode, so the decoder is a stream.
 runtime::Decoder openDecoder(const DecodeArguments &arguments);
 
 void logBackend(const runtime::Decoder &decoder, runtime::BackendKind asked);
@@ -24,16 +25,6 @@ std::optional<meta::LatentScaling> givenScaling(const PictureArguments &argument
 PixelRange rangeOf(const PictureArguments &arguments, const meta::VaeConventions &conventions);
 
 FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled);
-
-enum class IfAbsent : uint8_t { Refuse, UseNoise };
-
-/// Each of the model's inputs, from the arguments of `--input`, with zeros for state. A file must
-/// have its port's shape, but may leave out a batch axis of 1. The latent's scaling applies
-/// to the first input that is not state.
-std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
-                                              const meta::VaeConventions &conventions,
-                                              const std::vector<std::string> &files,
-                                              const PictureArguments &arguments, IfAbsent ifAbsent);
 
 /// Falls short, and says so, if a value that went into the file is NaN or infinite.
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file);

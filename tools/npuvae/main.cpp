@@ -145,9 +145,13 @@ void addDecodeOptions(CLI::App &command, DecodeArguments &arguments) {
 CLI::App *addRun(CLI::App &app, RunArguments &arguments) {
   CLI::App *command = app.add_subcommand("run", "Run a bundle");
   addDecodeOptions(*command, arguments.decode);
-  addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE: .npy, .safetensors or .latent")
+  addRepeated(*command, "--input", arguments.inputs,
+              "[NAME=]FILE: .npy, .safetensors, .latent, .png or .jpg")
       ->required();
-  addRepeated(*command, "-o,--output", arguments.outputs, "[NAME=]FILE: .png or .npy")->required();
+  addRepeated(*command, "-o,--output", arguments.outputs,
+              "[NAME=]FILE: .png, .npy, .y4m, or - for Y4M on standard output")
+      ->required();
+  addFps(*command, arguments.fps);
   command->add_option("--repeat", arguments.repeat, "How many times to decode")
       ->check(CLI::Range(1, kMaxRepeats));
   command->add_option("--stats", arguments.stats, "A JSON file for the time of each repeat");

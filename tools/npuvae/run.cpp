@@ -23,23 +23,83 @@ void writeStats(const std::filesystem::path &path, runtime::BackendKind backend,
   replaceFile(path, asBytes(json));
 }
 
-void requireKnownType(const std::string &file) {
-  if (!hasExtension(file, ".png") && !hasExtension(file, ".npy"))
-    throw Error("the output {} must end in .png or .npy", file);
-}
+/// Writes what the decodes give for the outputs that were asked for.
+class OutputWriter {
+public:
+  OutputWriter(const meta::ModelInterface &interface, const PortFiles &files, int64_t steps,
+               PixelRange range, FrameRate rate)
+      : interface_(interface), files_(files), range_(range) {
+    for (const auto &[index, file] : files) {
+      const meta::Port &port = interface.outputs[index];
+      const bool isForClips = !hasExtension(file, ".npy") && !hasExtension(file, ".png");
+      const bool hasFrames = port.shape.size() == 5 && hasExtension(file, ".png") &&
+                             (!port.showsStoredImage() || NumberedFiles::parse(file).has_value());
+      if (steps == 1 && !isForClips && !hasFrames)
+        continue;
+      std::optional<Shape> shape = clipShapeOf(port);
+      if (!shape)
+        throw Error(
+            "the output '{}' is {}, but a clip is made of (batch, channels, frames, height, "
+            "width), or of the same without frames",
+            port.name, fmt::join(port.shape, "x"));
+      (*shape)[2] *= steps;
+      formats_[index] = {*shape, range.of(port), rate, port.elementType};
+    }
+  }
 
-void checkOutputFiles(const RunArguments &arguments, const PortFiles &files,
+  void claim(OutputFiles &outputs) const {
+    for (const auto &[index, file] : files_)
+      for (const std::filesystem::path &path :
+           formats_.contains(index)     ? clipPaths(file, formats_.at(index).shape)
+           : hasExtension(file, ".png") ? pngPaths(file, interface_.outputs[index])
+                                        : std::vector<std::filesystem::path>{file})
+        outputs.claim(path);
+  }
+
+  void write(const DecodeBuffers &buffers) {
+    for (const auto &[index, file] : files_)
+      if (formats_.contains(index))
+        clips_.try_emplace(index, file, formats_.at(index))
+            .first->second.write(buffers.outputAsFloats(index));
+      else
+        writeWhole(buffers, index, file);
+  }
+
+  ExitStatus finish() {
+    for (auto &[index, clip] : clips_)
+      status_ = std::max(status_, finishClip(clip));
+    return status_;
+  }
+
+private:
+  void writeWhole(const DecodeBuffers &buffers, size_t index, const std::string &file) {
+    const meta::Port &port = interface_.outputs[index];
+    std::vector<std::filesystem::path> written = {file};
+    if (hasExtension(file, ".png"))
+      written = writePngs(file, port, buffers.outputAsFloats(index), range_.of(port));
+    else
+      std::visit([&](const auto &values) { writeNpy(file, port.shape, values); },
+                 buffers.output(index));
+    for (const std::filesystem::path &path : written)
+      logInfo("wrote " + path.string());
+    if (const auto *values = std::get_if<std::vector<float>>(&buffers.output(index)))
+      status_ = std::max(status_, judgeFiniteness(*values, file));
+  }
+
+  const meta::ModelInterface &interface_;
+  const PortFiles &files_;
+  PixelRange range_;
+  /// These two have the outputs that are clips.
+  std::map<size_t, ClipFormat> formats_;
+  std::map<size_t, ClipWriter> clips_;
+  ExitStatus status_ = ExitStatus::Fine;
+};
+
+void checkOutputFiles(const RunArguments &arguments, const OutputWriter &writer,
                       const meta::ModelInterface &interface) {
   OutputFiles outputs;
   outputs.spareModel(arguments.decode.bundle);
-  for (const auto &[index, file] : files) {
-    requireKnownType(file);
-    if (hasExtension(file, ".png"))
-      for (const std::filesystem::path &picture : pngPaths(file, interface.outputs[index]))
-        outputs.claim(picture);
-    else
-      outputs.claim(file);
-  }
+  writer.claim(outputs);
   for (const auto &[index, file] : matchInputFiles(interface, arguments.inputs))
     outputs.spareInput(file);
   for (const std::optional<std::string> &report : {arguments.stats, arguments.trace})
@@ -50,50 +110,48 @@ void checkOutputFiles(const RunArguments &arguments, const PortFiles &files,
 } // namespace
 
 ExitStatus run(const RunArguments &arguments) {
-  std::ranges::for_each(arguments.outputs, requireKnownType);
+  for (const std::string &output : arguments.outputs)
+    if (!output.ends_with(fmt::format("={}", kStandardOutput)))
+      requireClipFileType(output);
+  const FrameRate rate = FrameRate::parse(arguments.fps);
   runtime::Decoder decoder = openDecoder(arguments.decode);
   const PixelRange range = rangeOf(arguments.decode, decoder.conventions());
   const meta::ModelInterface &interface = decoder.interface();
   const PortFiles files = matchOutputFiles(interface, arguments.outputs, arguments.inputs);
-  checkOutputFiles(arguments, files, interface);
-  DecodeBuffers buffers(interface, readInputs(interface, decoder.conventions(), arguments.inputs,
-                                              arguments.decode, IfAbsent::Refuse));
+  const InputSteps inputs(interface, decoder.conventions(), arguments.inputs, arguments.decode,
+                          IfAbsent::Refuse);
+  OutputWriter writer(interface, files, inputs.count(), range, rate);
+  checkOutputFiles(arguments, writer, interface);
 
   if (arguments.trace) {
     writeTrace(*arguments.trace, arguments.decode.bundle);
     logInfo("wrote the modelled timeline " + *arguments.trace);
   }
 
-  std::vector<double> wallMs;
+  std::vector<double> wallMs(arguments.repeat);
   const Progress progress = logProgress("decoding");
+  const int64_t steps = inputs.count();
   for (int repeat = 0; repeat < arguments.repeat; ++repeat) {
-    const auto start = std::chrono::steady_clock::now();
-    buffers.decode(decoder,
-                   [&](double fraction) { progress((repeat + fraction) / arguments.repeat); });
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    wallMs.push_back(took.count());
-    logDebug(fmt::format("decoded in {:.1f} ms", took.count()));
+    if (steps > 1)
+      decoder.resetState();
+    for (int64_t step = 0; step < steps; ++step) {
+      DecodeBuffers buffers(interface, inputs.read(step));
+      const auto start = std::chrono::steady_clock::now();
+      buffers.decode(decoder, [&](double fraction) {
+        progress((repeat + (step + fraction) / steps) / arguments.repeat);
+      });
+      const std::chrono::duration<double, std::milli> took =
+          std::chrono::steady_clock::now() - start;
+      wallMs[repeat] += took.count();
+      if (repeat + 1 == arguments.repeat)
+        writer.write(buffers);
+    }
+    logDebug(fmt::format("decoded in {:.1f} ms", wallMs[repeat]));
   }
 
-  std::vector<std::filesystem::path> written;
-  for (const auto &[index, file] : files) {
-    const meta::Port &port = interface.outputs[index];
-    if (hasExtension(file, ".png"))
-      std::ranges::move(writePngs(file, port, buffers.outputAsFloats(index), range.of(port)),
-                        std::back_inserter(written));
-    else
-      std::visit(
-          [&](const auto &values) { writeNpy(written.emplace_back(file), port.shape, values); },
-          buffers.output(index));
-  }
+  const ExitStatus status = writer.finish();
   if (arguments.stats)
     writeStats(*arguments.stats, decoder.backend(), wallMs);
-  for (const std::filesystem::path &path : written)
-    logInfo("wrote " + path.string());
-  ExitStatus status = ExitStatus::Fine;
-  for (const auto &[index, file] : files)
-    if (const auto *values = std::get_if<std::vector<float>>(&buffers.output(index)))
-      status = std::max(status, judgeFiniteness(*values, file));
   return status;
 }
 
