@@ -264,7 +264,8 @@ bool isFinite(const Tensor &constant) {
   });
 }
 
-void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &written) {
+void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &written,
+                   std::vector<bool> &checkedConstants) {
   std::vector<TensorType> inputs;
   for (const TensorId id : op.inputs) {
     const Tensor &input = tensorAt(list, id);
@@ -281,6 +282,9 @@ void checkOpInList(const OpList &list, const Op &op, const std::vector<bool> &wr
 
   checkOp(op.params, inputs, constants, output.type);
   for (const TensorId id : op.constants) {
+    if (checkedConstants[id])
+      continue;
+    checkedConstants[id] = true;
     const Tensor &constant = list.tensors[id];
     require(std::ssize(constant.data) == sizeInBytes(constant.type),
             "constant '{}' is {} and needs {} bytes, but has {}", constant.name,
@@ -358,12 +362,12 @@ void validate(const OpList &list) {
           list.ops.size(), limits::kNodes);
   checkPorts(list);
 
-  std::vector<bool> written(list.tensors.size());
+  std::vector<bool> written(list.tensors.size()), checkedConstants(list.tensors.size());
   for (const TensorId input : list.inputs)
     written[input] = true;
   for (const Op &op : list.ops) {
     try {
-      checkOpInList(list, op, written);
+      checkOpInList(list, op, written, checkedConstants);
     } catch (const Error &violation) {
       throw Error("op '{}': {}", op.name, violation.what());
     }

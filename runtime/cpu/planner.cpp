@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/overloaded.h"
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -211,8 +212,12 @@ private:
                 .inputWidth = typeOf(op.inputs[0]).shape[2],
                 .geometry = geometry,
                 .choice = choice,
-                .weights = add(gathers ? makeGroupMatrices(weights, geometry)
-                                       : makeDepthwiseTaps(weights, geometry)),
+                .weights = addOnce(weights, gathers ? "group matrices" : "depthwise taps",
+                                   {geometry.groups},
+                                   [&] {
+                                     return gathers ? makeGroupMatrices(weights, geometry)
+                                                    : makeDepthwiseTaps(weights, geometry);
+                                   }),
                 .bias = gathers ? add(makeGroupBiases(list_.tensors[op.constants[1]], geometry))
                                 : addBias(op),
                 .zeros = add(makeZeroRow(input)),
@@ -236,8 +241,9 @@ private:
       skipSplitRounding(input.source);
     const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
     const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
-    plan_.stages.emplace_back(
-        FilterStage{add(makeFilterTaps(weights, shape)), weights.parts, filters});
+    const BufferId taps = addOnce(weights, "filter taps", {shape.depth},
+                                  [&] { return makeFilterTaps(weights, shape); });
+    plan_.stages.emplace_back(FilterStage{taps, weights.parts, filters});
     return roundedProduct(
         op, {ConvStage{.source = input.source,
                        .width = typeOf(op.output).shape[2],
@@ -277,7 +283,8 @@ private:
                              parts * (doubles ? 4 : geometry.taps())},
                    .bias = addBias(op),
                    .result = {.rows = result[1] * result[2], .channels = geometry.outputs()}};
-    stage.weights = add(makeAmxWeights(weights, stage));
+    stage.weights = addOnce(weights, "amx", {stage.shape.depth, doubles, parts},
+                            [&] { return makeAmxWeights(weights, stage); });
     return roundedProduct(op, {std::move(stage)});
   }
 
@@ -287,8 +294,9 @@ private:
     const PackedShape shape{std::min(left.result.channels, depth),
                             typeOf(op.constants[1]).shape[0]};
     const Weights weights = weightsOf(op);
-    const Matrix matrix{add(makeWeightMatrix(weights, shape)), shape.columns, shape.depth,
-                        weights.parts > 1};
+    const BufferId rows =
+        addOnce(weights, "matrix", {shape.depth}, [&] { return makeWeightMatrix(weights, shape); });
+    const Matrix matrix{rows, shape.columns, shape.depth, weights.parts > 1};
     return product(op, std::move(left), {pack(matrix, shape, unitFor(op)), addBias(op)});
   }
 
@@ -370,6 +378,16 @@ private:
     return plan_.buffers.size() - 1;
   }
 
+  /// Ops that share weights share their buffer too, if they agree on the layout and its numbers.
+  BufferId addOnce(const Weights &weights, std::string_view layout, const Shape &numbers,
+                   const std::function<Buffer()> &make) {
+    const auto [entry, isNew] =
+        laidOut_.try_emplace({weights.tensor, weights.parts, layout, numbers});
+    if (isNew)
+      entry->second = add(make());
+    return entry->second;
+  }
+
   BufferId addBias(const Op &op) { return add(makeChannelRows(list_, {&op.constants[1], 1})); }
 
   template <typename T>
@@ -392,6 +410,7 @@ private:
   std::map<TensorId, Matrix> stored_;
   /// The tensors whose values need two BF16 parts.
   std::set<TensorId> beyondBf16_;
+  std::map<std::tuple<const ops::Tensor *, int64_t, std::string_view, Shape>, BufferId> laidOut_;
   Plan plan_;
 };
 

@@ -68,6 +68,27 @@ TEST(CpuPlan, LetsAShortcutTakeThePlaceOfAWideInput) {
   });
 }
 
+TEST(CpuPlan, LaysSharedWeightsOutOnce) {
+  for (const bf16::Unit unit : {bf16::Unit::None, bf16::Unit::EmulatedAmx}) {
+    const test::UsingUnit scope(unit);
+    for (const int64_t kernel : {1, 3, 5}) {
+      test::OpListBuilder builder({1, 8, 8, 64}, 1);
+      ops::TensorId image = builder.input();
+      for (int frame = 0; frame < 3; ++frame)
+        image = builder.conv(builder.convert(image), 64, kernel);
+      ops::OpList list = builder.finish(image);
+      const auto countWeights = [&] {
+        return std::ranges::count_if(makePlan(list).buffers, [](const Buffer &buffer) {
+          return buffer.constant.size() >= 64 * 64;
+        });
+      };
+      EXPECT_EQ(countWeights(), 3);
+      list.ops[5].constants = list.ops[3].constants = list.ops[1].constants;
+      EXPECT_EQ(countWeights(), 1);
+    }
+  }
+}
+
 /// The share of the threads' time that has a task, if a job's tasks are equal and its cost is true.
 double busyShare(const Plan &plan, int threads) {
   const Addresses none;

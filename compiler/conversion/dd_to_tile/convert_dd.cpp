@@ -3,6 +3,7 @@
 #include "compiler/conversion/dd_to_tile/subnormal_epsilon.h"
 #include "compiler/conversion/dd_to_tile/unfolding.h"
 #include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/dd/derived_constants.h"
 #include "compiler/dialect/tile/tile.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -155,19 +156,21 @@ private:
         .getDefiningOp<ConvolveOp>();
   }
 
-  void arrangeWeights(ConvolveOp convolve, const ops::ConvGeometry &geometry) {
+  void arrangeWeights(ConvolveOp convolve, dd::ConvOp conv) {
+    const ops::ConvGeometry geometry = dd::geometryOf(conv);
     if (geometry.isPlain(1) || geometry.isPlain(3))
       return;
     const Unfolding unfolding(geometry);
     auto constant = convolve.getWeights()[0].getDefiningOp<dd::ConstantOp>();
-    const ops::Tensor weights{"", dd::toTensorType(constant.getType()), constant.bytes()};
-    std::vector<Bfp16Block> blocks;
-    for (int64_t part = 0; part < weights.type.parts(); ++part)
-      llvm::append_range(blocks, unfolding.arrange(weights.blocks(part)));
-    mlir::OpBuilder beside(constant);
-    convolve.getWeightsMutable().assign(dd::createConstant(
-        beside, constant.getLoc(), constant.getName(),
-        constant.getType().clone(unfolding.weightShape()), std::as_bytes(std::span(blocks))));
+    const auto arrange = [&](const ops::Tensor &weights) {
+      std::vector<Bfp16Block> blocks;
+      for (int64_t part = 0; part < weights.type.parts(); ++part)
+        llvm::append_range(blocks, unfolding.arrange(weights.blocks(part)));
+      return blocks;
+    };
+    convolve.getWeightsMutable().assign(
+        arranged_.derive(builder_, constant, constant.getType().clone(unfolding.weightShape()),
+                         conv->getAttrDictionary(), arrange));
     convolve.setProducts(geometry.taps() * geometry.groupDepth);
     if (unfolding.bandPlanes() != 0)
       convolve.setBandPlanes(unfolding.bandPlanes());
@@ -176,7 +179,7 @@ private:
   void buildBody(mlir::Operation *op, Value input, Value other, Value table) {
     const auto load = [&] { return add<LoadOp>(input); };
     llvm::TypeSwitch<mlir::Operation *>(op)
-        .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), dd::geometryOf(conv)); })
+        .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), conv); })
         .Case([&](dd::MatMulOp matmul) { convolve(matmul, input); })
         .Case([&](dd::DepthToSpaceOp shuffle) {
           add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
@@ -261,6 +264,7 @@ private:
   mlir::func::FuncOp function_;
   mlir::ImplicitLocOpBuilder builder_;
   mlir::IRMapping grids_;
+  dd::DerivedConstants arranged_;
   /// The BF16 grids behind BFP16 tensors.
   mlir::IRMapping unencoded_;
   llvm::DenseMap<std::pair<Value, GridType>, Value> splitBlocks_;

@@ -185,11 +185,30 @@ private:
     return constant(role, {DType::Bf16, values.shape()}, toBf16Parts(values.toVector()));
   }
 
-  /// The blocks run along the last axis of `rows`.
-  mlir::Value blockedWeights(TensorType type, const Floats &rows) {
+  /// What tells a constant from others of its type. These bytes live as long as the context.
+  llvm::StringRef contentsOf(unsigned index) {
+    const mlir::ElementsAttr elements =
+        op_->getOperand(index).getDefiningOp<ConstantOp>().getValue();
+    auto resource = llvm::dyn_cast<mlir::DenseResourceElementsAttr>(elements);
+    const llvm::ArrayRef<char> bytes =
+        resource ? resource.getData() : llvm::cast<mlir::DenseElementsAttr>(elements).getRawData();
+    return {bytes.data(), bytes.size()};
+  }
+
+  /// The operands of a product with weights, whose blocks run along the last axis of `rows`. Equal
+  /// weights, as the frames of one layer have, are encoded once and share their equal biases.
+  llvm::SmallVector<mlir::Value> weightedOperands(TensorType type, const Floats &rows) {
+    const mlir::Value x = input(0);
     type.isSplit = op_->hasAttr(kSplitOperands) || op_->hasAttr(kSplitWeights);
-    const auto encode = type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows;
-    return constant("weight", type, encode(rows.toVector(), rows.shape().back()));
+    mlir::Value &weights = weights_[{dd::fromTensorType(type, op_->getContext()), contentsOf(1)}];
+    if (!weights) {
+      const auto encode = type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows;
+      weights = constant("weight", type, encode(rows.toVector(), rows.shape().back()));
+    }
+    mlir::Value &bias = biases_[{weights, contentsOf(2)}];
+    if (!bias)
+      bias = f32Constant("bias", parameter(2));
+    return {x, weights, bias};
   }
 
   mlir::Value affine(mlir::Type type, mlir::Value value, const Floats &scale, const Floats &shift) {
@@ -232,22 +251,21 @@ private:
 
   mlir::Value lowerConv() {
     const Floats weights = parameter(1).transposed(compiler::kToChannelsLast);
-    return create<dd::ConvOp>(bf16Result(),
-                              {input(0), blockedWeights({DType::Bfp16, weights.shape()}, weights),
-                               f32Constant("bias", parameter(2))},
-                              attributes());
+    return create<dd::ConvOp>(
+        bf16Result(), weightedOperands({DType::Bfp16, weights.shape()}, weights), attributes());
   }
 
   mlir::Value lowerLinear() {
     const Floats rows = parameter(1);
     const TensorType type{DType::Bfp16Transposed, {rows.shape()[1], rows.shape()[0]}};
-    return create<dd::MatMulOp>(
-        anyResult(), {input(0), blockedWeights(type, rows), f32Constant("bias", parameter(2))});
+    return create<dd::MatMulOp>(anyResult(), weightedOperands(type, rows));
   }
 
   mlir::OpBuilder &builder_;
   llvm::DenseMap<mlir::Value, mlir::Value> lowered_;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> conversions_;
+  llvm::DenseMap<std::pair<mlir::Type, llvm::StringRef>, mlir::Value> weights_;
+  llvm::DenseMap<std::pair<mlir::Value, llvm::StringRef>, mlir::Value> biases_;
   /// The op being lowered.
   mlir::Operation *op_ = nullptr;
 };

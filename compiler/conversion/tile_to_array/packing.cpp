@@ -100,6 +100,20 @@ Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
   return packed;
 }
 
+PackingKey packingKeyOf(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
+  PackingKey key{{},
+                 {plan.passes, plan.tiling.planes, plan.rings.chunk(Fifo::Weights),
+                  plan.sweep.source.get<schedule::Convolve>().doubles}};
+  for (const mlir::ValueRange constants : {convolve.getWeights(), convolve.getBiases()})
+    for (const mlir::Value constant : constants)
+      llvm::append_values(key.first, constant.getType().getAsOpaquePointer(),
+                          constant.getDefiningOp<dd::ConstantOp>().getData().getAsOpaquePointer());
+  for (const auto [input, term] : llvm::zip_equal(convolve.getInputs(), plan.terms))
+    llvm::append_values(key.second, countOf(tile::gridTypeOf(input).parts()), term.blocks,
+                        term.weightBlocks);
+  return key;
+}
+
 Bytes packTable(tile::TableOp table) {
   const std::vector<float> scales = elementsOf<float>(table.getScale());
   const std::vector<float> shifts = elementsOf<float>(table.getShift());

@@ -12,6 +12,10 @@ using Bytes = std::vector<std::byte>;
 /// starts with [block][tap][32 outputs] and ends with the bias.
 Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan);
 
+/// All that packWeights depends on: the constants' bytes by their addresses, and some numbers.
+using PackingKey = std::pair<std::vector<const void *>, std::vector<int64_t>>;
+PackingKey packingKeyOf(tile::ConvolveOp convolve, const schedule::SweepPlan &plan);
+
 /// A core::AffineTable per plane.
 Bytes packTable(tile::TableOp table);
 

@@ -125,4 +125,11 @@ mlir::Value Storage::constant(const Bytes &data, int64_t bytes) {
   return buffer;
 }
 
+array::BufferOp Storage::weightsOf(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
+  array::BufferOp &buffer = packedWeights_[packingKeyOf(convolve, plan)];
+  if (!buffer)
+    buffer = constant(packWeights(convolve, plan)).getDefiningOp<array::BufferOp>();
+  return buffer;
+}
+
 } // namespace npuvae::lowering

@@ -33,6 +33,8 @@ public:
   int64_t bytesOf(mlir::Value value) const;
   /// Zeros follow the data, up to `bytes`.
   mlir::Value constant(const Bytes &data, int64_t bytes = 0);
+  /// Convolutions that pack the same weights in the same way share a buffer.
+  array::BufferOp weightsOf(tile::ConvolveOp convolve, const schedule::SweepPlan &plan);
 
 private:
   device::HostLayout hostLayoutOf(mlir::Value grid, int64_t offset);
@@ -50,6 +52,7 @@ private:
   /// A std::map keeps references to its layouts valid as it grows.
   std::map<void *, schedule::GridLayout> layouts_;
   llvm::DenseMap<mlir::Value, array::BufferOp> buffers_;
+  std::map<PackingKey, array::BufferOp> packedWeights_;
 };
 
 } // namespace npuvae::lowering

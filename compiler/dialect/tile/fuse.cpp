@@ -1,4 +1,5 @@
 #include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/dd/derived_constants.h"
 #include "compiler/dialect/tile/describe.h"
 #include "compiler/dialect/tile/fold_upsampling.h"
 #include "compiler/dialect/tile/passes.h"
@@ -227,17 +228,15 @@ struct StreamAttention : FusionPattern {
 struct FoldUpsampling : FusionPattern {
   using FusionPattern::FusionPattern;
 
-  static Value foldWeights(Value weights, bool staysSplit, PatternRewriter &rewriter) {
-    auto constant = weights.getDefiningOp<dd::ConstantOp>();
+  mutable dd::DerivedConstants foldedWeights;
+
+  Value foldWeights(Value weights, bool staysSplit, PatternRewriter &rewriter) const {
     const WeightShape shape = WeightShape::of(weights);
-    const ops::Tensor tensor{"", dd::toTensorType(weights.getType()), constant.bytes()};
-    const std::vector<Bfp16Block> folded = foldUpsampling(tensor, staysSplit);
-    rewriter.setInsertionPoint(constant);
-    return dd::createConstant(
-        rewriter, constant.getLoc(), constant.getName(),
+    return foldedWeights.derive(
+        rewriter, weights.getDefiningOp<dd::ConstantOp>(),
         dd::fromTensorType({ops::DType::Bfp16, {4, shape.outputs, 2, 2, shape.depth}, staysSplit},
                            rewriter.getContext()),
-        std::as_bytes(std::span(folded)));
+        /*how=*/{}, [&](const ops::Tensor &tensor) { return foldUpsampling(tensor, staysSplit); });
   }
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {

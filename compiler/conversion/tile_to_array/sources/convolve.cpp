@@ -17,13 +17,12 @@ public:
   }
 
   WeightTransfers weights(Storage &storage) const override {
-    const Bytes packed = packWeights(op(), plan());
-    const mlir::Value buffer = storage.constant(packed);
+    array::BufferOp buffer = storage.weightsOf(op(), plan());
     WeightTransfers weights;
     for (const auto [input, term] : llvm::zip_equal(op().getInputs(), plan().terms))
       if (term.staged)
         addTable(weights, tile::stagingOf(input), *term.staged, storage);
-    const int64_t rowBytes = std::ssize(packed) / plan().tiling.planes;
+    const int64_t rowBytes = static_cast<int64_t>(buffer.getBytes()) / plan().tiling.planes;
     for (int row = 0; row < device::kCoreRows; ++row)
       weights[row].push_back({{.buffer = buffer, .offset = planeInPassOf(row) * rowBytes},
                               {schedule::contiguous(rowBytes)}});
