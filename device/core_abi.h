@@ -62,6 +62,12 @@ struct SoftmaxState {
   float totals[kPiecePixels][kBlockChannels];
 };
 
+/// Sums over the channels of a piece's pixels. Each has 8 lanes, as in a brick.
+struct PixelMoments {
+  float squares[kPiecePixels][kBlockChannels];
+  float sums[kPiecePixels][kBlockChannels];
+};
+
 /// As a float, this lies below every finite BF16 value. It is also two of the lowest of those.
 constexpr auto kLowestScore = static_cast<int32_t>(0xFF7FFF7F);
 
@@ -119,8 +125,8 @@ constexpr int32_t kDiscardedAddress = kFirstStepAddress - sizeof(ScriptHeader::d
 
 /// A core has too little program memory for every kernel, so an overlay holds one of these sets.
 /// docs/overlay.md says what each is for. A name is one word, and also part of file names.
-enum class KernelSet : uint8_t { Attention, Gates, Curves };
-constexpr const char *kKernelSetNames[] = {"attention", "gates", "curves"};
+enum class KernelSet : uint8_t { Attention, Gates, Curves, Pixels };
+constexpr const char *kKernelSetNames[] = {"attention", "gates", "curves", "pixels"};
 
 /// A bit for each KernelSet.
 using KernelSets = uint32_t;
@@ -132,7 +138,8 @@ constexpr KernelSets only(KernelSet set) {
 constexpr KernelSets kInAttention = only(KernelSet::Attention);
 constexpr KernelSets kInGates = only(KernelSet::Gates);
 constexpr KernelSets kInCurves = only(KernelSet::Curves);
-constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
+constexpr KernelSets kInPixels = only(KernelSet::Pixels);
+constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves | kInPixels;
 
 // Each kernel, the number of its operands, and the sets that hold it. Operands are 32-bit integers:
 // byte addresses, counts, or a float's bits. kernels.h says what each kernel does.
@@ -140,7 +147,7 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(Fill, fill, 3, kInEverySet)                                                               \
   KERNEL(Copy, copy, 3, kInEverySet)                                                               \
   KERNEL(Upsample, upsample, 2, kInEverySet)                                                       \
-  KERNEL(ShiftChannels, shiftChannels, 3, kInGates | kInCurves)                                    \
+  KERNEL(ShiftChannels, shiftChannels, 3, kInGates | kInCurves | kInPixels)                        \
   KERNEL(Visible, visible, 7, kInEverySet)                                                         \
   KERNEL(Mask, mask, 3, kInEverySet)                                                               \
   KERNEL(ToBricks, toBricks, 1, kInEverySet)                                                       \
@@ -152,9 +159,9 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(Narrow, narrow, 2, kInEverySet)                                                           \
   KERNEL(NarrowLow, narrowLow, 2, kInEverySet)                                                     \
   KERNEL(AddPiece, addPiece, 2, kInEverySet)                                                       \
-  KERNEL(MultiplyPiece, multiplyPiece, 2, kInGates | kInCurves)                                    \
+  KERNEL(MultiplyPiece, multiplyPiece, 2, kInGates | kInCurves | kInPixels)                        \
   KERNEL(Affine, affine, 2, kInEverySet)                                                           \
-  KERNEL(Clip, clip, 3, kInGates | kInCurves)                                                      \
+  KERNEL(Clip, clip, 3, kInGates | kInCurves | kInPixels)                                          \
   KERNEL(ScaleNegatives, scaleNegatives, 3, kInGates | kInCurves)                                  \
   KERNEL(HardSwish, hardSwish, 1, kInCurves)                                                       \
   KERNEL(Silu, silu, 2, kInEverySet)                                                               \
@@ -170,7 +177,10 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves;
   KERNEL(AddTotals, addTotals, 2, kInAttention)                                                    \
   KERNEL(InvertTotals, invertTotals, 2, kInAttention)                                              \
   KERNEL(ScalePixels, scalePixels, 2, kInAttention)                                                \
-  KERNEL(Gelu, gelu, 2, kInGates)
+  KERNEL(Gelu, gelu, 2, kInGates)                                                                  \
+  KERNEL(AddPixelMoments, addPixelMoments, 3, kInPixels)                                           \
+  KERNEL(PixelFactors, pixelFactors, 4, kInPixels)                                                 \
+  KERNEL(NormalizePixels, normalizePixels, 3, kInPixels)
 
 enum class Opcode : uint8_t {
   /// Ends the script.

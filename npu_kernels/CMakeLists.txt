@@ -1,6 +1,6 @@
 # The sources that a core runs, built here against the host stand-in.
 set(core_sources
-  core_program.cpp elementwise.cpp moments.cpp movement.cpp product.cpp softmax.cpp)
+  core_program.cpp elementwise.cpp moments.cpp movement.cpp pixel_norm.cpp product.cpp softmax.cpp)
 
 npuvae_library(kernels
   SOURCES ${core_sources} device/core_main.cpp host/host_core.cpp host/kernel_cycles.cpp

@@ -93,6 +93,16 @@ void poolGroups(Address moments, int32_t channels, int32_t groupChannels);
 /// bits.
 void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon);
 
+// The norm over each pixel's channels: pixel_norm.cpp. PixelMoments start as zeros.
+
+/// Adds a piece to its pixels' moments, and leaves a copy of it at `kept`, which may be the piece.
+void addPixelMoments(Address moments, Address kept, Address piece);
+/// Replaces the moments by what normalizePixels takes. `share`, which is one over the number of
+/// channels, and `epsilon` are floats' bits. Unless it `centers`, the means count as zero.
+void pixelFactors(Address moments, int32_t share, int32_t epsilon, int32_t centers);
+/// `factors` is laid out as an AffineTable, with a pixel in the place of each channel.
+void normalizePixels(Address to, Address piece, Address factors);
+
 // Softmax: softmax.cpp. Scores are pieces of fp32 sums. A SoftmaxState starts with references of
 // kLowestScore and totals of zero.
 

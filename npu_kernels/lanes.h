@@ -121,6 +121,10 @@ inline Floats splatFloats(float value) {
   return aie::broadcast<float, kPlaneChannels>(value);
 }
 
+inline Floats splatFloatBits(int32_t bits) {
+  return aie::broadcast<int32_t, kPlaneChannels>(bits).cast_to<float>();
+}
+
 inline Sums splatSums(float value) {
   return Sums(splatFloats(value));
 }
@@ -150,17 +154,23 @@ void updatePixelsCompactly(Address piece, const Compute &compute) {
   platform::repeatCompactly(kPiecePixels, [&] { storeNext(at, compute(load<Pixel>(at))); });
 }
 
-/// Stores 4 pixels as 4 bricks, or the other way round. `vector(i)` gives each of the four.
-template <typename Vector>
-void storeRegrouped(Pointer &to, const Vector &vector) {
+/// Turns 4 pixels into 4 bricks, or the other way round. `vector(i)` gives each of the four, and
+/// `use` gets the results in order.
+template <typename Vector, typename Use>
+void useRegrouped(const Vector &vector, const Use &use) {
   const auto [evenFront, oddFront] = aie::interleave_unzip(vector(0), vector(1), kBlockChannels);
   const auto [evenBack, oddBack] = aie::interleave_unzip(vector(2), vector(3), kBlockChannels);
   const auto [first, third] = aie::interleave_unzip(evenFront, evenBack, kBlockChannels);
   const auto [second, fourth] = aie::interleave_unzip(oddFront, oddBack, kBlockChannels);
-  storeNext(to, first);
-  storeNext(to, second);
-  storeNext(to, third);
-  storeNext(to, fourth);
+  use(first);
+  use(second);
+  use(third);
+  use(fourth);
+}
+
+template <typename Vector>
+void storeRegrouped(Pointer &to, const Vector &vector) {
+  useRegrouped(vector, [&](const Pixel &result) { storeNext(to, result); });
 }
 
 /// What is left of a value when it has been rounded to `high`.

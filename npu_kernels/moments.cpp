@@ -156,7 +156,7 @@ void poolGroups(Address moments, int32_t channels, int32_t groupChannels) {
 
 void normTable(Address table, Address pooled, Address normWeights, int32_t epsilon) {
   auto &[mean, variance, inverseRoot] = platform::objectAt<Pooled>(pooled);
-  variance = aie::add(variance, aie::broadcast<int32_t, kPlaneChannels>(epsilon).cast_to<float>());
+  variance = aie::add(variance, splatFloatBits(epsilon));
   const auto *square = reinterpret_cast<const float *>(&variance);
   auto *root = reinterpret_cast<float *>(&inverseRoot);
   platform::repeatCompactly(kPlaneChannels, [&] { *root++ = aie::invsqrt(*square++); });

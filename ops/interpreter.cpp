@@ -92,6 +92,7 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
             const bool depthIsLast = list.tensors[op.inputs[1]].type.dtype == DType::Bfp16;
             return matMul(input, depthIsLast ? transpose(operands[1]) : operands[1], pool);
           },
+          [&](const ops::PixelNorm &norm) { return pixelNorm(std::move(input), norm); },
           [&](ops::Softmax) { return softmax(std::move(input)); },
           [&](ops::Upsample) { return upsample(input); },
           [&](ops::DepthToSpace block) {

@@ -74,6 +74,13 @@ struct GroupNorm {
   bool silu;
 };
 
+/// PixelNorm_noqdq: divides each pixel by sqrt(the mean square of its channels + epsilon).
+struct PixelNorm {
+  float epsilon;
+  /// Whether the channels' mean is taken off first, as in a LayerNorm.
+  bool centers;
+};
+
 /// Affine_noqdq: x * scale + shift. Constants: F32 scale and shift [channels].
 struct Affine {};
 
@@ -107,8 +114,9 @@ struct GatherPixels {
 /// Exp_noqdq. It is no Pointwise, since the array has no kernel for it and takes several sweeps.
 struct Exp {};
 
-using OpParams = std::variant<Convert, Conv, GroupNorm, Pointwise, Binary, Affine, MatMul,
-                              ActMatmul, Softmax, Upsample, DepthToSpace, GatherPixels, Exp>;
+using OpParams =
+    std::variant<Convert, Conv, GroupNorm, Pointwise, Binary, Affine, MatMul, ActMatmul, Softmax,
+                 Upsample, DepthToSpace, GatherPixels, Exp, PixelNorm>;
 
 /// An index into OpList::tensors.
 using TensorId = size_t;

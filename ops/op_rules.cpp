@@ -60,6 +60,11 @@ void requireType(std::string_view role, const TensorType &type, const TensorType
   require(type == expected, "{} must be {}, but is {}", role, describe(expected), describe(type));
 }
 
+void requireEpsilon(float epsilon) {
+  require(std::isfinite(epsilon) && epsilon >= 0,
+          "epsilon must be finite and not negative, but is {}", epsilon);
+}
+
 /// Checks an op's operands and gives the shape that it computes, before regrouping and padding.
 class OperandRules {
 public:
@@ -88,12 +93,16 @@ public:
     Shape shape = operands(DType::Bf16, 1, 2);
     require(norm.groups > 0 && shape.back() % norm.groups == 0,
             "{} channels do not divide into {} groups", shape.back(), norm.groups);
-    require(std::isfinite(norm.epsilon) && norm.epsilon >= 0,
-            "epsilon must be finite and not negative, but is {}", norm.epsilon);
+    requireEpsilon(norm.epsilon);
     const DType dtype = constants_[0].dtype == DType::F32 ? DType::F32 : DType::Bf16;
     requireType("gamma", constants_[0], {dtype, {shape.back()}});
     requireType("beta", constants_[1], {dtype, {shape.back()}});
     return shape;
+  }
+
+  Shape operator()(const PixelNorm &norm) const {
+    requireEpsilon(norm.epsilon);
+    return operands(DType::Bf16, 1, 0);
   }
 
   Shape operator()(const Binary &) const {

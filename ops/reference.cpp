@@ -142,6 +142,17 @@ FloatTensor groupNorm(FloatTensor input, const FloatTensor &gamma, const FloatTe
   return affine(std::move(input), gamma, beta);
 }
 
+FloatTensor pixelNorm(FloatTensor input, const ops::PixelNorm &norm) {
+  MatrixView rows = rowsOf(input);
+  for (auto row : rows.rowwise()) {
+    const auto values = row.cast<double>().array();
+    const double mean = norm.centers ? values.mean() : 0;
+    const double deviation = std::sqrt((values - mean).square().mean() + norm.epsilon);
+    row = ((values - mean) / deviation).cast<float>();
+  }
+  return input;
+}
+
 FloatTensor softmax(FloatTensor input) {
   MatrixView rows = rowsOf(input);
   for (auto row : rows.rowwise()) {

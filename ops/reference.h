@@ -38,6 +38,8 @@ std::vector<Moments> groupMoments(const FloatTensor &input, int64_t groups);
 FloatTensor groupNorm(FloatTensor input, const FloatTensor &gamma, const FloatTensor &beta,
                       int64_t groups, float epsilon);
 
+FloatTensor pixelNorm(FloatTensor input, const ops::PixelNorm &norm);
+
 /// Over the channels.
 FloatTensor softmax(FloatTensor input);
 

@@ -34,6 +34,7 @@ MODELS_OF_SET = {
     "attention": "Stable Diffusion, SDXL, FLUX and other models with attention",
     "gates": "models with GELU, and most with ReLU, Clip or gates but no other curve",
     "curves": "TAESD, TAEF2 and other models with Tanh, Sigmoid, ELU or HardSwish",
+    "pixels": "Qwen-Image, Wan, DC-AE, LTX-Video and other models with an RMS norm or a LayerNorm",
 }
 
 

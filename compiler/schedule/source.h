@@ -36,7 +36,7 @@ public:
   /// The tilings to try that have these rows, width and planes.
   virtual std::vector<Tiling> tilingsLike(const Tiling &shape) const = 0;
 
-  /// How many grids the steps may add. Each takes one of the three fetches that a shim can hold.
+  /// How many grids the steps may add. Each is one more of the few fetches that a shim holds.
   virtual int64_t maxAddends() const { return 0; }
 
   /// Whether the source's kernels can do this sweep with this tiling.

@@ -23,6 +23,7 @@ const auto kOpTypes = std::to_array<OpType>({
     {"IConv_noqdq", ops::Conv{}},
     {kPointwiseConv, ops::Conv{}},
     {"GroupNorm_noqdq", ops::GroupNorm{}},
+    {"PixelNorm_noqdq", ops::PixelNorm{}},
     {"Affine_noqdq", ops::Affine{}},
     {"MatMul_noqdq", ops::MatMul{}},
     {kTransposingMatMul, ops::MatMul{}},
@@ -173,6 +174,8 @@ Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
             {"groups", integers({norm->groups})},
             {"activation", integers({norm->silu ? 1 : 0})},
             {"channels_last", integers({1})}};
+  if (const auto *norm = std::get_if<ops::PixelNorm>(&op.params))
+    return {{"epsilon", real(norm->epsilon)}, {"centers", integers({norm->centers ? 1 : 0})}};
   if (const auto *pointwise = std::get_if<ops::Pointwise>(&op.params)) {
     Attributes attributes;
     for (size_t index = 0; const ops::PointwiseParameter &parameter : pointwise->row().parameters())
@@ -210,6 +213,9 @@ ops::OpParams parseOp(const OpEntry &entry) {
   if (std::holds_alternative<ops::GroupNorm>(type->params))
     return ops::GroupNorm{numberAt<int64_t>(entry, "groups"), numberAt<float>(entry, "epsilon"),
                           numberAt<int64_t>(entry, "activation") == 1};
+  if (std::holds_alternative<ops::PixelNorm>(type->params))
+    return ops::PixelNorm{numberAt<float>(entry, "epsilon"),
+                          numberAt<int64_t>(entry, "centers") == 1};
   if (std::holds_alternative<ops::Conv>(type->params))
     return parseConv(entry);
   if (std::holds_alternative<ops::DepthToSpace>(type->params))

@@ -154,6 +154,13 @@ vector<int16_t, N> upshift(const vector<int16_t, N> &v, unsigned shift) {
 }
 
 template <unsigned N>
+vector<int16_t, N> downshift(const vector<int16_t, N> &v, unsigned shift) {
+  // It costs what a shift up does.
+  return vector<int16_t, N>::generate(
+      [&, same = upshift(v, 0)](unsigned i) { return same.lanes[i] >> shift; });
+}
+
+template <unsigned N>
 float reduce_add(const vector<float, N> &v) {
   ++detail::work().reductions;
   // In AMD's order, which decides the last bit.

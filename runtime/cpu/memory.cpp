@@ -15,6 +15,7 @@ void appendBuffers(const std::vector<Step> &steps, std::vector<BufferId> &buffer
                    [&](const step::Binary &binary) { buffers.push_back(binary.other.buffer); },
                    [&](const step::Product &product) { buffers.push_back(product.right.buffer); },
                    [](const ops::Pointwise &) {},
+                   [](ops::PixelNorm) {},
                    [](step::Softmax) {},
                    [](step::Exp) {},
                    [](step::Widen) {},

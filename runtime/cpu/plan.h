@@ -75,8 +75,9 @@ struct RoundToBfp16 {
 
 } // namespace step
 
-using Step = std::variant<step::Scale, ops::Pointwise, step::Softmax, step::Exp, step::Binary,
-                          step::Product, step::Widen, step::RoundToBf16, step::RoundToBfp16>;
+using Step =
+    std::variant<step::Scale, ops::Pointwise, ops::PixelNorm, step::Softmax, step::Exp,
+                 step::Binary, step::Product, step::Widen, step::RoundToBf16, step::RoundToBfp16>;
 
 /// Makes a block of pixels from each pixel of a stored image.
 struct Enlargement {

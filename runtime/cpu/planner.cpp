@@ -106,6 +106,10 @@ private:
     return rounded(take(op.inputs[0]).then(step::Softmax{}));
   }
 
+  Pending lower(const ops::PixelNorm &norm, const Op &op) {
+    return rounded(take(op.inputs[0]).then(norm));
+  }
+
   Pending lower(ops::Affine, const Op &op) {
     return rounded(take(op.inputs[0]).then(step::Scale{add(makeChannelRows(list_, op.constants))}));
   }

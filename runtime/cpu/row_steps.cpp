@@ -70,6 +70,7 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
   const Overloaded apply{
       [&](step::Scale scale) { scaleRows(addresses.of<float>(scale.factors), rows); },
       [&](const ops::Pointwise &function) { pointwiseRows(function, rows); },
+      [&](const ops::PixelNorm &norm) { normalizeRows(norm, rows); },
       [&](step::Softmax) { softmaxRows(rows); },
       [&](step::Exp) {
         for (int64_t row = 0; row < rows.count; ++row)

@@ -9,13 +9,14 @@ using compiler::Fusion;
 constexpr uint32_t kSeeds = test::seedCount(6);
 
 /// A scale is two BF16 values, so 16 bits. The polynomials are good to 2 ulps, and GroupNorm's
-/// result is rounded before the SiLU.
+/// result is rounded before the SiLU. A pixel's factor is one Newton step from 8 bits.
 constexpr test::Tolerance kKernelErrors{.scaleError = 0x1p-16F,
                                         .siluUlps = 2,
                                         .tanhUlps = 2,
                                         .softmaxUlps = 2,
                                         .groupNormUlps = 0.5F,
-                                        .activationUlps = 2};
+                                        .activationUlps = 2,
+                                        .inverseRootError = 0x1p-14F};
 
 class SimulatedOp : public testing::TestWithParam<std::string> {
 protected:

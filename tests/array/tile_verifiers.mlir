@@ -219,10 +219,11 @@ func.func @f(%x: !in) {
 func.func @f(%x: !in) {
   %w = dd.constant "w" dense<0> : tensor<2592xi8> -> !w
   %b = dd.constant "b" dense<0> : tensor<128xi8> -> !b
+  %one = dd.constant "one" dense<0> : tensor<288xi8> -> tensor<32x1x1x8x!dd.bfp16>
   %y = tile.sweep channels 32 -> (!grid) {
-    // expected-error @below {{may have a border or several taps on its first input only}}
-    %0 = tile.convolve (%x, %x) weights (%w, %w) biases (%b, %b)
-        : !in, !in weights !w, !w biases !b, !b
+    // expected-error @below {{has a later input that is neither pointwise nor like the first}}
+    %0 = tile.convolve (%x, %x) weights (%w, %one) biases (%b, %b)
+        : !in, !in weights !w, tensor<32x1x1x8x!dd.bfp16> biases !b, !b
   }
   return
 }

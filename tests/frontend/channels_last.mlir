@@ -31,7 +31,7 @@ func.func @scale_per_group(%x: tensor<1x4x3x5xf32>) -> tensor<1x4x3x5xf32> {
 
 // Statistics that span the whole batch are no group norm.
 // CHECK-LABEL: @across_the_batch
-// CHECK: nn.unsupported "a normalisation must span all the pixels of a run of channels"
+// CHECK: nn.unsupported "a normalisation must span all the pixels of a run of channels, or the channels of one pixel"
 func.func @across_the_batch(%x: tensor<2x4x3x5xf32>) -> tensor<2x4x3x5xf32> {
   %0 = nn.reshape %x : (tensor<2x4x3x5xf32>) -> tensor<120xf32>
   %1 = nn.normalize %0 {epsilon = 1.0e-6 : f32} : tensor<120xf32>

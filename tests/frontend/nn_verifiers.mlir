@@ -91,8 +91,8 @@ func.func @f(%a: tensor<3xf32>) {
 // -----
 
 func.func @f(%a: tensor<2x3xf32>) {
-  // expected-error @below {{the op computes shape [1, 1], but its result is [1, 3]}}
-  %0 = nn.mean %a : (tensor<2x3xf32>) -> tensor<1x3xf32>
+  // expected-error @below {{the op computes shape [1, 3], but its result is [1, 2]}}
+  %0 = nn.mean %a : (tensor<2x3xf32>) -> tensor<1x2xf32>
   return
 }
 

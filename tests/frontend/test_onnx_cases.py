@@ -49,10 +49,7 @@ REFUSED = {
     "floor*/activation": "on constants and shapes, but not on activations",
     "pow_bcast_scalar/*": None,
     "pow*/activation": "must be one number|must be a floating-point constant",
-    "reduce_*_default_axes_*": None,
-    "reduce_sum_*": "must reduce the last axes|noop_with_empty_axes must be 0",
-    "reduce_mean_*": "must reduce the last axes",
-    "mvn_expanded/*": "must reduce the last axes",
+    "reduce_sum_empty_axes_input_noop_*": "noop_with_empty_axes must be 0",
 }
 
 

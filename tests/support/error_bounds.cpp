@@ -133,6 +133,7 @@ struct OpBounder {
                           [&](ops::ActMatmul) { return sumOfProducts(); },
                           [&](ops::Affine) { return sumOfProducts(tolerance.scaleError); },
                           [&](const ops::GroupNorm &norm) { return groupNorm(norm); },
+                          [&](const ops::PixelNorm &norm) { return pixelNorm(norm); },
                           [&](const ops::Pointwise &function) { return pointwise(function); },
                           [&](ops::Binary function) { return binary(function); },
                           [&](ops::Softmax) { return nearExact(tolerance.softmaxUlps); },
@@ -222,6 +223,25 @@ struct OpBounder {
                reference::affine(terms, magnitude(gamma), magnitude(beta, tolerance.sumError))),
         tolerance.groupNormUlps, 0);
     return norm.silu ? silu(normal) : normal;
+  }
+
+  /// The variance may be the mean square less the squared mean, each a sum of products.
+  Bounds pixelNorm(const ops::PixelNorm &norm) const {
+    const FloatTensor &input = certainInput();
+    const int64_t channels = input.channels();
+    const std::vector<reference::Moments> moments =
+        reference::groupMoments({{ops::rowCount(input.shape), 1, channels}, input.values}, 1);
+    const FloatTensor exact = compute({input});
+    FloatTensor error = exact;
+    for (int64_t i = 0; i < std::ssize(error.values); ++i) {
+      const auto [mean, variance] = moments[i / channels];
+      const double excess = norm.centers ? (variance + mean * mean) / (variance + norm.epsilon) : 0;
+      error.values[i] =
+          static_cast<float>(std::abs(exact.values[i]) *
+                                 (tolerance.inverseRootError + tolerance.sumError * (1 + excess)) +
+                             tolerance.sumError * std::sqrt(excess));
+    }
+    return around(exact, error);
   }
 };
 

@@ -22,6 +22,8 @@ struct Tolerance {
   float underflow = 0x1p-100F;
   /// For the other pointwise ops.
   float activationUlps = 0;
+  /// The relative error of the factor that a PixelNorm multiplies by.
+  float inverseRootError = 0;
 };
 
 struct Bounds {

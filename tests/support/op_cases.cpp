@@ -70,6 +70,31 @@ public:
                                          regrouped(shape_)));
   }
 
+  OpCase pixelNorm() {
+    OpListBuilder builder = start(activation(channels()));
+    // Each pixel gets moments of its own, so that mixing two of them up shows. Some are all zeros.
+    for (int64_t i = 0; i < std::ssize(input_); ++i) {
+      const int64_t pixel = i / shape_.back();
+      const float scale = pixel % 11 == 3 ? 0 : std::exp2(static_cast<float>(pixel % 23 - 14));
+      input_[i] = Bf16::from((input_[i].toFloat() + static_cast<float>(pixel % 5 - 2)) * scale);
+    }
+    return finish(builder,
+                  builder.unary(ops::PixelNorm{1e-6F, coin()}, builder.input(), regrouped(shape_)));
+  }
+
+  /// Each convolution has a norm, a scale and a SiLU before it, as in Wan's decoder.
+  OpCase pixelNormBlock() {
+    const int64_t depth = 8 + channels();
+    OpListBuilder builder = start(image(depth, kMaxPixels / 4));
+    TensorId branch = builder.input();
+    for (int layer = 0; layer < 2; ++layer) {
+      const TensorId normal = builder.affine(builder.unary(ops::PixelNorm{1e-6F, coin()}, branch));
+      branch = builder.conv(
+          builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, normal, kToBfp16), depth, 3);
+    }
+    return finishChain(builder, builder.add(builder.input(), branch));
+  }
+
   OpCase conv1x1() { return conv(1); }
   OpCase conv3x3() { return conv(3); }
 
@@ -235,6 +260,20 @@ public:
     OpListBuilder builder = start(image(groups * (8 + extent(16)), kMaxPixels));
     const int64_t outputs = coin() ? shape_[3] : groups * (8 + extent(16));
     return finishChain(builder, builder.residualBlock(builder.input(), outputs, groups));
+  }
+
+  /// A 3-D convolution is a sum of convolutions of frames. A residual may follow.
+  OpCase sumOfConvs() {
+    OpListBuilder builder = start(image(8 + extent(80), kMaxPixels / 2));
+    const auto term = [&] {
+      const TensorId frame = coin() ? builder.affine(builder.input(), kToBfp16)
+                                    : builder.convert(builder.conv(builder.convert(builder.input()), 32 * extent(3), 1));
+      return builder.conv(frame, shape_[3], extent(5) == 1 ? 1 : 3);
+    };
+    TensorId sum = term();
+    for (int64_t more = extent(4); more > 0; --more)
+      sum = builder.add(sum, term());
+    return finishChain(builder, coin() ? builder.add(builder.input(), sum) : sum);
   }
 
   /// A block of the tiny autoencoders, whose convolutions have no norm between them.
@@ -452,10 +491,12 @@ Kinds decoderKinds() {
       {"Convert", {&CaseMaker::convert, DType::Bfp16}},
       {"Attention", {&CaseMaker::attention, DType::Bf16}},
       {"ResidualBlock", {&CaseMaker::residualBlock, DType::Bf16}},
+      {"PixelNormBlock", {&CaseMaker::pixelNormBlock, DType::Bf16}},
       {"ReluBlock", {&CaseMaker::reluBlock, DType::Bf16}},
       {"SplitAttention", {&CaseMaker::splitAttention, DType::Bf16}},
       {"SplitConv", {&CaseMaker::splitConv, DType::Bf16}},
       {"SplitUpsampleThenConv", {&CaseMaker::splitUpsampleThenConv, DType::Bf16}},
+      {"SumOfConvs", {&CaseMaker::sumOfConvs, DType::Bf16}},
       {"Decoder", {&CaseMaker::decoder, DType::Bf16}},
   };
   const Makers withEitherResult = {
@@ -469,6 +510,7 @@ Kinds decoderKinds() {
       {"GroupNormWithSilu", &CaseMaker::groupNormWithSilu},
       {"MatMul", &CaseMaker::matMul},
       {"Mul", &CaseMaker::mul},
+      {"PixelNorm", &CaseMaker::pixelNorm},
       {"QueriesTimesKeys", &CaseMaker::queriesTimesKeys},
       {"Softmax", &CaseMaker::softmax},
       {"Upsample", &CaseMaker::upsample},

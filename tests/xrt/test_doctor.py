@@ -11,7 +11,7 @@ from harness import compile_model, npuvae, read_json, write_tiny_model
 from pretend_npu import DEVICE, kernel_names
 
 RUNGS = ["dma", "copy", "convert", "matmul", "convolution", "groupnorm", "attention"]
-RUNGS += ["ragged", "queues", "runs", "gates", "curves", "switch"]
+RUNGS += ["ragged", "queues", "runs", "gates", "curves", "pixels", "switch"]
 BY_HAND = ["dma", "copy", "convert", "queues"]
 
 pytestmark = pytest.mark.usefixtures("machine")
@@ -159,12 +159,12 @@ def test_no_rung_is_blamed_for_a_missing_overlay(machine):
 def test_the_sets_that_are_there_are_tested_without_the_first(machine):
     (machine / "overlay").unlink()
     text = npuvae("doctor", "--self-test", "--report", "r.json", status=1).stdout
-    assert "bundles that need only gates or curves are not affected" in text
+    assert "bundles that need only gates or curves or pixels are not affected" in text
     assert "The kernel set attention has no overlay" in text
     rungs = {rung["name"]: rung for rung in read_json(Path("r.json"))["rungs"]}
     assert set(RUNGS) - set(rungs) == {"attention", "gates"}
     assert set(verdicts(rungs.values())) == {"identical"}
-    assert rungs["switch"]["kernel_sets"] == ["gates", "curves"]
+    assert rungs["switch"]["kernel_sets"] == ["gates", "pixels"]
     assert {"overlay switch", "gelu", "saturate"} <= set(timings())
 
 

@@ -106,7 +106,7 @@ def build_overlay(tools, *options):
 def test_the_script_compiles_the_device_sources_for_each_set_and_names_its_kernel(tools):
     result = build_overlay(tools, "--peano", tools / "peano", "--mlir-aie", tools / "mlir")
     assert result.returncode == 0, result.stderr
-    files = ["o.xclbin", "o-gates.xclbin", "o-curves.xclbin"]
+    files = ["o.xclbin", "o-gates.xclbin", "o-curves.xclbin", "o-pixels.xclbin"]
     assert {path.name for path in (tools / "out").iterdir()} == set(files)
     for number, (file, kernel) in enumerate(zip(files, kernel_names().values(), strict=True)):
         flags, source = (tools / "out" / file).read_text().split("\n", 1)

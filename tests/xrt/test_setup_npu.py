@@ -128,7 +128,7 @@ def test_nor_does_a_set_with_a_wrong_kernel(machine, cache, monkeypatch):
     assert "no pipelining, for attention.\n" in text
     assert "The set attention is left out: the rung attention goes wrong, even with a" in text
     assert "It is for Stable Diffusion" in text
-    assert builds_in(cache) == {"gates": "ordinary", "curves": "ordinary"}
+    assert builds_in(cache) == dict.fromkeys(["gates", "curves", "pixels"], "ordinary")
     taesd = ROOT / "tests/frontend/exports/taesd.onnx"
     bundle = compile_model(taesd, machine / "bundle", "--input-shape", "1x4x2x2")
     npuvae("check", taesd, bundle, "--backend", "xrt")
@@ -140,7 +140,7 @@ def test_every_set_names_its_models():
 
 def test_if_only_switching_fails_one_set_is_kept():
     switch = {"name": "switch", "kernel_sets": ["attention", "curves"]}
-    assert list(faults_of([switch], list(kernel_names()))) == ["gates", "curves"]
+    assert list(faults_of([switch], list(kernel_names()))) == ["gates", "curves", "pixels"]
     gelu = {"name": "gates/gelu", "kernel_sets": ["gates"]}
     assert list(faults_of([switch, gelu], list(kernel_names()))) == ["gates"]
 

@@ -167,6 +167,18 @@ CoreWork tryMoments(Trial &trial, Opcode kernel) {
   return trial.show(piece, kPieceBytes, Values::Bf16);
 }
 
+CoreWork tryPixelFactors(Trial &trial) {
+  const Address pieces = trial.bf16s(2 * kPieceValues);
+  for (const int32_t centers : {0, 1}) {
+    const Address moments = trial.zeros(sizeof(PixelMoments)), kept = trial.bf16s();
+    trial.call(Opcode::AddPixelMoments, {moments, kept, kept});
+    trial.call({moments, std::bit_cast<int32_t>(1.0F / kPlaneChannels),
+                std::bit_cast<int32_t>(1e-6F), centers});
+    trial.call(Opcode::NormalizePixels, {pieces + centers * kPieceBytes, kept, moments});
+  }
+  return trial.show(pieces, 2 * kPieceBytes, Values::Bf16);
+}
+
 /// With references of 0.
 Address softmaxState(Trial &trial) {
   const Address state = trial.zeros(sizeof(SoftmaxState::references));
@@ -279,6 +291,13 @@ CoreWork makeKernelTrial(Opcode kernel, uint32_t seed) {
     return tryInvertTotals(trial);
   case Opcode::ScalePixels:
     return once({trial.bf16s(), trial.bf16s(2 * kPieceValues)}, Values::ExactNumbers);
+  case Opcode::AddPixelMoments:
+    return once({trial.floats(sizeof(PixelMoments) / sizeof(float)), trial.bf16s(), trial.bf16s()},
+                Values::ExactNumbers);
+  case Opcode::PixelFactors:
+    return tryPixelFactors(trial);
+  case Opcode::NormalizePixels:
+    return once({trial.bf16s(), trial.bf16s(), trial.affineTable()}, Values::ExactNumbers);
   case Opcode::Halt:
   case Opcode::Give:
   case Opcode::Take:

@@ -62,6 +62,8 @@ ops::TensorId specialtyOf(core::KernelSet set, OpListBuilder &builder, ops::Tens
     return builder.unary(ops::Pointwise{ops::PointwiseKind::Gelu}, input);
   case core::KernelSet::Curves:
     return builder.unary(ops::Pointwise{ops::PointwiseKind::Tanh}, input);
+  case core::KernelSet::Pixels:
+    return builder.unary(ops::PixelNorm{1e-6F, false}, input);
   }
   __builtin_unreachable();
 }

@@ -187,6 +187,9 @@ private:
         .Case([&](dd::ActMatmulOp) { add<MultiplyOp>(input, other); })
         .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
         .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
+        .Case([&](dd::PixelNormOp norm) {
+          add<NormalizeOp>(input, norm.getEpsilonAttr(), norm.getCentersAttr());
+        })
         .Case([&](dd::ConvertOp) { load(); })
         .Case([&](dd::BinaryOp each) { add<BinaryOp>(load(), other, each.getKindAttr()); })
         .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })

@@ -83,6 +83,7 @@ public:
             .Case([&](PointwiseOp each) { return pointwise(input(0), each.function()); })
             .Case([&](DepthToSpaceOp) { return withAttributes<dd::DepthToSpaceOp>(bf16Result()); })
             .Case([&](GatherPixelsOp) { return withAttributes<dd::GatherPixelsOp>(bf16Result()); })
+            .Case([&](PixelNormOp) { return withAttributes<dd::PixelNormOp>(anyResult()); })
             .Case([&](ExpOp) { return create<dd::ExpOp>(bf16Result(), input(0)); })
             .Case([&](MatMulOp) {
               return create<dd::ActMatmulOp>(anyResult(), {input(0), input(1)});

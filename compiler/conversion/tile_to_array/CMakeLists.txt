@@ -4,7 +4,8 @@ npuvae_compiler_library(tile_to_array
           sweep_job.cpp tile_script.cpp
           gather_job.cpp
           sources/attend.cpp sources/convolve.cpp sources/load.cpp sources/multiply.cpp
-          sources/product.cpp sources/softmax.cpp sources/spread.cpp sources/unfold.cpp
+          sources/normalize.cpp sources/product.cpp sources/softmax.cpp
+          sources/spread.cpp sources/unfold.cpp
           sources/upsample.cpp
   TABLEGEN passes.td pass-decls
   PASS_GROUP Lowering

@@ -66,6 +66,7 @@ std::unique_ptr<SourceLowering> lowerSource(tile::AttendOp op, const schedule::S
 std::unique_ptr<SourceLowering> lowerSource(tile::ConvolveOp op, const schedule::SweepPlan &plan);
 std::unique_ptr<SourceLowering> lowerSource(tile::LoadOp op, const schedule::SweepPlan &plan);
 std::unique_ptr<SourceLowering> lowerSource(tile::MultiplyOp op, const schedule::SweepPlan &plan);
+std::unique_ptr<SourceLowering> lowerSource(tile::NormalizeOp op, const schedule::SweepPlan &plan);
 std::unique_ptr<SourceLowering> lowerSource(tile::SoftmaxOp op, const schedule::SweepPlan &plan);
 std::unique_ptr<SourceLowering> lowerSource(tile::SpreadOp op, const schedule::SweepPlan &plan);
 std::unique_ptr<SourceLowering> lowerSource(tile::UnfoldOp op, const schedule::SweepPlan &plan);

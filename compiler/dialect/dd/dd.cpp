@@ -96,6 +96,9 @@ ops::OpParams paramsOf(mlir::Operation *op) {
         return ops::GroupNorm{norm.getGroupsAttr().getInt(), norm.getEpsilon().convertToFloat(),
                               norm.getSilu()};
       })
+      .Case([](PixelNormOp norm) {
+        return ops::PixelNorm{norm.getEpsilon().convertToFloat(), norm.getCenters()};
+      })
       .Case([](PointwiseOp each) { return each.function(); })
       .Case([](AffineOp) { return ops::Affine{}; })
       .Case([](MatMulOp) { return ops::MatMul{}; })

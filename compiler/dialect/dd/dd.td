@@ -115,6 +115,11 @@ def Dd_GroupNormOp : Dd_Op<"group_norm", [HasParameters]> {
                        I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu);
 }
 
+def Dd_PixelNormOp : Dd_Op<"pixel_norm"> {
+  let summary = "PixelNorm_noqdq, over the channels";
+  let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$epsilon, UnitAttr:$centers);
+}
+
 def Dd_ConvOp : Dd_Op<"conv", [Multiplies, HasParameters, NeedsImage]> {
   let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel with no attributes";
   let arguments = !con((ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias),

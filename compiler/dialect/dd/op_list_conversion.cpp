@@ -48,6 +48,10 @@ struct OpFactory {
                                   gather.columns.numbers());
   }
   mlir::Value operator()(ops::Exp) const { return plain<ExpOp>(); }
+  mlir::Value operator()(ops::PixelNorm norm) const {
+    return PixelNormOp::create(builder, location, type, operands[0], llvm::APFloat(norm.epsilon),
+                               norm.centers);
+  }
   mlir::Value operator()(ops::GroupNorm norm) const {
     return GroupNormOp::create(builder, location, type, operands[0], operands[1], operands[2],
                                norm.groups, llvm::APFloat(norm.epsilon), norm.silu);

@@ -218,14 +218,18 @@ Floats ArrayWorkers::pointwise(const ops::Pointwise &function, const Floats &inp
   return result.transposed(inverted(order));
 }
 
-Floats ArrayWorkers::normalize(const Floats &input, int64_t length, float epsilon) const {
+Floats ArrayWorkers::normalize(const Floats &input, int64_t length, float epsilon,
+                               bool centers) const {
   const Floats ordered = rowMajor(input);
   const auto normalizeRow = [&](const float *from, float *to) {
     const auto count = static_cast<double>(length);
+    const auto meanAbout = [&](float pivot) {
+      return centers ? static_cast<float>(sumOf(from, length, [=](float x) { return x - pivot; }) /
+                                          count)
+                     : 0;
+    };
     // The second sum corrects the first, which is rough where the mean is far from zero.
-    const auto rough = static_cast<float>(sumOf(from, length, std::identity()) / count);
-    const auto rest =
-        static_cast<float>(sumOf(from, length, [=](float x) { return x - rough; }) / count);
+    const float rough = meanAbout(0), rest = meanAbout(rough);
     const auto centred = [=](float x) { return x - rough - rest; };
     const double squares = sumOf(from, length, [=](float x) { return centred(x) * centred(x); });
     const auto factor = static_cast<float>(1 / std::sqrt(squares / count + epsilon));

@@ -25,8 +25,9 @@ public:
   Floats multiply(const Shape &shape, const Floats &left, const Floats &right) const;
   Floats pointwise(const ops::Pointwise &function, const Floats &input) const;
 
-  /// Gives each stretch of `length` elements, in row-major order, a mean of 0 and a variance of 1.
-  Floats normalize(const Floats &input, int64_t length, float epsilon) const;
+  /// Gives each stretch of `length` elements, in row-major order, a mean square of 1. If it
+  /// `centers`, it first gives it a mean of 0.
+  Floats normalize(const Floats &input, int64_t length, float epsilon, bool centers = true) const;
 
 private:
   class Spares;

@@ -52,8 +52,9 @@ Floats convolve(ConvOp conv, llvm::ArrayRef<Floats> in, const ArrayWorkers &work
 Floats mean(const Floats &input, const Shape &result) {
   const int64_t rows = elementCount(result);
   std::vector<float> means;
+  const Floats inRows = input.transposed(averagedAxesLast(input.shape(), result));
   for (const auto moments :
-       reference::groupMoments({{rows, 1, input.size() / rows}, input.toVector()}, 1))
+       reference::groupMoments({{rows, 1, input.size() / rows}, inRows.toVector()}, 1))
     means.push_back(static_cast<float>(moments.mean));
   return {result, std::move(means)};
 }
@@ -158,7 +159,12 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, const ArrayWor
       .Case([&](MeanOp) { return mean(in[0], shape); })
       .Case([&](SoftmaxOp) { return mapRows(in[0], lastAxis, pool, reference::softmax); })
       .Case([&](NormalizeOp norm) {
-        return workers.normalize(in[0], lastAxis, norm.getEpsilon().convertToFloat());
+        return workers.normalize(in[0], lastAxis, norm.getEpsilon().convertToFloat(),
+                                 !norm.getRms());
+      })
+      .Case([&](PixelNormOp norm) {
+        return workers.normalize(in[0], lastAxis, norm.getEpsilon().convertToFloat(),
+                                 norm.getCenters());
       })
       .Case([&](ConvOp conv) { return convolve(conv, in, workers); })
       .Case([&](DepthToSpaceOp blocks) { return depthToSpace(blocks, in[0]); })

@@ -120,6 +120,31 @@ FloatTensor throughGroupNorm(GroupNormOp norm, FloatTensor input, FloatTensor gr
   return gradient;
 }
 
+FloatTensor throughPixelNorm(PixelNormOp norm, FloatTensor input, FloatTensor gradient) {
+  const int64_t length = input.channels();
+  for (int64_t row = 0; row < std::ssize(input.values); row += length) {
+    const auto x = std::span(input.values).subspan(row, length);
+    const auto slopes = std::span(gradient.values).subspan(row, length);
+    const auto meanOf = [&](std::span<const float> a, std::span<const float> b) {
+      return std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / static_cast<double>(length);
+    };
+    if (norm.getCenters()) {
+      for (const std::span<float> values : {x, slopes}) {
+        const double mean =
+            std::reduce(values.begin(), values.end(), 0.0) / static_cast<double>(length);
+        for (float &value : values)
+          value -= static_cast<float>(mean);
+      }
+    }
+    const double square = meanOf(x, x) + norm.getEpsilon().convertToFloat();
+    const double along = meanOf(x, slopes) / square, scale = 1 / std::sqrt(square);
+    std::ranges::transform(x, slopes, slopes.begin(), [=](float value, float slope) {
+      return static_cast<float>(scale * (slope - value * along));
+    });
+  }
+  return gradient;
+}
+
 FloatTensor throughSoftmax(const FloatTensor &result, FloatTensor gradient) {
   const int64_t length = result.channels();
   for (int64_t row = 0; row < std::ssize(result.values); row += length) {
@@ -154,8 +179,9 @@ FloatTensor gatherBlocks(const FloatTensor &gradient, const Shape &input, int64_
 void Tape::record(mlir::Value value, const Floats &values) {
   if (!isConstant(value) &&
       (value.getDefiningOp<SoftmaxOp>() ||
-       llvm::any_of(value.getUsers(),
-                    llvm::IsaPred<GroupNormOp, PointwiseOp, ExpOp, MatMulOp, MulOp>))) {
+       llvm::any_of(
+           value.getUsers(),
+           llvm::IsaPred<GroupNormOp, PixelNormOp, PointwiseOp, ExpOp, MatMulOp, MulOp>))) {
     const Floats ordered = values.rowMajor();
     kept_[value] = toBf16Parts({ordered.data(), ordered.data() + ordered.size()});
   }
@@ -199,6 +225,9 @@ std::vector<Floats> Tape::pullBack(mlir::Operation *op, const Floats &gradient,
       .Case([&](GroupNormOp norm) {
         return Gradients{
             toArray(throughGroupNorm(norm, valuesOf(input), toTensor(gradient), pool))};
+      })
+      .Case([&](PixelNormOp norm) {
+        return Gradients{toArray(throughPixelNorm(norm, valuesOf(input), toTensor(gradient)))};
       })
       .Case([&](SoftmaxOp softmax) {
         return Gradients{toArray(throughSoftmax(valuesOf(softmax), toTensor(gradient)))};

@@ -289,9 +289,19 @@ llvm::LogicalResult PadOp::verify() {
               : reject(*this, "shape {} has no room for {} at {}", to, from, before);
 }
 
+Shape averagedAxesLast(const Shape &input, const Shape &means) {
+  Shape axes;
+  for (const bool isAveraged : {false, true})
+    for (int64_t axis = 0; axis < std::ssize(input); ++axis)
+      if ((input[axis] != means[axis]) == isAveraged)
+        axes.push_back(axis);
+  return axes;
+}
+
 llvm::LogicalResult MeanOp::verify() {
   Shape shape = shapeOf(getInput());
-  std::fill(std::ranges::mismatch(shape, shapeOf(getResult())).in1, shape.end(), 1);
+  for (auto [extent, kept] : llvm::zip(shape, getType().getShape()))
+    extent = kept == 1 ? 1 : extent;
   return verifyResultShape(*this, shape);
 }
 

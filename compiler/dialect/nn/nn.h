@@ -45,6 +45,9 @@ GatherPixelsOp createGatherPixels(mlir::OpBuilder &builder, mlir::Location locat
                                   mlir::Value image, const ops::IndexRuns &rows,
                                   const ops::IndexRuns &columns);
 
+/// The permutation that keeps the axes' order, but puts last those that a mean shrinks to `means`.
+Shape averagedAxesLast(const Shape &input, const Shape &means);
+
 /// Gives the value itself if it has that shape.
 mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
                           const Shape &shape);

@@ -107,10 +107,12 @@ def Nn_ToUint8Op : Nn_UnaryOp<"to_uint8", "Clips to 0..255 and drops the fractio
 def Nn_SoftmaxOp : Nn_UnaryOp<"softmax", "Softmax along the last axis">;
 def Nn_NormalizeOp
     : Nn_UnaryOp<"normalize", "(x - mean) / sqrt(variance + epsilon) along the last axis",
-                 (ins F32Attr:$epsilon)>;
+                 (ins F32Attr:$epsilon, UnitAttr:$rms)> {
+  let description = "With `rms` the mean counts as zero.";
+}
 
 def Nn_MeanOp : Nn_Op<"mean"> {
-  let summary = "The mean over the last few axes, which have extent 1 in the result";
+  let summary = "The mean over the axes that have extent 1 in the result";
   let arguments = (ins Nn_Tensor:$input);
 }
 
@@ -183,6 +185,9 @@ def Nn_AffineOp : Nn_PerChannelOp<"affine", "input * scale + shift, per channel"
 def Nn_GroupNormOp
     : Nn_PerChannelOp<"group_norm", "Normalises groups of channels, scales, shifts, then SiLU if set",
                       (ins I64Attr:$groups, F32Attr:$epsilon, UnitAttr:$silu)>;
+
+def Nn_PixelNormOp : Nn_UnaryOp<"pixel_norm", "Normalises the channels of each pixel",
+                                (ins F32Attr:$epsilon, UnitAttr:$centers)>;
 
 def Nn_GatherPixelsOp : Nn_Op<"gather_pixels", [NeedsImage]> {
   let summary = "Picks rows and columns of an image, each as nn.gather does";

@@ -5,6 +5,7 @@
 #include "compiler/schedule/sources/convolve.h"
 #include "compiler/schedule/sources/load.h"
 #include "compiler/schedule/sources/multiply.h"
+#include "compiler/schedule/sources/normalize.h"
 #include "compiler/schedule/sources/softmax.h"
 #include "compiler/schedule/sources/spread.h"
 #include "compiler/schedule/sources/unfold.h"
@@ -24,6 +25,10 @@ void UpsampleOp::describe(schedule::Sweep &sweep) {
 
 void SoftmaxOp::describe(schedule::Sweep &sweep) {
   sweep.source = schedule::Softmax(countOf(getInput().getType().parts()));
+}
+
+void NormalizeOp::describe(schedule::Sweep &sweep) {
+  sweep.source = schedule::Normalize(getCenters());
 }
 
 void UnfoldOp::describe(schedule::Sweep &sweep) {

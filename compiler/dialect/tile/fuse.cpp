@@ -44,6 +44,18 @@ bool shareAKernelSet(SweepOp one, SweepOp other) {
   return (setsThatRun(one) & setsThatRun(other)) != 0;
 }
 
+/// Whether a core's script surely has room for both.
+bool shareAScript(SweepOp one, SweepOp other) {
+  constexpr size_t kMostOps = 24;
+  constexpr size_t kOpsPerTerm = 4;
+  const auto opsOf = [](SweepOp sweep) {
+    auto convolve = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    const size_t laterTerms = convolve ? convolve.getInputs().size() - 1 : 0;
+    return sweep.getBody()->getOperations().size() + kOpsPerTerm * laterTerms;
+  };
+  return opsOf(one) + opsOf(other) <= kMostOps;
+}
+
 /// The sweep that only encodes a product's left operand, as split ones need, or null.
 LoadOp splittingBefore(MultiplyOp product) {
   return product ? bareSource<LoadOp>(product.getInput()) : nullptr;
@@ -97,13 +109,8 @@ void join(SweepOp producer, SweepOp consumer, PatternRewriter &rewriter) {
 struct JoinSteps : FusionPattern {
   using FusionPattern::FusionPattern;
 
-  /// A body with more ops might not fit a core's script.
-  static constexpr size_t kMostOps = 24;
-
   bool canContinue(SweepOp producer, SweepOp consumer) const {
-    if (!producer || !shareAKernelSet(producer, consumer) ||
-        producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() >
-            kMostOps)
+    if (!producer || !shareAKernelSet(producer, consumer) || !shareAScript(producer, consumer))
       return false;
     // Streaming the attention saves far more than joining steps that its kernel set lacks.
     if (SoftmaxOp softmax = softmaxBefore(llvm::dyn_cast<MultiplyOp>(producer.source()));
@@ -111,12 +118,14 @@ struct JoinSteps : FusionPattern {
       return false;
     schedule::Sweep joined = describe(producer);
     const schedule::Sweep rest = describe(consumer);
-    // The producer would run again for each part, which only a load is cheap enough for.
+    // The producer would run again for each part, which only these are cheap enough for.
     if (joined.parts != schedule::Parts::Whole ||
-        (!llvm::isa<LoadOp>(producer.source()) &&
+        (!llvm::isa<LoadOp, NormalizeOp>(producer.source()) &&
          (rest.border != 0 || rest.steps.usesTable || rest.parts != schedule::Parts::Whole)))
       return false;
-    if (joined.steps.usesTable && rest.steps.usesTable)
+    const auto *convolve = joined.source.getIf<schedule::Convolve>();
+    if ((joined.steps.usesTable && rest.steps.usesTable) ||
+        (convolve && convolve->doubles && rest.steps.addends > 0))
       return false;
     joined.extent.channels = rest.extent.channels;
     joined.store = rest.store;
@@ -156,37 +165,47 @@ struct JoinSteps : FusionPattern {
   }
 };
 
-/// conv(a) + conv1x1(b) is one longer sum.
-struct JoinShortcut : FusionPattern {
+/// conv(a) + conv(b) is one longer sum. That covers a shortcut, and the frames of a 3-D convolution.
+struct JoinTerms : FusionPattern {
   using FusionPattern::FusionPattern;
 
   LogicalResult matchAndRewrite(SweepOp sweep, PatternRewriter &rewriter) const override {
-    auto main = llvm::dyn_cast<ConvolveOp>(sweep.source());
+    auto own = llvm::dyn_cast<ConvolveOp>(sweep.source());
     auto add = llvm::dyn_cast_if_present<BinaryOp>(sweep.source()->getNextNode());
     const bool isSum = add && add.function().kind == ops::BinaryKind::Add;
-    auto shortcut = main && isSum ? bareSource<ConvolveOp>(add.getOther()) : nullptr;
-    if (!shortcut || main.getInputs().size() != 1 || shortcut.getInputs().size() != 1)
+    auto other = own && isSum ? bareSource<ConvolveOp>(add.getOther()) : nullptr;
+    if (!other || !shareAScript(sweep, other.getParentOp()))
       return rewriter.notifyMatchFailure(sweep, "is not the sum of two convolutions");
-    SweepOp absorbed = shortcut.getParentOp();
-    schedule::Convolve longer = describeConvolve(main);
-    longer.terms.push_back(describeConvolve(shortcut).terms[0]);
+    SweepOp absorbed = other.getParentOp();
+    ConvolveOp first = own, second = other;
+    if (describeConvolve(other).terms[0].taps() > describeConvolve(own).terms[0].taps())
+      std::swap(first, second);
+    schedule::Convolve longer = describeConvolve(first);
+    const schedule::Convolve later = describeConvolve(second);
+    llvm::append_range(longer.terms, later.terms);
     schedule::Sweep joined = describe(sweep);
+    const double apart = costOf(joined) + costOf(describe(absorbed));
     joined.source = longer;
     --joined.steps.addends;
-    if (!longer.terms[1].isPointwise() || shortcut.getBandPlanes() || !canTile(joined))
-      return rewriter.notifyMatchFailure(sweep, "the shortcut is not plain, or does not fit");
+    if (longer.doubles || later.doubles || later.bandPlanes != 0 ||
+        !later.terms[0].canFollow(longer.terms[0]) || !canTile(joined))
+      return rewriter.notifyMatchFailure(sweep, "the terms are unlike, or do not fit");
+    if (!later.terms[0].isPointwise() && costOf(joined) > apart)
+      return rewriter.notifyMatchFailure(sweep, "joining does not pay");
 
     const auto both = [&](auto operands) {
-      return llvm::SmallVector<Value, 2>{(main.*operands)()[0], (shortcut.*operands)()[0]};
+      llvm::SmallVector<Value> values = (first.*operands)();
+      llvm::append_range(values, (second.*operands)());
+      return values;
     };
-    rewriter.setInsertionPoint(main);
-    auto sum = ConvolveOp::create(rewriter, main.getLoc(), main.getType(),
+    rewriter.setInsertionPoint(own);
+    auto sum = ConvolveOp::create(rewriter, own.getLoc(), own.getType(),
                                   both(&ConvolveOp::getInputs), both(&ConvolveOp::getWeights),
                                   both(&ConvolveOp::getBiases), nullptr, nullptr);
-    if (main.getProducts() || shortcut.getProducts())
-      sum.setProducts(main.productsPerValue() + shortcut.productsPerValue());
+    if (own.getProducts() || other.getProducts())
+      sum.setProducts(own.productsPerValue() + other.productsPerValue());
     rewriter.replaceOp(add, sum);
-    rewriter.eraseOp(main);
+    rewriter.eraseOp(own);
     absorb(sweep, absorbed, rewriter);
     return llvm::success();
   }
@@ -405,7 +424,8 @@ struct FusePass : impl::FuseBase<FusePass> {
   }
 
   void runOnOperation() override {
-    applyInOrder<JoinSteps, JoinShortcut, StreamAttention, FoldUpsampling, JoinMoments, StageInputs,
+    // A longer sum frees the place of an addend, so steps are joined again after it.
+    applyInOrder<JoinSteps, FoldUpsampling, JoinTerms, JoinSteps, StreamAttention, JoinMoments, StageInputs,
                  StoreBlocks>();
   }
 };

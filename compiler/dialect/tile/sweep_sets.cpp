@@ -32,6 +32,9 @@ constexpr KernelSets kAttendSets = kSoftmaxSets & core::setsThatHold(Opcode::Enc
 // So fusion can turn a softmax into attention wherever the softmax could run.
 static_assert(kAttendSets == kSoftmaxSets);
 
+constexpr KernelSets kNormalizeSets =
+    setsThatHoldAll({Opcode::AddPixelMoments, Opcode::PixelFactors, Opcode::NormalizePixels});
+
 } // namespace
 
 KernelSets setsThatRun(SweepOp sweep) {
@@ -39,6 +42,7 @@ KernelSets setsThatRun(SweepOp sweep) {
   sweep.walk([&](mlir::Operation *op) {
     llvm::TypeSwitch<mlir::Operation *>(op)
         .Case<SoftmaxOp, AttendOp>([&](auto) { sets &= kAttendSets; })
+        .Case([&](NormalizeOp) { sets &= kNormalizeSets; })
         .Case([&](SpreadOp) { sets &= core::setsThatHold(Opcode::ShiftChannels); })
         .Case([&](BinaryOp step) { sets &= core::setsThatHold(kernelOf(step.function())); })
         .Case([&](PointwiseOp step) {

@@ -119,7 +119,7 @@ llvm::LogicalResult SweepOp::verifyRegions() {
   for (mlir::Operation &step : steps())
     if (!step.hasTrait<Step>() || step.getOperand(0) != step.getPrevNode()->getResult(0))
       return step.emitOpError("must be a step that takes the piece before it");
-  const bool loads = llvm::isa<LoadOp>(source());
+  const bool loads = llvm::isa<LoadOp, NormalizeOp>(source());
   if (llvm::hasNItemsOrMore(getOps<AffineOp>(), loads ? 2 : 1))
     return emitOpError("may use one table, and only on what it loads");
   auto convolve = llvm::dyn_cast<ConvolveOp>(source());
@@ -152,8 +152,11 @@ llvm::LogicalResult ConvolveOp::verify() {
       return emitOpError("has ") << taps << " taps per side, but a border of " << border;
     if (shape.tapColumns > kMaxTapColumns)
       return emitOpError("may have at most ") << kMaxTapColumns << " taps across";
-    if (index > 0 && (border != 0 || taps > 1))
-      return emitOpError("may have a border or several taps on its first input only");
+    const WeightShape first = WeightShape::of(getWeights()[0]);
+    if (index > 0 && (border != 0 || taps > 1) &&
+        std::tuple(border, shape.tapRows, shape.tapColumns) !=
+            std::tuple(gridTypeOf(getInputs()[0]).getBorder(), first.tapRows, first.tapColumns))
+      return emitOpError("has a later input that is neither pointwise nor like the first");
     const schedule::Extent from = gridTypeOf(input).extent();
     if (const auto to = getParentOp().grid();
         to && border == 0 && taps > 1 &&

@@ -179,7 +179,10 @@ class Tile_SourceOp<string mnemonic, string meaning, dag operands = (ins Tile_Bf
 
 def Tile_LoadOp : Tile_SourceOp<"load", "Reads a grid">;
 def Tile_UpsampleOp : Tile_SourceOp<"upsample", "Reads a grid, doubling its pixels both ways">;
-def Tile_SoftmaxOp : Tile_SourceOp<"softmax", "Reads a grid three times, for its softmax">;
+def Tile_SoftmaxOp : Tile_SourceOp<"softmax", "Reads a grid twice, for its softmax">;
+
+def Tile_NormalizeOp : Tile_SourceOp<"normalize", "Reads a grid, normalising each pixel's channels",
+    (ins Tile_Bf16Grid:$input, F32Attr:$epsilon, UnitAttr:$centers)>;
 
 def Tile_UnfoldOp : Tile_SourceOp<"unfold", "Reads strided, shifted and padded slices of a grid",
     (ins Tile_Bf16Grid:$input, Tile_SliceAxisAttr:$down, Tile_SliceAxisAttr:$across,

@@ -1,4 +1,4 @@
-// Every spelling of GroupNorm becomes the same reshape, normalize, mul and add.
+// Every spelling of a norm becomes the same reshape, normalize, mul and add.
 #include "compiler/import/onnx/node.h"
 
 #include <fmt/ranges.h>
@@ -77,26 +77,52 @@ void importGroupNormalization(Node &node) {
   node.setOutput(groupNorm(node, input, groups, perChannel ? channelsOf(input) : groups, epsilon));
 }
 
-/// ReduceMean, and ReduceSum as a multiple of it.
-template <bool IsSum>
+/// LayerNormalization, and RMSNormalization, which has no shift.
+template <bool IsRms>
+void importLayerNormalization(Node &node) {
+  const float epsilon = epsilonOf(node);
+  const int64_t axis = node.integer("axis", -1);
+  node.dismissAttributes({"stash_type"});
+  const Tensor input = node.input(0);
+  const Shape shape = shapeOf(input);
+  Shape rows(shape.begin(), shape.begin() + resolveAxis(axis, rankOf(input)));
+  rows.push_back(elementCount(shape) / elementCount(rows));
+  const Tensor normal = node.create<nn::NormalizeOp>(rows, node.value(node.reshape(input, rows)),
+                                                     llvm::APFloat(epsilon), IsRms);
+  const Tensor scaled = node.mul(node.reshape(normal, shape), node.input(1));
+  node.setOutput(!IsRms && node.hasInput(2) ? node.add(scaled, node.input(2)) : scaled);
+}
+
+enum class Reduction : uint8_t { Mean, Sum, Length };
+
+/// The axes stay, with one element each. No axes means all.
+Tensor reduce(Node &node, Reduction kind, const Tensor &input, const std::set<int64_t> &axes) {
+  Shape shape = shapeOf(input);
+  for (int64_t axis = 0; axis < rankOf(input); ++axis)
+    if (axes.empty() || axes.contains(axis))
+      shape[axis] = 1;
+  const Tensor terms = kind == Reduction::Length ? node.mul(input, input) : input;
+  const Tensor mean = node.create<nn::MeanOp>(shape, node.value(terms));
+  const int64_t count = elementCount(shapeOf(input)) / elementCount(shape);
+  const Tensor sum = node.scale(mean, kind == Reduction::Mean ? 1 : static_cast<float>(count));
+  return kind == Reduction::Length ? node.unary<nn::PowOp>(sum, 0.5F) : sum;
+}
+
+template <Reduction Kind>
 void importReduction(Node &node) {
   const bool keepsAxes = node.integer("keepdims", 1) != 0;
   node.requireInteger("noop_with_empty_axes", 0);
-  // The axes became an input in opset 13 or 18. None means all.
+  // The axes became an input in opset 13 or 18.
   const std::optional<Shape> attribute = node.findAttribute<Shape>("axes");
   const Tensor input = node.input(0);
-  const int64_t rank = rankOf(input);
-  const std::set<int64_t> axes = resolveAxes(attribute ? *attribute : node.listInput(1), rank);
-  const int64_t first = axes.empty() ? 0 : *axes.begin();
-  if (!axes.empty() && first + std::ssize(axes) != rank)
-    throw Error("it must reduce the last axes, but reduces {} of {}", axes, rank);
-
-  Shape shape = shapeOf(input);
-  std::fill(shape.begin() + first, shape.end(), 1);
-  const Tensor mean = node.create<nn::MeanOp>(shape, node.value(input));
-  const int64_t terms = elementCount(shapeOf(input)) / elementCount(shape);
-  shape.resize(keepsAxes ? rank : first);
-  node.setOutput(node.reshape(node.scale(mean, IsSum ? static_cast<float>(terms) : 1), shape));
+  const std::set<int64_t> axes =
+      resolveAxes(attribute ? *attribute : node.listInput(1), rankOf(input));
+  const Tensor result = reduce(node, Kind, input, axes);
+  Shape shape;
+  for (int64_t axis = 0; axis < rankOf(input); ++axis)
+    if (keepsAxes || !(axes.empty() || axes.contains(axis)))
+      shape.push_back(shapeOf(result)[axis]);
+  node.setOutput(node.reshape(result, shape));
 }
 
 /// What ONNX Runtime's GroupNorm and SkipGroupNorm share.
@@ -147,8 +173,13 @@ void addNormalizationImporters(NodeImporters &importers) {
   importers["BatchNormalization"] = importBatchNormalization;
   importers["GroupNormalization"] = importGroupNormalization;
   importers["InstanceNormalization"] = importInstanceNormalization;
-  importers["ReduceMean"] = importReduction<false>;
-  importers["ReduceSum"] = importReduction<true>;
+  importers["LayerNormalization"] = importLayerNormalization<false>;
+  importers["RMSNormalization"] = importLayerNormalization<true>;
+  // ONNX Runtime's optimizer writes this one, and in ONNX's own domain.
+  importers["SimplifiedLayerNormalization"] = importLayerNormalization<true>;
+  importers["ReduceL2"] = importReduction<Reduction::Length>;
+  importers["ReduceMean"] = importReduction<Reduction::Mean>;
+  importers["ReduceSum"] = importReduction<Reduction::Sum>;
   importers["com.microsoft.GroupNorm"] = [](Node &node) {
     const FusedGroupNorm norm(node);
     node.setOutput(norm.apply(node.input(0)));

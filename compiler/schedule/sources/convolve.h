@@ -11,12 +11,11 @@ public:
   /// A tile has one product for each pass and corner.
   int64_t corners() const { return doubles ? 4 : 1; }
 
-  /// The terms may need two of the shim's three fetches.
   int64_t maxAddends() const override { return 1; }
 
   bool suits(const Sweep &sweep, const Tiling &tiling) const override {
     return suitsMatrixKernel(tiling) && (bandPlanes == 0 || suitsBands(tiling)) &&
-           !(doubles && sweep.encodes());
+           !(doubles && sweep.encodes()) && fitsShim(sweep);
   }
 
   std::optional<CoreNeeds> plan(SweepPlan &plan) const override {
@@ -78,6 +77,13 @@ private:
   int64_t summedBlocks(const Term &term) const override {
     const int64_t blocks = fewestBlocks(term);
     return blocks < core::kPlaneBlocks ? blocks : Product::summedBlocks(term);
+  }
+
+  /// A shim has descriptors for four fetches beside the weights, or for three and their tables.
+  bool fitsShim(const Sweep &sweep) const {
+    const bool hasTables = std::ranges::any_of(
+        terms, [](const Term &term) { return term.staged && term.staged->usesTable; });
+    return std::ssize(terms) + sweep.steps.addends <= (hasTables ? 3 : 4);
   }
 
   /// Each pass must be one band, and fetch that band's input.

@@ -101,7 +101,13 @@ int64_t padChunkForPieces(const Term &term, TermPlan &input) {
 }
 
 /// Gives a later term as many blocks at a time as fit the first term's chunks.
-bool fitIntoChunks(const Term &term, TermPlan &input, const CoreNeeds &needs) {
+bool fitIntoChunks(const Term &term, TermPlan &input, const TermPlan &first, const CoreNeeds &needs) {
+  // Rows that are padded on their way must fill a chunk exactly, as the first term's do.
+  if (!term.isPointwise()) {
+    input.coreBlockBytes = first.coreBlockBytes;
+    input.chunkBlocks = input.weightBlocks = first.chunkBlocks;
+    return input.blocks % input.chunkBlocks == 0;
+  }
   const int64_t fitWeights = needs.weightChunkBytes / term.weightBytesPerBlock();
   const int64_t fitInput = needs.activationChunkBytes / input.coreBlockBytes;
   input.chunkBlocks = largestDivisor(input.blocks, std::min(fitInput, fitWeights));
@@ -210,7 +216,7 @@ std::optional<CoreNeeds> Product::planTerms(SweepPlan &plan, int64_t products) c
   for (size_t index = 0; index < terms.size(); ++index) {
     const Term &term = terms[index];
     TermPlan &input = plan.terms[index];
-    if ((index > 0 && !fitIntoChunks(term, input, needs)) ||
+    if ((index > 0 && !fitIntoChunks(term, input, first, needs)) ||
         input.chunkBlocks * term.taps() < kFewestTaps)
       return std::nullopt;
     plan.weightChunks += products * (input.blocks / input.weightBlocks);

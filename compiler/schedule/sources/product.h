@@ -22,6 +22,11 @@ struct Term {
   int64_t extraRows() const { return std::max(2 * halo, tapRows - 1); }
   int64_t extraColumns() const { return std::max(2 * halo, tapColumns - 1); }
   bool isPointwise() const { return extraRows() + extraColumns() == 0; }
+  /// Whether its tiles, as a later term, can travel in the chunks that the first term sets.
+  bool canFollow(const Term &first) const {
+    return isPointwise() || (halo > 0 && std::tie(halo, tapRows, tapColumns) ==
+                                             std::tie(first.halo, first.tapRows, first.tapColumns));
+  }
 
   int64_t weightBytesPerBlock() const { return taps() * core::kPlaneChannels * core::kBlockBytes; }
 
@@ -39,7 +44,7 @@ public:
 
   std::strong_ordering operator<=>(const Product &) const = default;
 
-  /// Their products are added up. All but the first are pointwise.
+  /// Their products are added up. The others can follow the first.
   std::vector<Term> terms;
 
 protected:

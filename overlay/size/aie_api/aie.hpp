@@ -311,6 +311,11 @@ vector<T, N> upshift(const vector<T, N> &v, unsigned shift) {
       wide, sizing::move<2, "down mode", int>(0))};
 }
 
+template <typename T, unsigned N>
+vector<T, N> downshift(const vector<T, N> &v, unsigned shift) {
+  return upshift(v, -shift);
+}
+
 // Arithmetic in the vector unit.
 
 #define NPUVAE_SUM(name)                                                                           \

@@ -187,6 +187,28 @@ void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
   }
 }
 
+void normalizeRows(const ops::PixelNorm &norm, const Rows &rows) {
+  const int64_t width = padded(rows.channels);
+  const Floats count = splat(static_cast<float>(rows.channels));
+  const auto mapWithMeanOf = [&](auto term, auto prepare, auto function) HWY_ATTR {
+    fillPadding(rows, 0);
+    for (int64_t row = 0; row < rows.count; ++row) {
+      Floats sum = splat(0);
+      for (int64_t channel = 0; channel < width; channel += kLanes)
+        sum = sum + term(load(rows[row] + channel));
+      const Floats operand = prepare(hn::SumOfLanes(kFloats, sum) / count);
+      mapEach(rows.slice(row, 1), [&](Floats x) HWY_ATTR { return function(x, operand); });
+    }
+  };
+  const auto same = [](Floats x) HWY_ATTR { return x; };
+  if (norm.centers)
+    mapWithMeanOf(same, same, [](Floats x, Floats mean) HWY_ATTR { return x - mean; });
+  mapWithMeanOf([](Floats x) HWY_ATTR { return x * x; },
+                [&](Floats mean)
+                    HWY_ATTR { return splat(1) / hn::Sqrt(mean + splat(norm.epsilon)); },
+                [](Floats x, Floats factor) HWY_ATTR { return x * factor; });
+}
+
 void softmaxRows(const Rows &rows) {
   fillPadding(rows, std::numeric_limits<float>::lowest());
   const int64_t width = padded(rows.channels);
@@ -375,6 +397,7 @@ HWY_EXPORT(binaryRows);
 HWY_EXPORT(storeSlices);
 HWY_EXPORT(scaleRows);
 HWY_EXPORT(pointwiseRows);
+HWY_EXPORT(normalizeRows);
 HWY_EXPORT(softmaxRows);
 HWY_EXPORT(roundRowsToBf16);
 HWY_EXPORT(roundRowsToBfp16);
@@ -404,6 +427,10 @@ void scaleRows(const float *factors, const Rows &rows) {
 
 void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
   HWY_DYNAMIC_DISPATCH(pointwiseRows)(function, rows);
+}
+
+void normalizeRows(const ops::PixelNorm &norm, const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(normalizeRows)(norm, rows);
 }
 
 void softmaxRows(const Rows &rows) {

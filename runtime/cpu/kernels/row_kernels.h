@@ -1,7 +1,7 @@
 // Kernels that treat each row on its own, in place. BF16 rows are padded(channels) apart.
 #pragma once
 
-#include "ops/pointwise.h"
+#include "ops/op_list.h"
 #include "ops/simd/rows.h"
 #include "support/bf16.h"
 
@@ -33,6 +33,7 @@ void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t 
 /// `factors` is a padded row of scales followed by one of shifts.
 void scaleRows(const float *factors, const Rows &rows);
 void pointwiseRows(const ops::Pointwise &function, const Rows &rows);
+void normalizeRows(const ops::PixelNorm &norm, const Rows &rows);
 void softmaxRows(const Rows &rows);
 
 void roundRowsToBf16(const Rows &rows, bool isSplit);

@@ -48,7 +48,7 @@ llvm::StringRef findStandingRefusal(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, llvm::StringRef>(op)
       .Case<MeanOp, PowOp>([](auto) {
         return "means, roots and powers of activations, and division by them, are supported only "
-               "within a group norm";
+               "within a norm";
       })
       .Case([](RoundOp) { return "an activation can be rounded only for a final Cast to uint8"; })
       .Case([](ToUint8Op) { return "only an output of the model can be cast to uint8"; })
@@ -398,9 +398,14 @@ private:
 
   Result placeNormalize(NormalizeOp op) {
     const Placement &input = inputs_[0];
-    const std::optional<int64_t> groups = input.lastAxisAsGroups();
+    const std::optional<int64_t> groups = op.getRms() ? std::nullopt : input.lastAxisAsGroups();
+    if (!groups && input.lastAxisIsChannels())
+      return likeInput(PixelNormOp::create(builder_, location(), input.storage.getType(),
+                                           input.storage, op.getEpsilon(), !op.getRms()));
     if (!groups)
-      return refuse("a normalisation must span all the pixels of a run of channels");
+      return refuse(op.getRms() ? "an RMS norm must span the channels of one pixel"
+                                : "a normalisation must span all the pixels of a run of channels, "
+                                  "or the channels of one pixel");
     const mlir::Value scale = filled(input.channels(), 1), shift = filled(input.channels(), 0);
     return likeInput(GroupNormOp::create(builder_, location(), input.storage.getType(),
                                          input.storage, scale, shift, *groups, op.getEpsilon()));

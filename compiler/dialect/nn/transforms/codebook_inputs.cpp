@@ -54,7 +54,8 @@ public:
     term = behindReshapes(term);
     if (const auto scaled = withNumber<MulOp>(term))
       return add(scaled->first, factor * scaled->second);
-    if (auto mean = term.getDefiningOp<MeanOp>())
+    if (auto mean = term.getDefiningOp<MeanOp>();
+        mean && lastExtentOf(mean) == 1 && elementCount(shapeOf(mean)) == pixels_ * codes_)
       return addSquaredDifferences(mean.getInput(), factor / static_cast<float>(channels_));
     if (lastExtentOf(term) != codes_ || elementCount(shapeOf(term)) != pixels_ * codes_)
       return false;

@@ -34,7 +34,8 @@ def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
   let summary = "Turns (x - mean) / sqrt(variance + epsilon) into nn.normalize";
   let description = [{
     ONNX Runtime's optimizer spells GroupNormalization out this way. The variance may be the mean
-    squared deviation, or the mean square less the squared mean.
+    squared deviation, or the mean square less the squared mean. An RMS norm has no mean, and may
+    divide by the length of x, with a floor. The axes may be any, and are moved to the end.
   }];
 }
 

@@ -2,6 +2,8 @@
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/patterns.h"
 
+#include <mlir/Dialect/Utils/IndexingUtils.h>
+
 #include <cmath>
 
 namespace npuvae::nn {
@@ -72,20 +74,93 @@ Value varianceOf(Value value, mlir::Type means) {
   });
 }
 
-/// Gives epsilon if the value is (variance(x) + epsilon)^-1/2, in any number of steps.
-std::optional<float> inverseDeviation(Value value, Value x) {
-  const mlir::Type means = value.getType();
-  float exponent = 1;
-  while (auto power = producer<PowOp>(value)) {
-    exponent *= power.getExponent().convertToFloat();
-    value = power.getInput();
-  }
-  return matchOperands<AddOp>(value, [&](Value variance, Value addend) {
-    const std::optional<float> epsilon = numberIn(addend);
-    const bool matches = exponent == -0.5F && epsilon && std::isfinite(*epsilon) && *epsilon >= 0 &&
-                         varianceOf(variance, means) == x;
-    return matches ? epsilon : std::nullopt;
+/// An Expand comes in as gathers that repeat an axis of one element.
+Value withoutBroadcasts(Value value) {
+  auto gather = producer<GatherOp>(value);
+  const bool repeats = gather && shapeOf(gather.getInput())[gather.getAxis()] == 1;
+  return repeats ? withoutBroadcasts(gather.getInput()) : withoutCasts(value);
+}
+
+/// The operand beside a single number, and that number.
+template <typename Op>
+std::optional<std::pair<Value, float>> besideNumber(Value value) {
+  return matchOperands<Op>(value, [](Value x, Value other) {
+    const std::optional<float> number = numberIn(other);
+    return number && std::isfinite(*number) ? std::optional(std::pair(x, *number)) : std::nullopt;
   });
+}
+
+/// PyTorch writes an inverse root as one divided by the root.
+Value withoutIdleOps(Value value) {
+  value = withoutBroadcasts(value);
+  const auto multiple = besideNumber<MulOp>(value);
+  return multiple && multiple->second == 1 ? withoutIdleOps(multiple->first) : value;
+}
+
+/// gain / sqrt(statistic + epsilon)
+struct InverseRoot {
+  Value statistic;
+  float epsilon = 0;
+  float gain = 1;
+
+  /// The powers may come in any number of steps.
+  static std::optional<InverseRoot> match(Value value) {
+    // PyTorch's normalize divides by max(length, 1e-12). So low a floor only keeps zeros at zero,
+    // and its square under the root does that too.
+    constexpr float kHighestFloor = 1e-6F;
+    InverseRoot root{withoutIdleOps(value)};
+    float exponent = 1;
+    for (Value &at = root.statistic;; at = withoutIdleOps(at.getDefiningOp()->getOperand(0))) {
+      auto clip = at.getDefiningOp<PointwiseOp>();
+      if (auto power = at.getDefiningOp<PowOp>()) {
+        exponent *= power.getExponent().convertToFloat();
+      } else if (clip && clip.is(ops::PointwiseKind::Clip) && exponent == -1) {
+        const auto [floor, ceiling] = clip.function().arguments;
+        if (floor < 0 || floor > kHighestFloor || ceiling != std::numeric_limits<float>::max())
+          return std::nullopt;
+        root.epsilon = floor * floor;
+      } else {
+        break;
+      }
+    }
+    if (const auto sum = besideNumber<AddOp>(root.statistic)) {
+      root.statistic = sum->first;
+      root.epsilon += sum->second;
+    }
+    // A sum is a multiple of a mean.
+    if (const auto multiple = besideNumber<MulOp>(root.statistic);
+        multiple && multiple->second > 0) {
+      root.statistic = multiple->first;
+      root.epsilon /= multiple->second;
+      root.gain = 1 / std::sqrt(multiple->second);
+    }
+    return exponent == -0.5F && root.epsilon >= 0 ? std::optional(root) : std::nullopt;
+  }
+};
+
+/// Normalises the axes that a mean shrinks to `means`.
+Value createNormalize(mlir::OpBuilder &builder, mlir::Location location, Value x,
+                      const Shape &means, float epsilon, bool isRms) {
+  const auto transposed = [&](Value input, llvm::ArrayRef<int64_t> axes) -> Value {
+    if (llvm::is_sorted(axes))
+      return input;
+    const auto moved = mlir::applyPermutation(llvm::ArrayRef(shapeOf(input)), axes);
+    return TransposeOp::create(builder, location,
+                               tensorType(builder.getContext(), {moved.begin(), moved.end()}),
+                               input, axes);
+  };
+  const Shape axes = averagedAxesLast(shapeOf(x), means);
+  Shape back(axes.size());
+  for (const auto [place, axis] : llvm::enumerate(axes))
+    back[axis] = static_cast<int64_t>(place);
+  const Value moved = transposed(x, axes);
+  const int64_t rows = elementCount(means), length = elementCount(shapeOf(x)) / rows;
+  const Value inRows = llvm::ArrayRef(shapeOf(moved)).take_back() == llvm::ArrayRef(length)
+                           ? moved
+                           : createReshape(builder, location, moved, {rows, length});
+  const Value normal =
+      NormalizeOp::create(builder, location, inRows, llvm::APFloat(epsilon), isRms);
+  return transposed(createReshape(builder, location, normal, shapeOf(moved)), back);
 }
 
 /// The locations of the ops that compute `value` from `x`, in the order in which they run.
@@ -99,23 +174,29 @@ void collectLocations(Value value, Value x, llvm::SmallVectorImpl<mlir::Location
 
 llvm::LogicalResult recognizeNormalize(MulOp product, mlir::PatternRewriter &rewriter) {
   const Value result = matchOperands<MulOp>(product, [&](Value deviation, Value factor) -> Value {
-    const Value x = centred(deviation, factor.getType());
-    const std::optional<float> epsilon = x ? inverseDeviation(factor, x) : std::nullopt;
-    if (!epsilon)
+    const std::optional<InverseRoot> root = InverseRoot::match(factor);
+    if (!root || deviation.getType() != product.getType())
+      return nullptr;
+    const mlir::Type means = root->statistic.getType();
+    Value x = centred(deviation, means);
+    const bool isRms = !x || varianceOf(root->statistic, means) != x;
+    if (isRms)
+      x = squared(averaged(root->statistic, means));
+    if (isRms && x != deviation)
       return nullptr;
     llvm::SmallVector<mlir::Location> locations;
     collectLocations(product, x, locations);
     const mlir::Location location = rewriter.getFusedLoc(locations);
-    const int64_t rows = elementCount(shapeOf(factor));
-    const mlir::Type matrix =
-        tensorType(rewriter.getContext(), {rows, elementCount(shapeOf(x)) / rows});
     const Value normal =
-        NormalizeOp::create(rewriter, location, ReshapeOp::create(rewriter, location, matrix, x),
-                            llvm::APFloat(*epsilon));
-    return ReshapeOp::create(rewriter, location, product.getType(), normal);
+        createNormalize(rewriter, location, x, shapeOf(root->statistic), root->epsilon, isRms);
+    if (root->gain == 1)
+      return normal;
+    return MulOp::create(rewriter, location, normal.getType(), normal,
+                         createConstant(rewriter, location, Floats::filled({}, root->gain)));
   });
   if (!result)
-    return rewriter.notifyMatchFailure(product, "it is not (x - mean) / sqrt(variance + epsilon)");
+    return rewriter.notifyMatchFailure(product,
+                                       "it is no division by a deviation or a root mean square");
   rewriter.replaceOp(product, result);
   return llvm::success();
 }
