@@ -152,7 +152,7 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves | kInPixe
   KERNEL(Mask, mask, 3, kInEverySet)                                                               \
   KERNEL(ToBricks, toBricks, 1, kInEverySet)                                                       \
   KERNEL(Encode, encode, 4, kInEverySet)                                                           \
-  KERNEL(EncodeByBlock, encodeByBlock, 2, kInAttention)                                            \
+  KERNEL(EncodeByBlock, encodeByBlock, 2, kInAttention | kInPixels)                                \
   KERNEL(DropBlocks, dropBlocks, 2, kInEverySet)                                                   \
   KERNEL(StartSums, startSums, 3, kInEverySet)                                                     \
   KERNEL(Multiply, multiply, 11, kInEverySet)                                                      \
@@ -166,17 +166,17 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves | kInPixe
   KERNEL(HardSwish, hardSwish, 1, kInCurves)                                                       \
   KERNEL(Silu, silu, 2, kInEverySet)                                                               \
   KERNEL(Saturate, saturate, 2, kInCurves)                                                         \
-  KERNEL(GatherMoments, gatherMoments, 3, kInEverySet)                                             \
-  KERNEL(MergeMoments, mergeMoments, 2, kInEverySet)                                               \
-  KERNEL(PoolGroups, poolGroups, 3, kInEverySet)                                                   \
-  KERNEL(NormTable, normTable, 4, kInEverySet)                                                     \
-  KERNEL(AddScores, addScores, 2, kInAttention)                                                    \
-  KERNEL(HideScores, hideScores, 2, kInAttention)                                                  \
-  KERNEL(RaiseReferences, raiseReferences, 5, kInAttention)                                        \
-  KERNEL(Exponentiate, exponentiate, 3, kInAttention)                                              \
-  KERNEL(AddTotals, addTotals, 2, kInAttention)                                                    \
-  KERNEL(InvertTotals, invertTotals, 2, kInAttention)                                              \
-  KERNEL(ScalePixels, scalePixels, 2, kInAttention)                                                \
+  KERNEL(GatherMoments, gatherMoments, 3, kInEverySet & ~kInPixels)                                \
+  KERNEL(MergeMoments, mergeMoments, 2, kInEverySet & ~kInPixels)                                  \
+  KERNEL(PoolGroups, poolGroups, 3, kInEverySet & ~kInPixels)                                      \
+  KERNEL(NormTable, normTable, 4, kInEverySet & ~kInPixels)                                        \
+  KERNEL(AddScores, addScores, 2, kInAttention | kInPixels)                                        \
+  KERNEL(HideScores, hideScores, 2, kInAttention | kInPixels)                                      \
+  KERNEL(RaiseReferences, raiseReferences, 5, kInAttention | kInPixels)                            \
+  KERNEL(Exponentiate, exponentiate, 3, kInAttention | kInPixels)                                  \
+  KERNEL(AddTotals, addTotals, 2, kInAttention | kInPixels)                                        \
+  KERNEL(InvertTotals, invertTotals, 2, kInAttention | kInPixels)                                  \
+  KERNEL(ScalePixels, scalePixels, 2, kInAttention | kInPixels)                                    \
   KERNEL(Gelu, gelu, 2, kInGates)                                                                  \
   KERNEL(AddPixelMoments, addPixelMoments, 3, kInPixels)                                           \
   KERNEL(PixelFactors, pixelFactors, 4, kInPixels)                                                 \

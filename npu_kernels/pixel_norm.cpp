@@ -55,27 +55,26 @@ Sums inverseRootOf(const Pixel &high, const Pixel &low) {
 
 } // namespace
 
+// The pieces arrive more slowly than even a compact loop takes them.
 void addPixelMoments(Address moments, Address kept, Address piece) {
   const Pixel one = splat(1.0F);
-  platform::repeatPipelined<kBrickRows>(
-      {pointerTo(kept), pointerTo(piece), pointerTo(moments)},
-      [](LoopPointers &at, const Pixel &one) {
-        const Pixel pixels[] = {loadNext<Pixel>(at.from), loadNext<Pixel>(at.from),
-                                loadNext<Pixel>(at.from), loadNext<Pixel>(at.from)};
-        Sums squares(load<Floats>(at.other)), sums(load<Floats>(at.other + kToSums));
-        useRegrouped([&](int32_t pixel) { return pixels[pixel]; },
-                     [&](const Pixel &brick) {
-                       squares = aie::mac(squares, brick, brick);
-                       sums = aie::mac(sums, brick, one);
-                     });
-        storeNext(at.to, pixels[0]);
-        storeNext(at.to, pixels[1]);
-        storeNext(at.to, pixels[2]);
-        storeNext(at.to, pixels[3]);
-        store(at.other + kToSums, sums.to_vector<float>());
-        storeNext(at.other, squares.to_vector<float>());
-      },
-      one);
+  Pointer to = pointerTo(kept), from = pointerTo(piece), row = pointerTo(moments);
+  platform::repeatCompactly(kBrickRows, [&] {
+    Sums squares(load<Floats>(row)), sums(load<Floats>(row + kToSums));
+    const Pixel pixels[] = {loadNext<Pixel>(from), loadNext<Pixel>(from), loadNext<Pixel>(from),
+                            loadNext<Pixel>(from)};
+    useRegrouped([&](int32_t pixel) { return pixels[pixel]; },
+                 [&](const Pixel &brick) {
+                   squares = aie::mac(squares, brick, brick);
+                   sums = aie::mac(sums, brick, one);
+                 });
+    storeNext(to, pixels[0]);
+    storeNext(to, pixels[1]);
+    storeNext(to, pixels[2]);
+    storeNext(to, pixels[3]);
+    store(row + kToSums, sums.to_vector<float>());
+    storeNext(row, squares.to_vector<float>());
+  });
 }
 
 void pixelFactors(Address moments, int32_t share, int32_t epsilon, int32_t centers) {

@@ -45,10 +45,20 @@ ops::TensorId normalise(OpListBuilder &builder) {
   return builder.groupNorm(builder.input(), kRungGroups, true);
 }
 
+bool hasGroupNorm(core::KernelSet set) {
+  return (core::setsThatHold(core::Opcode::NormTable) & only(set)) != 0;
+}
+
+ops::TensorId normalisePixels(OpListBuilder &builder) {
+  const ops::TensorId normal = builder.unary(ops::PixelNorm{1e-6F, false}, builder.input());
+  return builder.unary(ops::Pointwise{ops::PointwiseKind::Silu}, builder.affine(normal));
+}
+
 /// The rungs before these all run on the first set.
 Rung rungOfSet(core::KernelSet set) {
   const std::string name(nameOf(set));
-  Rung rung = compiledRung(name, "the overlay of the kernel set " + name, normalise);
+  Rung rung = compiledRung(name, "the overlay of the kernel set " + name,
+                           hasGroupNorm(set) ? normalise : normalisePixels);
   std::ranges::fill(rung.program.kernelSets, name);
   return rung;
 }
@@ -121,8 +131,11 @@ std::vector<Rung> makeLadder(core::KernelSets sets) {
       cutRung(),
   };
   // Every set has the kernels of the other rungs.
-  if (tested.front() != core::KernelSet::Attention)
-    std::erase_if(ladder, [](const Rung &rung) { return rung.name == "attention"; });
+  std::erase_if(ladder, [&](const Rung &rung) {
+    return rung.name == "attention"
+               ? tested.front() != core::KernelSet::Attention
+               : (rung.name == "groupnorm" || rung.name == "runs") && !hasGroupNorm(tested.front());
+  });
   for (Rung &rung : ladder)
     std::ranges::fill(rung.program.kernelSets, nameOf(tested.front()));
   for (const core::KernelSet set : std::span(tested).subspan(1))

@@ -165,7 +165,8 @@ struct JoinSteps : FusionPattern {
   }
 };
 
-/// conv(a) + conv(b) is one longer sum. That covers a shortcut, and the frames of a 3-D convolution.
+/// conv(a) + conv(b) is one longer sum. That covers a shortcut, and the frames of a 3-D
+/// convolution.
 struct JoinTerms : FusionPattern {
   using FusionPattern::FusionPattern;
 
@@ -307,7 +308,7 @@ struct JoinMoments : FusionPattern {
     if (!producer.moments()) {
       schedule::Sweep joined = describe(producer);
       joined.gathersMoments = true;
-      if (!canTile(joined))
+      if (!canTile(joined) || !shareAKernelSet(producer, sweep))
         return rewriter.notifyMatchFailure(sweep, "the producer has no room for moments");
       rewriter.setInsertionPoint(producer);
       auto both =
@@ -425,8 +426,8 @@ struct FusePass : impl::FuseBase<FusePass> {
 
   void runOnOperation() override {
     // A longer sum frees the place of an addend, so steps are joined again after it.
-    applyInOrder<JoinSteps, FoldUpsampling, JoinTerms, JoinSteps, StreamAttention, JoinMoments, StageInputs,
-                 StoreBlocks>();
+    applyInOrder<JoinSteps, FoldUpsampling, JoinTerms, JoinSteps, StreamAttention, JoinMoments,
+                 StageInputs, StoreBlocks>();
   }
 };
 

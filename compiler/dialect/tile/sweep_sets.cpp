@@ -22,8 +22,7 @@ constexpr KernelSets setsThatHoldAll(std::initializer_list<Opcode> kernels) {
 static_assert(setsThatHoldAll({Opcode::Fill, Opcode::Copy, Opcode::Upsample, Opcode::Visible,
                                Opcode::Mask, Opcode::ToBricks, Opcode::Encode, Opcode::DropBlocks,
                                Opcode::StartSums, Opcode::Multiply, Opcode::Narrow,
-                               Opcode::NarrowLow, Opcode::Affine, Opcode::GatherMoments}) ==
-              core::kInEverySet);
+                               Opcode::NarrowLow, Opcode::Affine}) == core::kInEverySet);
 
 constexpr KernelSets kSoftmaxSets = setsThatHoldAll(
     {Opcode::AddScores, Opcode::HideScores, Opcode::RaiseReferences, Opcode::Exponentiate,
@@ -38,7 +37,7 @@ constexpr KernelSets kNormalizeSets =
 } // namespace
 
 KernelSets setsThatRun(SweepOp sweep) {
-  KernelSets sets = core::kInEverySet;
+  KernelSets sets = sweep.moments() ? core::setsThatHold(Opcode::GatherMoments) : core::kInEverySet;
   sweep.walk([&](mlir::Operation *op) {
     llvm::TypeSwitch<mlir::Operation *>(op)
         .Case<SoftmaxOp, AttendOp>([&](auto) { sets &= kAttendSets; })
