@@ -73,6 +73,33 @@ func.func @shortcut(%x: !image) -> !image {
   return %4 : !image
 }
 
+// Three frames and a residual are one sweep, and so is each frame's way into it.
+// CHECK-LABEL: @frames
+// CHECK: tile.normalize
+// CHECK-NEXT: tile.affine
+// CHECK-NEXT: tile.pointwise "silu"
+// CHECK-NEXT: }
+// CHECK-NOT: tile.convolve
+// CHECK: tile.convolve (%{{[^,]*}}, %{{[^,]*}}, %{{[^,]*}}) weights
+// CHECK-NEXT: tile.binary "add"
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+func.func @frames(%x: !image) -> !image {
+  %w = dd.constant "w" dense<0> : tensor<10368xi8> -> !w3
+  %b = dd.constant "b" dense<0> : tensor<128xi8> -> !bias
+  %0 = dd.pixel_norm %x {epsilon = 1.0e-6 : f32} : (!image) -> !image
+  %1 = dd.affine %0, %b, %b : (!image, !bias, !bias) -> !image
+  %2 = dd.pointwise "silu" %1 : (!image) -> !blocks
+  %3 = dd.convert %x : (!image) -> !blocks
+  %4 = dd.conv %2, %w, %b : (!blocks, !w3, !bias) -> !image
+  %5 = dd.conv %3, %w, %b : (!blocks, !w3, !bias) -> !image
+  %6 = dd.binary "add" %4, %5 : (!image, !image) -> !image
+  %7 = dd.conv %3, %w, %b : (!blocks, !w3, !bias) -> !image
+  %8 = dd.binary "add" %6, %7 : (!image, !image) -> !image
+  %9 = dd.binary "add" %8, %x : (!image, !image) -> !image
+  return %9 : !image
+}
+
 // The 256 by 256 scores never become a grid.
 // CHECK-LABEL: @attention
 // CHECK-NOT: 256 bf

@@ -14,7 +14,10 @@ public:
         builder_(shape_, random_()) {}
 
   OpCase make() {
-    const TensorId picture = uniform(0, 2) > 0 ? stableDiffusion() : tinyAutoencoder();
+    const int64_t family = uniform(0, 3);
+    const TensorId picture = family == 0   ? tinyAutoencoder()
+                             : family == 1 ? videoStep()
+                                           : stableDiffusion();
     return {builder_.finish(picture), randomBf16(shape_, random_()), true};
   }
 
@@ -51,6 +54,26 @@ private:
     x = builder_.unary(ops::Pointwise{ops::PointwiseKind::Silu},
                        builder_.groupNorm(x, groups_, true), kToBfp16);
     return builder_.conv(x, 3, 3);
+  }
+
+  /// Each convolution sums two or three frames, which have been through a pixel norm.
+  TensorId videoStep() {
+    const int64_t channels = width();
+    const auto activated = [&](TensorId x) {
+      const TensorId normal = builder_.affine(builder_.unary(ops::PixelNorm{1e-6F, coin()}, x));
+      return builder_.unary(ops::Pointwise{ops::PointwiseKind::Silu}, normal, kToBfp16);
+    };
+    TensorId x = conv(builder_.input(), channels);
+    for (int64_t level = 0; level <= upsamplings_; ++level) {
+      if (level > 0)
+        x = conv(builder_.upsample(x), channels);
+      const TensorId frame = activated(x);
+      TensorId sum = builder_.conv(frame, channels, 3);
+      for (int64_t earlier = uniform(1, 2); earlier > 0; --earlier)
+        sum = builder_.add(sum, builder_.conv(coin() ? frame : builder_.convert(x), channels, 3));
+      x = builder_.add(sum, x);
+    }
+    return builder_.conv(activated(x), 3, 3);
   }
 
   TensorId tinyAutoencoder() {

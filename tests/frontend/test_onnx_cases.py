@@ -49,7 +49,10 @@ REFUSED = {
     "floor*/activation": "on constants and shapes, but not on activations",
     "pow_bcast_scalar/*": None,
     "pow*/activation": "must be one number|must be a floating-point constant",
-    "reduce_sum_empty_axes_input_noop_*": "noop_with_empty_axes must be 0",
+    "reduce_sum_*noop_*": "noop_with_empty_axes must be 0",
+    "reduce_sum_negative_axes_keepdims_random/*": "noop_with_empty_axes must be 0",
+    "layer_normalization_*_expanded/*": None,
+    "layer_normalization_*": "output 1 .'Mean'. is not supported",
 }
 
 
