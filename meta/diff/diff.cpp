@@ -89,6 +89,8 @@ public:
         differences_.push_back({Kind::Added, "subgraph", graph.name});
 
     Diff result{std::move(differences_)};
+    result.opsWithWeights = std::ranges::count_if(
+        after_.nodes, [](const Node &node) { return !node.constants.empty(); });
     if (!ignored_.empty())
       result.notes.push_back(fmt::format("{} differ", fmt::join(ignored_, ", ")));
     if (unknownWeights_ > 0)
@@ -167,7 +169,8 @@ private:
     if (changes.empty())
       return;
     compare(changes, "name", old.op->name, now.op->name);
-    differences_.push_back({Kind::Changed, "op", now.op->name, now.op->type, std::move(changes)});
+    differences_.push_back(
+        {Kind::Changed, "op", now.op->name, now.op->type, std::move(changes), old.op->name});
   }
 
   void compareInputs(Changes &changes, const Node &old, const Node &now) {
@@ -222,9 +225,9 @@ private:
       if (checksumOf(oldTensor).empty() || checksumOf(newTensor).empty() ||
           oldTensor.sizeInBytes != newTensor.sizeInBytes)
         ++unknownWeights_;
-      else
-        compare(changes, "weights " + now.op->constants[i], "crc32 " + checksumOf(oldTensor),
-                "crc32 " + checksumOf(newTensor));
+      else if (checksumOf(oldTensor) != checksumOf(newTensor))
+        changes.push_back({"weights " + now.op->constants[i], "crc32 " + checksumOf(oldTensor),
+                           "crc32 " + checksumOf(newTensor), i});
     }
     // Without weights, only names tell twins such as the query and key projections apart.
     const auto isOldOp = [&](const OpEntry &op) {

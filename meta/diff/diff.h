@@ -13,6 +13,9 @@ struct Change {
   std::string what;
   std::string before;
   std::string after;
+  /// For changed weights: which of the op's constants they are, and their size once measured.
+  std::optional<size_t> constant;
+  std::optional<double> size;
 };
 
 struct Difference {
@@ -26,12 +29,29 @@ struct Difference {
   /// An op's type.
   std::string type;
   std::vector<Change> changes;
+  /// A changed op's old name.
+  std::string nameBefore;
+  /// The size of the change to all its constants together, once measured.
+  std::optional<double> size;
+};
+
+/// What a decode costs on the NPU.
+struct Cost {
+  double milliseconds;
+  int64_t dramBytes;
+  int64_t scratchBytes;
+
+  friend bool operator==(const Cost &, const Cost &) = default;
 };
 
 struct Diff {
   std::vector<Difference> differences;
   /// What differs without mattering, and what could not be compared.
   std::vector<std::string> notes;
+  /// Before and after, if both sides have an NPU plan.
+  std::optional<std::pair<Cost, Cost>> costs;
+  /// The ops of the second list that have constants.
+  size_t opsWithWeights = 0;
 };
 
 /// Weights are compared by the checksums in the tensors' entries.

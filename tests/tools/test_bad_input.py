@@ -215,8 +215,8 @@ def test_a_model_of_fixed_size_gets_a_remedy(tiny_model, tiny_bundle):
     assert "leave the option out" in refusal(tiny_bundle / "meta.json", "--input-shape", "1x4x8x8")
 
 
-def test_diff_tells_that_it_takes_no_models(tiny_bundle):
+def test_diff_names_a_model_that_it_cannot_read(tiny_bundle):
     Path("m.safetensors").write_bytes(SAFETENSORS)
     Path("pipeline/vae").mkdir(parents=True)
-    for model in (SAMPLE_MODEL, "m.safetensors", "pipeline"):
-        assert f"{model} is a model" in error_of("diff", tiny_bundle, model)
+    for model in ("m.safetensors", "pipeline"):
+        assert model in error_of("diff", tiny_bundle, model)

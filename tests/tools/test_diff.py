@@ -5,9 +5,11 @@ import shutil
 import subprocess
 from random import Random
 
+import onnx
 import pytest
+from onnx import numpy_helper
 
-from harness import NPUVAE, error_of, npuvae, read_json, shared
+from harness import NPUVAE, SAMPLE_MODEL, compile_model, error_of, noise, npuvae, read_json, shared
 from meta_edits import forget_weights, insert_after, insert_copy_before, ops_of, renumber, shuffle
 
 
@@ -160,6 +162,58 @@ def test_changed_weights_name_their_op(sample_bundle, tmp_path):
     (bundle / "meta.bin").write_bytes(weights)
     report = npuvae("diff", sample_bundle, bundle, "--format=json", status=1).stdout
     assert summarize(report) == [("changed", conv["name"])]
+
+
+def fine_tune(path, share_of):
+    """Adds noise of share_of(number) times their own size to each 3x3 convolution's weights."""
+    model = onnx.load(SAMPLE_MODEL)
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    convs = [node for node in model.graph.node if node.op_type == "Conv"]
+    convs = [node for node in convs if weights[node.input[1]].dims[-1] == 3]
+    for number, conv in enumerate(convs):
+        tensor = weights[conv.input[1]]
+        values = numpy_helper.to_array(tensor)
+        added = share_of(number) * (values.astype(float) ** 2).mean() ** 0.5 * noise(*values.shape)
+        tensor.CopyFrom(numpy_helper.from_array((values + added).astype(values.dtype), tensor.name))
+    onnx.save(model, path)
+    return [conv.name for conv in convs]
+
+
+def test_a_fine_tune_is_ranked_and_summarised(tmp_path):
+    tuned = tmp_path / "tuned.onnx"
+    shares = {3: 0.2, 7: 0.8}
+    names = fine_tune(tuned, lambda number: shares.get(number, 0.05))
+
+    def run(*options):
+        return npuvae("diff", SAMPLE_MODEL, tuned, *options, status=1).stdout
+
+    report = json.loads(run("--format", "json"))
+    assert [entry["name"] for entry in report["differences"]] == names
+    for number, entry in enumerate(report["differences"]):
+        assert entry["changes"][0]["size"] == pytest.approx(shares.get(number, 0.05), rel=0.1)
+    lines = run().splitlines()
+    assert len(lines) < 15 < len(run("--all").splitlines())
+    assert [line.split()[2] for line in lines[0:3:2]] == [names[7], names[3]]
+    assert lines[1].endswith("changed by 80%")
+    assert f"Only the weights differ in {len(names)} of" in lines[-3]
+    assert lines[-2].count("as before") == 3
+
+
+def test_the_costs_are_those_that_inspect_gives(tmp_path):
+    bundles = [
+        compile_model(SAMPLE_MODEL, tmp_path / fusion, "--fusion", fusion)
+        for fusion in ("full", "none")
+    ]
+    cost = json.loads(npuvae("diff", *bundles, "--format", "json").stdout)["cost"]
+    for bundle, figures in zip(bundles, (cost["before"], cost["after"]), strict=True):
+        text = npuvae("inspect", bundle).stdout
+        assert f"modelled          {figures['modelled_ms']:.1f} ms" in text
+        assert f"counted           {figures['dram_bytes'] / 1e6:.1f} MB" in text
+        assert f"scratch {figures['scratch_bytes'] / 1e6:.1f} MB" in text
+    slower = 100 * (cost["after"]["modelled_ms"] / cost["before"]["modelled_ms"] - 1)
+    assert f"ms ({slower:+.1f}%)" in npuvae("diff", *bundles).stdout
+    assert npuvae("diff", bundles[0], SAMPLE_MODEL).stdout == "No differences.\n"
+    assert "neither operand is one" in error_of("diff", *bundles, "--size", "64x64")
 
 
 def test_a_second_subgraph_is_its_ops_and_itself(sample_bundle, tmp_path):

@@ -11,7 +11,7 @@ namespace npuvae::tool {
 
 enum class ExitStatus : int { Fine = 0, Differs = 1, Error = 2 };
 
-/// What `compile-model` and `tune` share.
+/// What `compile-model`, `tune` and `diff` share.
 struct LoweringArguments {
   std::optional<std::string> size;
   /// Each is SHAPE or NAME=SHAPE.
@@ -19,6 +19,8 @@ struct LoweringArguments {
   std::string fusion = "full";
   std::optional<std::string> precision;
   std::vector<std::string> preciseNodes;
+
+  friend bool operator==(const LoweringArguments &, const LoweringArguments &) = default;
 };
 
 /// How to read a latent, decode it and judge the picture.
@@ -160,8 +162,11 @@ struct SetupNpuArguments {
 ExitStatus setupNpu(const SetupNpuArguments &arguments);
 
 struct DiffArguments {
-  /// Two files or bundles, or what git passes to a diff driver.
+  /// Two models, bundles or meta JSON files, or what git passes to a diff driver.
   std::vector<std::string> operands;
+  std::optional<std::string> part;
+  LoweringArguments lowering;
+  bool all = false;
   std::string format = "text";
 };
 ExitStatus diff(const DiffArguments &arguments);

@@ -252,7 +252,11 @@ CLI::App *addSetupNpu(CLI::App &app, SetupNpuArguments &arguments) {
 
 void addDiff(CLI::App &app, DiffArguments &arguments) {
   CLI::App *command = app.add_subcommand("diff", "Compare two op lists by their dataflow");
-  command->add_option("operands", arguments.operands, "Two meta JSON files or bundles")->required();
+  command->add_option("operands", arguments.operands, "Two models, bundles or meta JSON files")
+      ->required();
+  addPart(*command, arguments.part);
+  addLoweringOptions(*command, arguments.lowering);
+  command->add_flag("--all", arguments.all, "List every change of weights, not just the largest");
   command->add_option("--format", arguments.format)
       ->check(CLI::IsMember({"text", "json", "markdown"}));
 }
