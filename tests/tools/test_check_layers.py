@@ -227,7 +227,8 @@ def test_names_stay_text(tmp_path):
     shown = name.replace("\x1b", "\\x1b")
     assert report.count(shown) == 3
     assert page.text.count(shown) == 3
-    assert not page.tags & {"script", "i", "u"}
+    assert not page.tags & {"i", "u"}
+    assert (tmp_path / "page.html").read_text().count("<script") == 1  # The one that sorts.
     assert "the first 3 of 5 channels" in page.text
 
 

@@ -100,9 +100,9 @@ std::string pictures(const CheckReport &report) {
   return markup;
 }
 
-/// SNR by layer, with the axis downwards so that a larger error stands higher.
+/// Each layer's error against its signal, which is its SNR with the sign changed.
 std::string chart(const std::vector<LayerError> &layers) {
-  constexpr double kWidth = 1100, kHeight = 300, kLeft = 50, kTop = 10, kBottom = 30;
+  constexpr double kWidth = 1100, kHeight = 320, kLeft = 60, kTop = 10, kBottom = 46;
   constexpr int kLargestDb = 70, kDbPerLine = 10;
   constexpr size_t kMaxLabels = 20;
   const double step = (kWidth - kLeft) / layers.size();
@@ -114,11 +114,10 @@ std::string chart(const std::vector<LayerError> &layers) {
 
   std::string shapes;
   for (int decibels = 0; decibels <= kLargestDb; decibels += kDbPerLine)
-    shapes +=
-        fmt::format(R"(<path class="grid" d="M{0} {1:.1f}H{2}"/>)"
-                    R"(<text x="{0}" y="{1:.1f}" dx="-6" dy="4" text-anchor="end">{3} dB</text>)"
-                    "\n",
-                    kLeft, y(decibels), kWidth, decibels);
+    shapes += fmt::format(R"(<path class="grid" d="M{0} {1:.1f}H{2}"/>)"
+                          R"(<text x="{0}" y="{1:.1f}" dx="-6" dy="4" text-anchor="end">{3}</text>)"
+                          "\n",
+                          kLeft, y(decibels), kWidth, -decibels);
   std::string line;
   for (size_t index = 0; index < layers.size(); ++index) {
     const LayerError &error = layers[index];
@@ -134,29 +133,29 @@ std::string chart(const std::vector<LayerError> &layers) {
       shapes += fmt::format(R"(<text x="{:.1f}" y="{}" dy="18" text-anchor="middle">{}</text>)",
                             x(index), y(kLargestDb), index + 1);
   }
-  return fmt::format(R"(<figure><svg viewBox="0 0 {0} {1}" role="img" aria-label="SNR by layer">
+  return fmt::format(R"(<figure><svg viewBox="0 0 {0} {1}" role="img" aria-label="Error by layer">
 {2}<path class="alert" stroke="currentColor" stroke-dasharray="4" d="M{3} {4:.1f}H{0}"/>
 <polyline class="second" fill="none" stroke="currentColor" stroke-width="2" points="{5}"/>
-</svg><figcaption>SNR in dB by layer. The axis runs downwards, so a taller bar is a larger error.
-<b class="first">Bars</b> are each
-layer's own, <b class="second">the line</b> is accumulated, and a bar past
+{6}</svg><figcaption><b class="first">A bar</b> is the error that one layer adds, and
+<b class="second">the line</b> is all the error so far. An SNR of 40 dB is an error of -40 dB. A bar above
 <b class="alert">the dashes</b> stands out.</figcaption></figure>
 )",
-                     kWidth, kHeight, shapes, kLeft, y(kStandsOutBelowDb), line);
+                     kWidth, kHeight, shapes, kLeft, y(kStandsOutBelowDb), line,
+                     axisTitles("Layer", "Error relative to the signal, dB", kWidth, kHeight));
 }
 
 std::string nodeList(const std::vector<std::string> &nodes) {
   if (nodes.size() == 1)
-    return escapeHtml(nodes[0]);
-  std::string markup = fmt::format("<details><summary>{}</summary>", escapeHtml(nodes[0]));
+    return breakableName(nodes[0]);
+  std::string markup = fmt::format("<details><summary>{}</summary>", breakableName(nodes[0]));
   for (const std::string &node : std::span(nodes).subspan(1))
-    markup += fmt::format("<div>{}</div>", escapeHtml(node));
+    markup += fmt::format("<div>{}</div>", breakableName(node));
   return markup + "</details>";
 }
 
 std::string table(const std::vector<LayerError> &layers) {
   std::string markup = R"(<table><thead><tr><th class="number">Layer</th>
-<th class="number">Own, dB</th><th class="number">Accumulated, dB</th>
+<th class="number">Own SNR, dB</th><th class="number">Accumulated SNR, dB</th>
 <th class="number">Share of the picture's error, %</th>
 <th>Kind</th><th>Result</th><th>ONNX nodes</th></tr></thead><tbody>
 )";

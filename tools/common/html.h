@@ -1,4 +1,4 @@
-// Self-contained report pages, with no script and nothing to fetch.
+// Self-contained report pages, with nothing to fetch. Their one script sorts tables.
 #pragma once
 
 #include <string>
@@ -9,8 +9,15 @@ namespace npuvae::tool {
 /// Makes any text safe in an element or a quoted attribute. Control characters are spelled out.
 std::string escapeHtml(std::string_view text);
 
+/// The same for a name, which may then break after a slash, a dot or a plus, and nowhere else.
+std::string breakableName(std::string_view name);
+
+/// The titles of a chart's axes, which lie along the bottom and the left of its SVG.
+std::string axisTitles(std::string_view across, std::string_view up, double width, double height);
+
 /// A whole document, headed by `title`, which is plain text; `body` is markup. The style sheet
-/// covers headings, tables, figures and inline SVG, and has these classes:
+/// covers headings, tables, figures and inline SVG. A table with a `thead` sorts by any column. The
+/// classes are:
 ///
 /// - `number` aligns a cell to the right, `name` sets a model's name in monospace, `note` is faint;
 /// - `marked` highlights a row or paragraph;

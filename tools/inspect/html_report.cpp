@@ -15,10 +15,12 @@ constexpr double kWidth = 900;
 constexpr double kHeight = 340;
 constexpr double kBottom = kTop + kHeight;
 
-std::string chart(std::string_view heading, std::string_view shapes, std::string_view caption) {
-  return fmt::format("<h2>{}</h2>\n<figure><svg viewBox=\"0 0 {} {}\" role=\"img\">\n{}</svg>\n"
+std::string chart(std::string_view heading, std::string_view across, std::string_view up,
+                  std::string_view shapes, std::string_view caption) {
+  constexpr double kRight = kLeft + kWidth + 30, kEnd = kBottom + 42;
+  return fmt::format("<h2>{}</h2>\n<figure><svg viewBox=\"0 0 {} {}\" role=\"img\">\n{}{}</svg>\n"
                      "<figcaption>{}</figcaption></figure>\n",
-                     heading, kLeft + kWidth + 30, kBottom + 25, shapes, caption);
+                     heading, kRight, kEnd, shapes, axisTitles(across, up, kRight, kEnd), caption);
 }
 
 std::string tickAcross(double x, std::string_view label) {
@@ -73,10 +75,10 @@ std::string roofline(const LayerReport &report, const DeviceFigures &device) {
         2 + 25 * std::sqrt(activity.cycles / device.total.activity.cycles),
         escapeHtml(report.map.layers[index].name), teraflops);
   }
-  return chart("Roofline", shapes,
-               fmt::format("Executed TFLOP/s (modelled) against FLOP per DRAM byte (counted). A "
-                           "larger circle takes more time. The roof is {:.0f} GB/s and {} TFLOP/s, "
-                           "both reported by others.",
+  return chart("Roofline", "FLOP for each byte of DRAM traffic, counted",
+               "Executed TFLOP/s, modelled", shapes,
+               fmt::format("Each circle is a layer, and a larger one takes more time. The roof is "
+                           "{:.0f} GB/s and {} TFLOP/s, both reported by others.",
                            1e3 * terabytes, ceiling));
 }
 
@@ -100,8 +102,7 @@ std::string memoryMap(const LayerReport &report, const DeviceFigures &device) {
   for (int tick = 0; tick <= kTicks; ++tick) {
     const int64_t bytes = device.scratchBytes * tick / kTicks;
     const size_t layer = layers.size() * tick / kTicks;
-    shapes +=
-        tickUp(kBottom - up(bytes), fmt::format("{:.4g} MB", static_cast<double>(bytes) / 1e6));
+    shapes += tickUp(kBottom - up(bytes), fmt::format("{:.4g}", static_cast<double>(bytes) / 1e6));
     shapes += tickAcross(kLeft + across(layer), fmt::format("{}", layer));
   }
   for (size_t index = 0; index < tensors.size(); ++index) {
@@ -116,7 +117,7 @@ std::string memoryMap(const LayerReport &report, const DeviceFigures &device) {
           kBottom - up(tensor.offset + tensor.bytes), across(end - first), up(tensor.bytes),
           escapeHtml(tensor.name), tensor.bytes);
   }
-  return chart("Memory map", shapes,
+  return chart("Memory map", "Layer, in the order of the run", "Offset in scratch, MB", shapes,
                "Where each tensor lies in scratch, over the layers that need it: "
                R"(<span class="first">BF16</span>, <span class="second">BFP16 and tables</span>.)");
 }
@@ -132,8 +133,8 @@ std::string layerTable(const LayerReport &report) {
   for (size_t row = 0; row < report.map.layers.size(); ++row) {
     html += "<tr>";
     for (const Column &column : columns)
-      html +=
-          fmt::format(R"(<td class="{}">{}</td>)", classOf(column), escapeHtml(column.cells[row]));
+      html += fmt::format(R"(<td class="{}">{}</td>)", classOf(column),
+                          (column.isNumber ? escapeHtml : breakableName)(column.cells[row]));
     html += "</tr>\n";
   }
   return html + "</table>\n";
