@@ -6,11 +6,16 @@
 
 #include "ops/simd/vectors-inl.h"
 
+#include <hwy/cache_control.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace npuvae::cpu::HWY_NAMESPACE {
 namespace {
 
 using namespace winograd;
+
+/// A processor follows fewer streams by itself than there are points, so the transforms prefetch.
+constexpr int64_t kAhead = 2 * kLine;
 
 HWY_INLINE Floats mulAdd(float factor, Floats x, Floats addend) {
   return hn::MulAdd(splat(factor), x, addend);
@@ -96,6 +101,9 @@ HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const Pac
                                  int64_t first, int64_t count, float *filters) {
   const int64_t panel = cpu::panelWidth(), width = padded(shape.columns),
                 stride = filterStride(shape);
+  // Filters that outgrow the caches need not be read before they are written, a whole line at once.
+  constexpr int64_t kCachedFloats = 8 << 20;
+  const bool bypassesCaches = kLanes == kLine && kPoints * stride > kCachedFloats;
   for (int64_t panelStart = 0; panelStart < width; panelStart += panel) {
     for (int64_t in = first; in < first + count; ++in) {
       float *to = filters + shape.offset(in, panelStart, panel);
@@ -108,11 +116,16 @@ HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const Pac
               const Weight *tap = taps + (y * kKernel + x) * kLine;
               return parts == 1 ? load(tap) : load(tap) + load(tap + shape.size() * kTaps);
             },
-            [=](int y, int x, Floats value)
-                HWY_ATTR { store(value, to + (y * kWindow + x) * stride); });
+            [=](int y, int x, Floats value) HWY_ATTR {
+              if (bypassesCaches)
+                hn::Stream(value, kFloats, to + (y * kWindow + x) * stride);
+              else
+                store(value, to + (y * kWindow + x) * stride);
+            });
       }
     }
   }
+  hwy::FlushStream();
 }
 
 void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
@@ -131,10 +144,12 @@ void transformInput(const Strip &strip, const Spectra &spectra) {
     for (int64_t channel = 0; channel < spectra.tiles.channels; channel += kLanes) {
       const float *from = strip.pixels[tile * kTile] + channel;
       float *to = spectra.tiles[tile] + channel;
-      transformSquare<InputTransform>(
-          [=](int y, int x) HWY_ATTR { return load(from + y * down + x * across); },
-          [=](int y, int x, Floats value)
-              HWY_ATTR { store(value, to + (y * kWindow + x) * step); });
+      transformSquare<InputTransform>([=](int y, int x)
+                                          HWY_ATTR { return load(from + y * down + x * across); },
+                                      [=](int y, int x, Floats value) HWY_ATTR {
+                                        prefetch(to + (y * kWindow + x) * step + kAhead);
+                                        store(value, to + (y * kWindow + x) * step);
+                                      });
     }
   }
 }
@@ -147,7 +162,10 @@ void transformOutput(const Spectra &spectra, const float *bias, const Strip &str
       float *to = strip.pixels[tile * kTile] + channel;
       const Floats offset = load(bias + channel);
       transformSquare<OutputTransform>(
-          [=](int y, int x) HWY_ATTR { return load(from + (y * kWindow + x) * step); },
+          [=](int y, int x) HWY_ATTR {
+            prefetch(from + (y * kWindow + x) * step + kAhead);
+            return load(from + (y * kWindow + x) * step);
+          },
           [&](int y, int x, Floats value)
               HWY_ATTR { store(value + offset, to + y * down + x * across); });
     }

@@ -301,7 +301,15 @@ private:
     const BufferId rows =
         addOnce(weights, "matrix", {shape.depth}, [&] { return makeWeightMatrix(weights, shape); });
     const Matrix matrix{rows, shape.columns, shape.depth, weights.parts > 1};
-    return product(op, std::move(left), {pack(matrix, shape, unitFor(op)), addBias(op)});
+    // As on AMX. An attention's projections keep both parts, since a softmax magnifies their
+    // errors.
+    const bool roundsWeights = matrix.isSplit && unitFor(op) != bf16::Unit::None &&
+                               std::holds_alternative<ops::Conv>(op.params) &&
+                               std::min(shape.depth, shape.columns) > kNarrow;
+    if (roundsWeights)
+      skipSplitRounding(left.source);
+    return product(op, std::move(left),
+                   {pack(matrix, shape, unitFor(op), {}, roundsWeights), addBias(op)});
   }
 
   Weights weightsOf(const Op &op) const {
@@ -328,11 +336,12 @@ private:
   }
 
   Packed pack(const Matrix &matrix, const PackedShape &shape, bf16::Unit unit,
-              std::optional<step::RoundToBfp16> alongRows = {}) {
+              std::optional<step::RoundToBfp16> alongRows, bool roundsToBf16 = false) {
+    const int64_t parts = matrix.isSplit && !roundsToBf16 ? 2 : 1;
     // AVX-512 needs as long for two parts as for fp32.
-    if (matrix.isSplit && unit == bf16::Unit::Avx512)
+    if (parts > 1 && unit == bf16::Unit::Avx512)
       unit = bf16::Unit::None;
-    Packed packed{.shape = shape, .unit = unit, .bf16Parts = matrix.isSplit ? 2 : 1};
+    Packed packed{.shape = shape, .unit = unit, .bf16Parts = parts};
     packed.buffer = unit == bf16::Unit::None ? allocate<float>(shape.size())
                                              : allocate<Bf16>(packed.bf16Shape().size());
     plan_.stages.emplace_back(PackStage{matrix, alongRows, packed});

@@ -52,7 +52,11 @@ const Kind *takeUsual(std::span<const Step> &steps) {
   return step;
 }
 
-std::optional<Activation> asActivation(std::span<const Step> steps, const Addresses &addresses) {
+/// Nothing unless the source is whole slices of a plain matrix, with just those steps.
+std::optional<Activation> asActivation(const Source &source, const Addresses &addresses) {
+  if (source.enlargement || source.matrix.isSplit || source.matrix.channels % bf16::kSlice != 0)
+    return std::nullopt;
+  std::span steps = source.steps;
   Activation activation{};
   if (const auto *scale = takeUsual<step::Scale>(steps)) {
     if (!takeUsual<ops::Pointwise>(steps) || !takeUsual<step::RoundToBf16>(steps))
@@ -107,6 +111,11 @@ Rows applySteps(std::span<const Step> steps, const Addresses &addresses, int64_t
 
 Rows readSource(const Source &source, const Addresses &addresses, int64_t first, const Rows &rows,
                 float *spare, int64_t ahead) {
+  if (const std::optional activation = asActivation(source, addresses);
+      activation && rows.channels == source.matrix.channels) {
+    activateToRows(addresses.row(source.matrix, first), ahead, *activation, rows);
+    return rows;
+  }
   if (source.enlargement) {
     const auto [block, storedWidth, width, channels, repeats] = *source.enlargement;
     const auto [down, across] = block;
@@ -151,11 +160,10 @@ void writeMatrix(const Rows &rows, const Addresses &addresses, const Matrix &mat
 void readSourceAsSlices(const Source &source, const Addresses &addresses, int64_t first,
                         const Rows &rows, int64_t ahead, int64_t depth, Bf16 *to,
                         int64_t sliceStride) {
-  if (!source.enlargement && !source.matrix.isSplit && depth == rows.channels &&
-      depth % bf16::kSlice == 0)
-    if (const std::optional activation = asActivation(source.steps, addresses))
-      return activateToSlices(addresses.row(source.matrix, first), rows.count, depth, ahead,
-                              *activation, to, sliceStride);
+  if (const std::optional activation = asActivation(source, addresses);
+      activation && depth == rows.channels)
+    return activateToSlices(addresses.row(source.matrix, first), rows.count, depth, ahead,
+                            *activation, to, sliceStride);
   Rows values = readSource(source, addresses, first, rows, nullptr, ahead);
   values.channels = depth;
   storeSlices(values, to, sliceStride);

@@ -26,7 +26,9 @@ std::unique_ptr<runtime::Backend> onTwoThreads(const ops::OpList &list) {
 
 bool roundsWeights(const cpu::Stage &stage) {
   const auto *conv = std::get_if<cpu::AmxStage>(&stage);
-  return conv && conv->roundsWeights;
+  const auto *pack = std::get_if<cpu::PackStage>(&stage);
+  return (conv && conv->roundsWeights) ||
+         (pack && pack->matrix.isSplit && pack->result.bf16Parts == 1);
 }
 
 /// A layer that rounds its weights again is judged as a chain, as it is on the array.

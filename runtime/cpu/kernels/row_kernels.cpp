@@ -312,14 +312,22 @@ void roundRowsToBfp16(const Rows &rows, bool isSplit) {
     roundRowsToBlocks<false>(rows);
 }
 
-template <bool Activates, bool RoundsToBfp16>
+/// The slices of a pixel go `sliceStride` apart, and the pixels `pixelStride`.
+template <typename Stored>
+struct Destination {
+  Stored *first;
+  int64_t pixelStride;
+  int64_t sliceStride;
+};
+
+template <bool Activates, bool RoundsToBfp16, typename Stored>
 HWY_INLINE void activatePixels(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
-                               const float *factors, Bf16 *to, int64_t sliceStride) {
+                               const float *factors, const Destination<Stored> to) {
   constexpr int kVectors = bf16::kSlice / kLanes;
-  for (int64_t row = 0; row < count; ++row, to += bf16::kSlice) {
-    Bf16 *slice = to;
+  for (int64_t row = 0; row < count; ++row) {
+    Stored *slice = to.first + row * to.pixelStride;
     for (int64_t channel = 0; channel < channels;
-         channel += bf16::kSlice, from += bf16::kSlice, slice += sliceStride) {
+         channel += bf16::kSlice, from += bf16::kSlice, slice += to.sliceStride) {
       prefetch(from + ahead * channels);
       for (int first = 0; first < kVectors; first += kBlockVectors) {
         Floats values[kBlockVectors];
@@ -341,17 +349,29 @@ HWY_INLINE void activatePixels(const Bf16 *from, int64_t count, int64_t channels
   }
 }
 
-void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
-                      const Activation &activation, Bf16 *to, int64_t sliceStride) {
+template <typename Stored>
+HWY_INLINE void activate(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                         const Activation &activation, const Destination<Stored> &to) {
   const auto [factors, roundsToBfp16] = activation;
   if (factors && roundsToBfp16)
-    activatePixels<true, true>(from, count, channels, ahead, factors, to, sliceStride);
+    activatePixels<true, true>(from, count, channels, ahead, factors, to);
   else if (factors)
-    activatePixels<true, false>(from, count, channels, ahead, factors, to, sliceStride);
+    activatePixels<true, false>(from, count, channels, ahead, factors, to);
   else if (roundsToBfp16)
-    activatePixels<false, true>(from, count, channels, ahead, factors, to, sliceStride);
+    activatePixels<false, true>(from, count, channels, ahead, factors, to);
   else
-    activatePixels<false, false>(from, count, channels, ahead, factors, to, sliceStride);
+    activatePixels<false, false>(from, count, channels, ahead, factors, to);
+}
+
+void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
+                      const Activation &activation, Bf16 *to, int64_t sliceStride) {
+  activate<Bf16>(from, count, channels, ahead, activation, {to, bf16::kSlice, sliceStride});
+}
+
+void activateToRows(const Bf16 *from, int64_t ahead, const Activation &activation,
+                    const Rows &rows) {
+  activate<float>(from, rows.count, rows.channels, ahead > 0 ? ahead : rows.count, activation,
+                  {rows.data, rows.stride, bf16::kSlice});
 }
 
 void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead) {
@@ -402,6 +422,7 @@ HWY_EXPORT(softmaxRows);
 HWY_EXPORT(roundRowsToBf16);
 HWY_EXPORT(roundRowsToBfp16);
 HWY_EXPORT(activateToSlices);
+HWY_EXPORT(activateToRows);
 HWY_EXPORT(roundAndStoreRows);
 HWY_EXPORT(sumDifferences);
 
@@ -448,6 +469,11 @@ void roundRowsToBfp16(const Rows &rows, bool isSplit) {
 void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
                       const Activation &activation, Bf16 *to, int64_t sliceStride) {
   HWY_DYNAMIC_DISPATCH(activateToSlices)(from, count, channels, ahead, activation, to, sliceStride);
+}
+
+void activateToRows(const Bf16 *from, int64_t ahead, const Activation &activation,
+                    const Rows &rows) {
+  HWY_DYNAMIC_DISPATCH(activateToRows)(from, ahead, activation, rows);
 }
 
 void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead) {

@@ -27,6 +27,10 @@ struct Activation {
 void activateToSlices(const Bf16 *from, int64_t count, int64_t channels, int64_t ahead,
                       const Activation &activation, Bf16 *to, int64_t sliceStride);
 
+/// loadRows and an Activation in one pass, for as many channels.
+void activateToRows(const Bf16 *from, int64_t ahead, const Activation &activation,
+                    const Rows &rows);
+
 /// Rounds to BF16, adds the addends and rounds again unless they are null, and stores, in one pass.
 void roundAndStoreRows(const Rows &rows, const Bf16 *addends, Bf16 *to, int64_t ahead);
 
