@@ -2,6 +2,8 @@
 // Whoever reads it holds its FolderLock for reading, and whoever changes it holds that for writing.
 #pragma once
 
+#include "support/json.h"
+
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -10,6 +12,12 @@ namespace npuvae::runtime {
 
 /// In each model's folder.
 inline constexpr const char *kModelRecord = "model.json";
+
+/// A record's entry for a file that the model was made from.
+Json stamped(const std::filesystem::path &file);
+
+/// Null if it is absent, damaged or another model's, or if a file has changed since.
+Json readCurrentRecord(const std::filesystem::path &folder, const std::string &key);
 
 /// Empty without a home.
 std::filesystem::path sizeCacheFolder();

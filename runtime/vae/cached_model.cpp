@@ -6,50 +6,11 @@
 #include "runtime/vae/cache_folder.h"
 #include "support/process.h"
 
-#include <sys/stat.h>
-
 #include <sstream>
 
 namespace npuvae::runtime {
 namespace fs = std::filesystem;
 namespace {
-
-/// Changes whenever the file does. Hashing a checkpoint would take longer than many decodes.
-std::string stampOf(const fs::path &file) {
-  struct stat status{};
-  if (stat(file.c_str(), &status) != 0)
-    return "absent";
-  return fmt::format("{} {} {}.{:09} {}.{:09}", status.st_ino, status.st_size,
-                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec);
-}
-
-/// A path need not be UTF-8, and so a JSON file holds its bytes.
-fs::path pathIn(const Json &file) {
-  const std::vector<int64_t> bytes = countsAt(file, "path_bytes");
-  return std::string(bytes.begin(), bytes.end());
-}
-
-Json stamped(const fs::path &file) {
-  const std::vector<uint8_t> bytes(file.native().begin(), file.native().end());
-  return {{"path_bytes", bytes}, {"stamp", stampOf(file)}};
-}
-
-/// Null if it is absent, damaged or another model's, or if a file has changed since.
-Json readCurrentRecord(const fs::path &folder, const std::string &key) {
-  try {
-    Json record = readJsonFile(folder / kModelRecord);
-    const bool isCurrent = stringAt(record, "key") == quote(key) &&
-                           std::ranges::all_of(arrayAt(record, "files"), [](const Json &file) {
-                             return stringAt(file, "stamp") == stampOf(pathIn(file));
-                           });
-    for (const Json &conventions : objectAt(record, "families"))
-      meta::readConventions(conventions);
-    return isCurrent ? record : Json();
-  } catch (const Error &) {
-    return {};
-  }
-}
 
 fs::path installedCompiler() {
   std::error_code absent;

@@ -1,6 +1,6 @@
-npuvae_compiler_library(fuzz_targets SOURCES targets.cpp onnx_target.cpp
-  PRIVATE npuvae_compiler npuvae_cpu npuvae_diff npuvae_host_image npuvae_import npuvae_sim
-          npuvae_transforms nlohmann_json::nlohmann_json)
+npuvae_compiler_library(fuzz_targets SOURCES targets.cpp import_model.cpp
+  PRIVATE npuvae_checkpoint npuvae_compiler npuvae_cpu npuvae_diff npuvae_host_image npuvae_import
+          npuvae_sim npuvae_tool_common npuvae_transforms npuvae_vae nlohmann_json::nlohmann_json)
 # A definition of the target's own would not match the precompiled header.
 set_source_files_properties(targets.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS NPUVAE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -2,14 +2,15 @@
 // or any other exception is a finding.
 #pragma once
 
-#include <filesystem>
+#include "compiler/import/model_source.h"
+
 #include <string_view>
 
 namespace npuvae::fuzz {
 
-/// `target` is onnx, meta, bundle, stream, latent or tuning.
+/// `target` is onnx, meta, bundle, stream, latent, tuning, picture, checkpoint or cache.
 void feed(std::string_view target, std::string_view bytes);
 
-void importOnnx(const std::filesystem::path &file);
+void importModel(const importer::ModelSource &source, compiler::PictureSize size);
 
 } // namespace npuvae::fuzz

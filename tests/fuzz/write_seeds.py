@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from PIL import ExifTags, Image
 
 ROOT = Path(__file__).resolve().parents[2]
 NPUVAE = ROOT / "build/bin/npuvae"
@@ -66,6 +67,36 @@ def tuning_files(database: Path) -> list[bytes]:
     return [database.read_bytes(), key, json.dumps({"cases": [case | tensors]}).encode()]
 
 
+def pictures() -> list[bytes]:
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 17, 3), np.uint8))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    found = []
+    for form in (image, image.convert("L")):
+        for options in ({"format": "PNG"}, {"format": "JPEG", "exif": exif, "progressive": True}):
+            form.save(file := io.BytesIO(), **options)
+            found.append(file.getvalue())
+    image.save(baseline := io.BytesIO(), format="JPEG")
+    np.save(clip := io.BytesIO(), np.ones((1, 3, 2, 2, 2), "<f2"))
+    return [*found, baseline.getvalue(), clip.getvalue()]
+
+
+def checkpoints() -> list[bytes]:
+    return [
+        (path.parent / "config.json").read_bytes() + b"\0" + path.read_bytes()
+        for path in sorted(ROOT.glob("tests/checkpoints/made/*/diffusion_pytorch_model.*"))
+    ]
+
+
+def cache_files() -> list[bytes]:
+    """A record for the key "key", and a delta of two new bytes and a stretch of the base."""
+    model = ROOT / "tests/checkpoints/made/flux2"
+    conventions = json.loads(subprocess.check_output([NPUVAE, "describe", model]))["vae"]
+    files = [{"path_bytes": list(b"/absent"), "stamp": "absent"}]
+    record = {"key": '"key"', "title": "a model", "files": files, "families": {"": conventions}}
+    return [json.dumps(record).encode() + b"\0" + struct.pack("<3Q", 2, 64, 128) + b"ab"]
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     seeds = {
@@ -77,6 +108,9 @@ def main() -> None:
         "stream": streams(),
         "latent": latents(),
         "tuning": tuning_files(folder / "tuning.txt"),
+        "picture": pictures(),
+        "checkpoint": checkpoints(),
+        "cache": cache_files(),
     }
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 #include "compiler/driver/front_end.h"
 #include "compiler/driver/interface.h"
 #include "compiler/import/imported_model.h"
-#include "compiler/import/onnx/sources.h"
 #include "compiler/support/diagnostics.h"
 #include "ops/op_rules.h"
 #include "tests/fuzz/targets.h"
@@ -13,11 +12,9 @@
 namespace npuvae::fuzz {
 
 // As far as the op list, which is where the file's own structure ends.
-void importOnnx(const std::filesystem::path &file) {
-
+void importModel(const importer::ModelSource &source, compiler::PictureSize size) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  const auto model = importer::ImportedModel::from(importer::OnnxFile(file),
-                                                   {compiler::PictureSize{16, 16}}, context);
+  const auto model = importer::ImportedModel::from(source, {size}, context);
   const compiler::ErrorCollector errors(&context);
   mlir::PassManager passes(&context);
   compiler::buildFrontEndPipeline(passes);
