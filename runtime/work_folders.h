@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/error.h"
+#include "support/interruptions.h"
 
 #include <unistd.h>
 
@@ -10,18 +11,22 @@
 
 namespace npuvae::runtime {
 
-/// Only this user can enter it, and it goes with all that it holds.
+/// Only this user can enter it, and it goes with all that it holds. Ctrl-C waits for that.
 class TemporaryFolder {
 public:
   TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "npuvae-XXXXXX") {
-    if (!mkdtemp(path_.data()))
+    delayInterruptions();
+    if (!mkdtemp(path_.data())) {
+      resumeInterruptions();
       throw Error("cannot make the folder {}: {}", path_, std::generic_category().message(errno));
+    }
   }
   TemporaryFolder(const TemporaryFolder &) = delete;
   TemporaryFolder &operator=(const TemporaryFolder &) = delete;
   ~TemporaryFolder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
+    resumeInterruptions();
   }
 
   std::filesystem::path path() const { return path_; }

@@ -118,3 +118,19 @@ def test_a_limit_on_file_sizes(tiny_model: Path, tiny_bundle: Path, tiny_latent:
     assert files_in(tiny_bundle) == before
     assert list(Path().rglob("*.partial-*")) == []
     assert not Path("out.npy").exists()
+
+
+def test_an_interrupted_decode_leaves_no_temporary_folder(tiny_model: Path) -> None:
+    """Without a cache it compiles into $TMPDIR, and here it then waits for its latent."""
+    Path("temporary").mkdir()
+    settings = {"TMPDIR": str(Path("temporary").resolve()), "XDG_CACHE_HOME": "/dev/null"}
+    command = [NPUVAE, "decode", tiny_model, "--input=/dev/stdin", "-o", "out.npy"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=os.environ | settings, preexec_fn=heed_signals
+    ) as process:
+        while not any(Path("temporary").iterdir()):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == -signal.SIGINT
+    assert list(Path("temporary").iterdir()) == []
