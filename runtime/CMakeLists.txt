@@ -1,5 +1,5 @@
 npuvae_library(host_image
-  SOURCES host_image.cpp image_backend.cpp stored_image.cpp
+  SOURCES array_backend.cpp host_image.cpp image_backend.cpp stored_image.cpp
   PUBLIC npuvae_device npuvae_ops)
 npuvae_library(installation SOURCES installation.cpp PRIVATE ${CMAKE_DL_LIBS})
 npuvae_library(renewal SOURCES renewal.cpp PUBLIC npuvae_meta PRIVATE npuvae_installation)

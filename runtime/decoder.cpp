@@ -24,11 +24,11 @@ constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim",
 std::unique_ptr<ImageBackend> makeBackend(const meta::Bundle &bundle, BackendKind kind,
                                           const DecoderOptions &options) {
   const int threads = options.threads;
+  const KeptState state = keptStateOf(bundle.interface(), options.isStream);
   if (kind == BackendKind::Cpu) {
     ops::OpList list = failingAs(NPUVAE_BAD_BUNDLE, [&] { return bundle.loadOpList(); });
     const cpu::ConvChoices choices = cpu::findTunedChoices(list, threads, options.tuning);
-    auto backend = makeCpuBackendWithState(std::move(list), threads, choices,
-                                           keptStateOf(bundle.interface(), options.isStream));
+    auto backend = makeCpuBackendWithState(std::move(list), threads, choices, state);
     // The weights have been copied twice, and the heap would keep both copies' pages.
     malloc_trim(0);
     return backend;
@@ -36,9 +36,10 @@ std::unique_ptr<ImageBackend> makeBackend(const meta::Bundle &bundle, BackendKin
   const std::vector<Shape> inputs = storedShapesOf(bundle.interface().inputs);
   const std::vector<Shape> outputs = storedShapesOf(bundle.interface().outputs);
   if (kind == BackendKind::Sim)
-    return makeSimBackend(loadRunnableProgram(bundle, options.log), inputs, outputs, threads);
+    return makeSimBackend(loadRunnableProgram(bundle, options.log), inputs, outputs, threads,
+                          state);
   const Npu npu = Npu::find();
-  return makeXrtBackend(npu, loadRunnableProgram(bundle, options.log), inputs, outputs);
+  return makeXrtBackend(npu, loadRunnableProgram(bundle, options.log), inputs, outputs, state);
 }
 
 std::string_view onlyName(std::string_view role, const std::vector<meta::Port> &ports,
@@ -141,6 +142,14 @@ void Decoder::decode(std::span<const float> latent, std::span<float> picture,
 
 void Decoder::resetState() {
   loaded_->values->resetState();
+}
+
+void Decoder::requireFiniteState() {
+  loaded_->values->requireFiniteState();
+}
+
+int64_t Decoder::countNonFinite(size_t output) const {
+  return loaded_->values->countNonFinite(output);
 }
 
 void Decoder::handStateTo(Decoder &next) {

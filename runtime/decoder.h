@@ -41,6 +41,7 @@ struct DecoderOptions {
   std::function<void(std::string_view message)> log;
   /// In a stream, a decode that fails or is cancelled loses the state, and later ones are refused
   /// until there is a new one. The cpu back end then holds each state once, and not twice.
+  /// On the array, a stream's state is not checked for NaN, which then shows in later outputs.
   bool isStream = false;
 };
 
@@ -74,6 +75,13 @@ public:
   /// Makes the state zeros, as it is after opening. A stream gives back all memory but its
   /// weights'.
   void resetState();
+
+  /// Throws unless the state is finite. That is a pass over it, which only a stream can need.
+  void requireFiniteState();
+
+  /// The NaNs and infinities in an output that the latest decode was asked for. Of a uint8 output,
+  /// which shows neither, it counts the NaNs that became 0.
+  int64_t countNonFinite(size_t output) const;
 
   /// Lets `next` go on from this decoder's latest decode, on any back end. Each state of `next`
   /// takes the value of the output here that has the name of its own output, whether or not that is

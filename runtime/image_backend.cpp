@@ -25,12 +25,4 @@ void ImageBackend::decodePorts(std::span<const std::span<const Bf16>> inputs,
   }
 }
 
-void ImageBackend::advanceState(std::span<const meta::State> pairs) {
-  for (const meta::State &pair : pairs)
-    if (!isFinite(output(pair.output)))
-      throw NonFiniteState{pair.output};
-  for (const meta::State &pair : pairs)
-    copyImage(outputBuffer(pair.output), outputLayouts_[pair.output], input(pair.input));
-}
-
 } // namespace npuvae::runtime

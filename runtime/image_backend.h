@@ -36,9 +36,9 @@ public:
   /// The last image of the latest decode, unless the port is kept state.
   StoredImage output(size_t port) { return {outputBuffer(port), outputLayouts_[port]}; }
 
-  /// Makes the latest decode's outputs the next one's inputs. This or that decode throws
-  /// NonFiniteState, and but for a stream the state is then as before.
-  virtual void advanceState(std::span<const meta::State> pairs);
+  /// Makes the latest decode's outputs the next one's inputs, for the kept state. Unless that is
+  /// a stream's, this or that decode throws NonFiniteState and leaves the state as it was.
+  virtual void advanceState() = 0;
 
   /// These two let the system have memory back until it is next written: that of one image, and
   /// that of all inputs, outputs and scratch.
@@ -49,7 +49,11 @@ protected:
   ImageBackend(int64_t batch, std::vector<ImageLayout> inputs, std::vector<ImageLayout> outputs)
       : batch_(batch), inputLayouts_(std::move(inputs)), outputLayouts_(std::move(outputs)) {}
 
+  const ImageLayout &inputLayout(size_t port) const { return inputLayouts_[port]; }
+  const ImageLayout &outputLayout(size_t port) const { return outputLayouts_[port]; }
+
 private:
+  /// The host may then read that port, and write it if it is an input.
   virtual void *inputBuffer(size_t port) = 0;
   virtual void *outputBuffer(size_t port) = 0;
   /// Makes the outputs of one image from its inputs.

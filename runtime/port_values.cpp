@@ -45,6 +45,11 @@ std::vector<float> readFloats(const Port &port, std::span<const Bf16> stored) {
   return values;
 }
 
+[[noreturn]] void refuseState(const Port &output) {
+  throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
+                    output.name);
+}
+
 } // namespace
 
 KeptState keptStateOf(const meta::ModelInterface &interface, bool isStream) {
@@ -162,10 +167,8 @@ void PortValues::runBackend(std::span<const NamedOutput> wanted, const Progress 
   held_ = kept_.isStream && !interface_.state.empty() ? Held::Nothing : Held::State;
   if (progress)
     progress(0);
-  failingAs(NPUVAE_BACKEND_FAILED, [&] {
-    backend_.decodePorts(std::vector<std::span<const Bf16>>(inputs_.begin(), inputs_.end()),
-                         std::vector<std::span<Bf16>>(outputs_.begin(), outputs_.end()), progress);
-  });
+  backend_.decodePorts(std::vector<std::span<const Bf16>>(inputs_.begin(), inputs_.end()),
+                       std::vector<std::span<Bf16>>(outputs_.begin(), outputs_.end()), progress);
 }
 
 void PortValues::advanceState() {
@@ -173,7 +176,7 @@ void PortValues::advanceState() {
     if (interface_.outputs[output].elementType == ElementType::Float32 &&
         !isFinite(outputs_[output]))
       throw NonFiniteState{output};
-  backend_.advanceState(kept_.pairs);
+  backend_.advanceState();
   for (const auto [input, output] : interface_.state)
     if (!isKept(input))
       write<float>(input, readFloats(interface_.outputs[output], outputs_[output]));
@@ -189,11 +192,12 @@ void PortValues::decode(std::span<const NamedInput> inputs, std::span<const Name
                       "the stream's state was lost when a decode ended early; reset it");
   writePassedInputs(inputs);
   try {
-    runBackend(outputs, progress);
-    advanceState();
+    failingAs(NPUVAE_BACKEND_FAILED, [&] {
+      runBackend(outputs, progress);
+      advanceState();
+    });
   } catch (const NonFiniteState &state) {
-    throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
-                      interface_.outputs[state.output].name);
+    refuseState(interface_.outputs[state.output]);
   }
 
   // Nothing can fail from here on.
@@ -205,6 +209,23 @@ void PortValues::decode(std::span<const NamedInput> inputs, std::span<const Name
   drawNoise();
 }
 
+void PortValues::requireFiniteState() {
+  if (held_ != Held::State && held_ != Held::StateAndOutputs)
+    return;
+  for (const meta::State &pair : kept_.pairs)
+    if (!failingAs(NPUVAE_BACKEND_FAILED, [&] { return isFinite(backend_.input(pair.input)); }))
+      refuseState(interface_.outputs[pair.output]);
+}
+
+int64_t PortValues::countNonFinite(size_t output) const {
+  const bool isFloat = interface_.outputs[output].elementType == ElementType::Float32;
+  if (isFinite(outputs_[output]))
+    return 0;
+  return std::ranges::count_if(outputs_[output], [&](Bf16 value) {
+    return isFloat ? !std::isfinite(value.toFloat()) : std::isnan(value.toFloat());
+  });
+}
+
 void PortValues::receive(size_t input, PortValues &from, size_t output) {
   const Port &source = from.interface_.outputs[output];
   const auto pair = std::ranges::find(from.kept_.pairs, output, &meta::State::output);
@@ -213,7 +234,7 @@ void PortValues::receive(size_t input, PortValues &from, size_t output) {
   std::vector<Bf16> dense = from.outputs_[output];
   if (source.elementType == ElementType::Float32 &&
       !(dense.empty() ? isFinite(image) : isFinite(dense)))
-    throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is not finite", source.name);
+    refuseState(source);
 
   if (isKept(input) && isStoredAlike(source, interface_.inputs[input])) {
     copyImage(image.buffer, image.layout, backend_.input(input));
@@ -254,11 +275,13 @@ void PortValues::handStateTo(PortValues &next) {
 
   next.resetState();
   try {
-    for (const auto [input, output] : next.interface_.state)
-      if (outputByInput.contains(input))
-        next.receive(input, *this, outputByInput.at(input));
-      else if (next.isKept(input))
-        clearImage(next.backend_.input(input));
+    failingAs(NPUVAE_BACKEND_FAILED, [&] {
+      for (const auto [input, output] : next.interface_.state)
+        if (outputByInput.contains(input))
+          next.receive(input, *this, outputByInput.at(input));
+        else if (next.isKept(input))
+          clearImage(next.backend_.input(input));
+    });
   } catch (...) {
     next.resetState();
     resetState();

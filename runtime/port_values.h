@@ -41,7 +41,9 @@ public:
   /// Noise starts again from its seed too.
   void resetState();
 
-  /// See Decoder::handStateTo.
+  /// These three are as in Decoder.
+  void requireFiniteState();
+  int64_t countNonFinite(size_t output) const;
   void handStateTo(PortValues &next);
 
 private:

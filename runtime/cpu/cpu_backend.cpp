@@ -37,9 +37,9 @@ public:
   }
 
   /// The plan's stages have checked the state, and carried a stream's.
-  void advanceState(std::span<const meta::State> pairs) override {
+  void advanceState() override {
     if (!isStream_)
-      for (const auto [input, output] : pairs)
+      for (const auto [input, output] : plan_.state)
         std::swap(addresses_.buffers[plan_.inputs[input].buffer],
                   addresses_.buffers[plan_.outputs[output].buffer]);
   }

@@ -1,5 +1,6 @@
 #include "runtime/sim/sim_backend.h"
 
+#include "runtime/array_backend.h"
 #include "runtime/host_image.h"
 #include "runtime/sim/simulator.h"
 #include "support/error.h"
@@ -9,22 +10,27 @@
 namespace npuvae::runtime {
 namespace {
 
-class SimBackend final : public ImageBackend {
+class SimBackend final : public ArrayBackend {
 public:
   SimBackend(device::DeviceProgram program, const std::vector<Shape> &inputShapes,
-             const std::vector<Shape> &outputShapes, int threads)
-      : ImageBackend(inputShapes.front().front(), imageLayoutsOf(program.inputs, inputShapes),
-                     imageLayoutsOf(program.outputs, outputShapes)),
-        program_(std::move(program)), kernelSets_(kernelSetsOf(program_)), threads_(threads),
-        input_(bufferBytesOf(program_.inputs)), output_(bufferBytesOf(program_.outputs)),
-        scratch_(program_.scratchBytes), simulator_(makeSimulator(kernelSets_.front())) {}
+             const std::vector<Shape> &outputShapes, int threads, const KeptState &state)
+      : ArrayBackend(program, inputShapes, outputShapes, state), program_(std::move(program)),
+        swappedStreams_(swappedStreamsOf(program_)), kernelSets_(kernelSetsOf(program_)),
+        threads_(threads), input_(bufferBytesOf(program_.inputs)),
+        output_(bufferBytesOf(program_.outputs)), scratch_(program_.scratchBytes),
+        simulator_(makeSimulator(kernelSets_.front())) {}
 
 private:
-  void *inputBuffer(size_t /*port*/) override { return input_.data(); }
-  void *outputBuffer(size_t /*port*/) override { return output_.data(); }
+  void *inputBuffer(size_t port) override { return bytesOf(inputPlaces()[port]).data(); }
+  void *outputBuffer(size_t port) override { return bytesOf(outputPlaces()[port]).data(); }
+
+  std::span<std::byte> bytesOf(const Place &place) {
+    return std::span(place.buffer == overlay::Argument::Input ? input_ : output_)
+        .subspan(place.firstByte, place.bytes);
+  }
 
   void run(const Progress &progress) override {
-    const auto &streams = program_.streams;
+    const auto &streams = isSwapped() ? swappedStreams_ : program_.streams;
     double allBytes = 0;
     for (const auto &stream : streams)
       allBytes += static_cast<double>(stream.size());
@@ -34,7 +40,8 @@ private:
     auto simulator = std::move(simulator_);
     // Stale results must not hide a read of something that this decode has not written.
     std::ranges::fill(scratch_, sim::kPoison);
-    std::ranges::fill(output_, sim::kPoison);
+    for (const Place &place : outputPlaces())
+      std::ranges::fill(bytesOf(place), sim::kPoison);
     for (size_t run = 0; run < streams.size(); ++run) {
       const auto bytes = static_cast<double>(streams[run].size());
       // Another overlay starts on a fresh array. Only the host buffers last.
@@ -67,6 +74,7 @@ private:
   }
 
   device::DeviceProgram program_;
+  std::vector<std::vector<std::byte>> swappedStreams_;
   std::vector<core::KernelSet> kernelSets_;
 
   int threads_;
@@ -80,9 +88,11 @@ private:
 
 std::unique_ptr<ImageBackend> makeSimBackend(device::DeviceProgram program,
                                              const std::vector<Shape> &inputShapes,
-                                             const std::vector<Shape> &outputShapes, int threads) {
+                                             const std::vector<Shape> &outputShapes, int threads,
+                                             const KeptState &state) {
   requireRunnable(program);
-  return std::make_unique<SimBackend>(std::move(program), inputShapes, outputShapes, threads);
+  return std::make_unique<SimBackend>(std::move(program), inputShapes, outputShapes, threads,
+                                      state);
 }
 
 } // namespace npuvae::runtime

@@ -12,6 +12,7 @@ namespace npuvae::runtime {
 /// The shapes are [batch, pixels..., channels]. Zero threads means all.
 std::unique_ptr<ImageBackend> makeSimBackend(device::DeviceProgram program,
                                              const std::vector<Shape> &inputShapes,
-                                             const std::vector<Shape> &outputShapes, int threads);
+                                             const std::vector<Shape> &outputShapes, int threads,
+                                             const KeptState &state = {});
 
 } // namespace npuvae::runtime

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace npuvae::runtime {
 namespace {
@@ -22,13 +23,25 @@ constexpr unsigned kRunTimeoutMs = 20'000;
 /// decoders of a process share.
 constexpr int64_t kMostResidentBytes = device::kInstructionHeapBytes / 2;
 
+/// The simulator stops a stray DMA when it happens, but the NPU would carry it out.
+void requireSafe(const device::DeviceProgram &program,
+                 const std::vector<std::vector<std::byte>> &streams) {
+  for (size_t run = 0; run < streams.size(); ++run) {
+    try {
+      device::requireInsideBuffers(streams[run], device::bufferSizesOf(program, run));
+    } catch (const Error &error) {
+      throw Error("stream {} is not safe to run: {}; compile the model again", run, error.what());
+    }
+  }
+}
+
 class XrtBackend final : public NpuBackend {
 public:
   XrtBackend(const Npu &npu, const device::DeviceProgram &program,
-             const std::vector<Shape> &inputShapes, const std::vector<Shape> &outputShapes)
-      : NpuBackend(inputShapes.front().front(), imageLayoutsOf(program.inputs, inputShapes),
-                   imageLayoutsOf(program.outputs, outputShapes)),
-        plugin_(npu.plugin), session_(nullptr, plugin_->close) {
+             const std::vector<Shape> &inputShapes, const std::vector<Shape> &outputShapes,
+             const KeptState &state)
+      : NpuBackend(program, inputShapes, outputShapes, state), plugin_(npu.plugin),
+        session_(nullptr, plugin_->close) {
     xrt_plugin::Session *session = nullptr;
     if (const auto failure = plugin_->open(npu.device.number, &session))
       throw Error("XRT cannot open the NPU ({}); `npuvae doctor` checks the driver", failure);
@@ -43,19 +56,24 @@ public:
       imageBytes_ += std::ssize(stream);
       bytesUpToRunEnd_.push_back(imageBytes_);
     }
-    for (size_t number = 0; number < overlays.size(); ++number) {
-      Run run{overlays[number], program.streams[number]};
-      for (const auto [buffer, firstByte] : program.argumentsOf(number))
-        run.arguments.push_back({static_cast<unsigned>(buffer), static_cast<size_t>(firstByte)});
-      if (imageBytes_ <= kMostResidentBytes)
-        load(run);
-      else
-        runsToLoad_.push_back(std::move(run));
+    const std::vector<std::vector<std::byte>> swapped = swappedStreamsOf(program);
+    requireSafe(program, swapped);
+    const bool areResident = imageBytes_ * (swapped.empty() ? 1 : 2) <= kMostResidentBytes;
+    for (const auto *streams : {&program.streams, &swapped}) {
+      for (size_t number = 0; number < streams->size(); ++number) {
+        Run run{overlays[number], (*streams)[number]};
+        for (const auto [buffer, firstByte] : program.argumentsOf(number))
+          run.arguments.push_back({static_cast<unsigned>(buffer), static_cast<size_t>(firstByte)});
+        if (areResident)
+          load(run);
+        else
+          runsToLoad_.push_back(std::move(run));
+      }
     }
   }
 
   std::span<const std::byte> readBack(Argument buffer) override {
-    sync(plugin_->syncFromDevice, buffer);
+    sync(plugin_->syncFromDevice, {buffer, 0, std::ssize(bufferOf(buffer))});
     return bufferOf(buffer);
   }
 
@@ -66,20 +84,37 @@ private:
     std::vector<xrt_plugin::Binding> arguments;
   };
 
-  void *inputBuffer(size_t /*port*/) override { return bufferOf(Argument::Input).data(); }
-  void *outputBuffer(size_t /*port*/) override { return bufferOf(Argument::Output).data(); }
+  void *inputBuffer(size_t port) override {
+    void *first = fetch(inputPlaces()[port]);
+    writtenByHost_.insert(inputPlaces()[port]);
+    return first;
+  }
+
+  void *outputBuffer(size_t port) override { return fetch(outputPlaces()[port]); }
+
+  /// A sync takes time for every byte, so state that the host leaves alone gets none.
+  void *fetch(const Place &place) {
+    if (writtenByNpu_.contains(place))
+      sync(plugin_->syncFromDevice, place);
+    writtenByNpu_.erase(place);
+    return &bufferOf(place.buffer)[place.firstByte];
+  }
 
   void run(const Progress &progress) override {
-    sync(plugin_->syncToDevice, Argument::Input);
+    for (const Place &place : writtenByHost_)
+      sync(plugin_->syncToDevice, place);
+    writtenByHost_.clear();
+    writtenByNpu_.insert(outputPlaces().begin(), outputPlaces().end());
+    const unsigned firstRun = isSwapped() ? bytesUpToRunEnd_.size() : 0;
     for (unsigned run = 0; run < bytesUpToRunEnd_.size(); ++run) {
-      if (const auto failure = plugin_->run(session_.get(), streamFor(run), kRunTimeoutMs))
+      if (const auto failure =
+              plugin_->run(session_.get(), streamFor(firstRun + run), kRunTimeoutMs))
         throw Error("NPU run {} of {} failed: {}; see the kernel log (dmesg) and `npuvae doctor "
                     "--self-test`",
                     run + 1, bytesUpToRunEnd_.size(), failure);
       // Short of 1 even after the last run, so that a decode of one run can be cancelled.
       progress(static_cast<double>(bytesUpToRunEnd_[run]) / static_cast<double>(imageBytes_ + 1));
     }
-    sync(plugin_->syncFromDevice, Argument::Output);
   }
 
   void load(const Run &run) {
@@ -136,7 +171,7 @@ private:
     std::fill(std::ranges::copy(contents, buffer.begin()).out, buffer.end(), std::byte{0});
     // The NPU does not see the CPU's caches. Even a buffer that only the NPU writes needs this,
     // or a dirty line could later be evicted over its results.
-    sync(plugin_->syncToDevice, argument);
+    sync(plugin_->syncToDevice, {argument, 0, std::ssize(buffer)});
     buffers_.push_back(buffer);
   }
 
@@ -144,8 +179,9 @@ private:
     return buffers_[static_cast<size_t>(argument)];
   }
 
-  void sync(xrt_plugin::Failure (*function)(xrt_plugin::Session *, unsigned), Argument argument) {
-    if (const auto failure = function(session_.get(), static_cast<unsigned>(argument)))
+  void sync(xrt_plugin::Sync function, const Place &place) {
+    if (const auto failure = function(session_.get(), static_cast<unsigned>(place.buffer),
+                                      place.firstByte, place.bytes))
       throw Error("XRT cannot synchronise a buffer with the NPU ({})", failure);
   }
 
@@ -153,7 +189,10 @@ private:
 
   std::unique_ptr<xrt_plugin::Session, void (*)(xrt_plugin::Session *)> session_;
   std::vector<std::span<std::byte>> buffers_;
-  /// This is empty if all streams are resident.
+  /// These are the places that the other side does not see yet.
+  std::set<Place> writtenByHost_;
+  std::set<Place> writtenByNpu_;
+  /// This is empty if all streams are resident. The swapped ones come second.
   std::vector<Run> runsToLoad_;
   // Instruction bytes stand for work in the progress reports.
   int64_t imageBytes_ = 0;
@@ -172,17 +211,11 @@ Npu Npu::find() {
 
 std::unique_ptr<NpuBackend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
                                            const std::vector<Shape> &inputShapes,
-                                           const std::vector<Shape> &outputShapes) {
+                                           const std::vector<Shape> &outputShapes,
+                                           const KeptState &state) {
   requireRunnable(program);
-  // The simulator stops a stray DMA when it happens, but the NPU would carry it out.
-  for (size_t run = 0; run < program.streams.size(); ++run) {
-    try {
-      device::requireInsideBuffers(program.streams[run], device::bufferSizesOf(program, run));
-    } catch (const Error &error) {
-      throw Error("stream {} is not safe to run: {}; compile the model again", run, error.what());
-    }
-  }
-  return std::make_unique<XrtBackend>(npu, program, inputShapes, outputShapes);
+  requireSafe(program, program.streams);
+  return std::make_unique<XrtBackend>(npu, program, inputShapes, outputShapes, state);
 }
 
 } // namespace npuvae::runtime

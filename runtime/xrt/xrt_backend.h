@@ -2,7 +2,7 @@
 
 #include "device/device_program.h"
 #include "ops/op_list.h"
-#include "runtime/image_backend.h"
+#include "runtime/array_backend.h"
 #include "runtime/xrt/loaded_plugin.h"
 
 #include <memory>
@@ -18,9 +18,9 @@ struct Npu {
   static Npu find();
 };
 
-class NpuBackend : public ImageBackend {
+class NpuBackend : public ArrayBackend {
 public:
-  using ImageBackend::ImageBackend;
+  using ArrayBackend::ArrayBackend;
 
   /// A host buffer as the last run has left it. The bytes last as long as this does.
   virtual std::span<const std::byte> readBack(overlay::Argument buffer) = 0;
@@ -31,6 +31,7 @@ public:
 /// kernel sets that it runs on need an overlay.
 std::unique_ptr<NpuBackend> makeXrtBackend(const Npu &npu, const device::DeviceProgram &program,
                                            const std::vector<Shape> &inputShapes,
-                                           const std::vector<Shape> &outputShapes);
+                                           const std::vector<Shape> &outputShapes,
+                                           const KeptState &state = {});
 
 } // namespace npuvae::runtime

@@ -411,3 +411,15 @@ def test_inspect_and_diff_show_the_ports(tmp_path):
     found = json.loads(npuvae("diff", plain, bundle, "--format", "json", status=1).stdout)
     [difference] = found["differences"]
     assert (difference["name"], difference["changes"][0]["after"]) == ("past", "present")
+
+
+def test_a_nan_that_a_uint8_output_hides_is_reported(tmp_path):
+    body = "s = Mul(x, x) n = Sub(s, s) y = Cast<to=2>(n)"
+    model = write(tmp_path, "(float[1,8,5,6] x) => (uint8[] y)", body)
+    x = noise(1, 8, 5, 6)
+    x[0, 0, 0, :2] = 1e30
+    np.save(tmp_path / "x.npy", x)
+    bundle = compile_model(model, tmp_path / "bundle")
+    result = npuvae("run", bundle, "--input", "x.npy", "-o", "y.npy", cwd=tmp_path, status=1)
+    assert "2 of the 240 values for y.npy are NaN" in result.stderr
+    assert not np.load(tmp_path / "y.npy").any()

@@ -9,7 +9,8 @@ if(NPUVAE_BUILD_COMPILER)
     LIBRARIES npuvae::npuvae npuvae_compiler npuvae_meta npuvae_pretend_npu npuvae_test_support)
   npuvae_test(state
     SOURCES state_test.cpp
-    LIBRARIES npuvae_compiler npuvae_cpu npuvae_pretend_npu npuvae_runtime npuvae_test_support)
+    LIBRARIES npuvae_compiler npuvae_cpu npuvae_pretend_npu npuvae_runtime npuvae_sim
+              npuvae_test_support)
 endif()
 
 # scripts/check-sanitizers builds this.

@@ -4,6 +4,7 @@
 #include "runtime/cpu/memory.h"
 #include "runtime/cpu/state.h"
 #include "runtime/decoder.h"
+#include "runtime/sim/sim_backend.h"
 #include "tests/meta/fixtures.h"
 #include "tests/xrt/pretend_npu.h"
 
@@ -151,13 +152,52 @@ TEST_P(State, OutlastsAFailureUnlessItIsAStreams) {
   Values huge(elementCount(shape), 3e38F), picture = huge;
   for (Decoder *decoder : {&keeper, &stream}) {
     step(*decoder, 0);
-    EXPECT_THAT([&] { decoder->decode(huge, picture); }, throwsError("no longer finite"));
+    EXPECT_THAT(
+        [&] {
+          decoder->decode(huge, picture);
+          if (decoder == &stream)
+            stream.requireFiniteState();
+        },
+        throwsError("no longer finite"));
   }
   EXPECT_THAT([&] { step(keeper, 5, cancel); }, throwsError("enough"));
   EXPECT_EQ(step(keeper, 1), expected[1]);
+  stream.resetState();
+  EXPECT_THAT([&] { step(stream, 0, cancel); }, throwsError("enough"));
   EXPECT_THAT([&] { step(stream, 1); }, throwsError("state was lost"));
   stream.resetState();
   EXPECT_EQ(step(stream, 0), expected[0]);
+}
+
+// A convolution's window makes a grid grow, and a split input is laid out otherwise than an output.
+TEST(ArrayState, SwapsPlacesWhereItCanAndIsCopiedElsewhere) {
+  const Shape shape = {1, 9, 70, 24};
+  test::OpListBuilder builder(shape, 1);
+  const TensorId plain = builder.addInput(shape), split = builder.addInput(shape, true);
+  const TensorId sum =
+      builder.add(builder.conv(builder.convert(plain), 24, 5),
+                  builder.conv(builder.unary(ops::Convert{}, split, test::kToSplitBfp16), 24, 1));
+  const TensorId y = builder.add(sum, builder.input());
+  const ops::OpList list = builder.finishWith({y, builder.affine(y), builder.affine(sum)});
+  const device::DeviceProgram program = *compiler::compileOpList(list).deviceProgram;
+  const std::vector<Shape> shapes(3, shape);
+  const auto kept = makeSimBackend(program, shapes, shapes, 1, {{{1, 1}, {2, 2}}});
+  const auto byHand = makeSimBackend(program, shapes, shapes, 1);
+
+  const std::vector<Bf16> x = test::randomBf16(shape, 1);
+  std::vector<Bf16> inputs = x, outputs(3 * x.size()), actual(x.size());
+  inputs.resize(4 * x.size());
+  for (int step = 0; step < 3; ++step) {
+    byHand->decode(inputs, outputs, {});
+    std::copy(outputs.begin() + std::ssize(x), outputs.end(), inputs.begin() + std::ssize(x));
+    kept->decodePorts(std::vector<std::span<const Bf16>>{x, {}, {}},
+                      std::vector<std::span<Bf16>>{actual, {}, {}}, {});
+    EXPECT_TRUE(std::ranges::equal(actual, std::span(outputs).first(x.size()))) << step;
+    const std::array written = {kept->output(1).buffer, kept->output(2).buffer};
+    kept->advanceState();
+    EXPECT_EQ(kept->input(1).buffer, written[0]);
+    EXPECT_NE(kept->input(2).buffer, written[1]);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, State,

@@ -15,18 +15,6 @@
 #include <cmath>
 
 namespace npuvae::tool {
-namespace {
-
-ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
-  if (count == 0)
-    return ExitStatus::Fine;
-  logError(fmt::format("{} of the {} values for {} are NaN or infinite; the input may be far too "
-                       "large for the model",
-                       count, total, file));
-  return ExitStatus::Differs;
-}
-
-} // namespace
 
 runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   const runtime::BackendKind asked = runtime::parseBackendKind(arguments.backend);
@@ -76,6 +64,15 @@ FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
                                  "--latent-scale 0.18215");
     return std::move(latent.array);
   });
+}
+
+ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
+  if (count == 0)
+    return ExitStatus::Fine;
+  logError(fmt::format("{} of the {} values for {} are NaN or infinite; the input may be far too "
+                       "large for the model",
+                       count, total, file));
+  return ExitStatus::Differs;
 }
 
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file) {

@@ -28,6 +28,8 @@ FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled);
 
 /// Falls short, and says so, if a value that went into the file is NaN or infinite.
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file);
+/// The same where so many of the total are known to be.
+ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file);
 
 /// Gives the clip its files, and judges its values in the same way.
 ExitStatus finishClip(ClipWriter &clip);

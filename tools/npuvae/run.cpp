@@ -28,7 +28,7 @@ class OutputWriter {
 public:
   OutputWriter(const meta::ModelInterface &interface, const PortFiles &files, int64_t steps,
                PixelRange range, FrameRate rate)
-      : interface_(interface), files_(files), range_(range) {
+      : interface_(interface), files_(files), steps_(steps), range_(range) {
     for (const auto &[index, file] : files) {
       const meta::Port &port = interface.outputs[index];
       const bool isForClips = !hasExtension(file, ".npy") && !hasExtension(file, ".png");
@@ -56,19 +56,25 @@ public:
         outputs.claim(path);
   }
 
-  void write(const DecodeBuffers &buffers) {
-    for (const auto &[index, file] : files_)
+  void write(const runtime::Decoder &decoder, const DecodeBuffers &buffers) {
+    for (const auto &[index, file] : files_) {
+      nonFinite_[index] += decoder.countNonFinite(index);
       if (formats_.contains(index))
         clips_.try_emplace(index, file, formats_.at(index))
             .first->second.write(buffers.outputAsFloats(index));
       else
         writeWhole(buffers, index, file);
+    }
   }
 
   ExitStatus finish() {
     for (auto &[index, clip] : clips_)
-      status_ = std::max(status_, finishClip(clip));
-    return status_;
+      clip.finish();
+    ExitStatus status = ExitStatus::Fine;
+    for (const auto &[index, file] : files_)
+      status = std::max(status, judgeNonFinite(nonFinite_[index],
+                                               steps_ * interface_.outputs[index].size(), file));
+    return status;
   }
 
 private:
@@ -82,17 +88,16 @@ private:
                  buffers.output(index));
     for (const std::filesystem::path &path : written)
       logInfo("wrote " + path.string());
-    if (const auto *values = std::get_if<std::vector<float>>(&buffers.output(index)))
-      status_ = std::max(status_, judgeFiniteness(*values, file));
   }
 
   const meta::ModelInterface &interface_;
   const PortFiles &files_;
+  int64_t steps_;
   PixelRange range_;
   /// These two have the outputs that are clips.
   std::map<size_t, ClipFormat> formats_;
   std::map<size_t, ClipWriter> clips_;
-  ExitStatus status_ = ExitStatus::Fine;
+  std::map<size_t, int64_t> nonFinite_;
 };
 
 void checkOutputFiles(const RunArguments &arguments, const OutputWriter &writer,
@@ -143,8 +148,10 @@ ExitStatus run(const RunArguments &arguments) {
       const std::chrono::duration<double, std::milli> took =
           std::chrono::steady_clock::now() - start;
       wallMs[repeat] += took.count();
+      if (step + 1 == steps)
+        decoder.requireFiniteState();
       if (repeat + 1 == arguments.repeat)
-        writer.write(buffers);
+        writer.write(decoder, buffers);
     }
     logDebug(fmt::format("decoded in {:.1f} ms", wallMs[repeat]));
   }

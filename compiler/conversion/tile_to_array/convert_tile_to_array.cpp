@@ -41,6 +41,12 @@ llvm::LogicalResult convert(mlir::func::FuncOp function, const compiler::ArrayLi
       !llvm::all_of(function.getResultTypes(), llvm::IsaPred<tile::GridType>))
     return function.emitOpError("must take and give only grids");
   Storage storage;
+  // With several of each, any input and output of one type may be paired as state, and swap places.
+  if (function.getNumArguments() > 1 && function.getNumResults() > 1) {
+    llvm::SmallVector<mlir::Value> ports(function.getArguments());
+    llvm::append_range(ports, function.front().getTerminator()->getOperands());
+    storage.layOutAlike(ports);
+  }
   llvm::DenseMap<mlir::Operation *, schedule::SweepPlan> plans;
   for (tile::SweepOp sweep : function.getOps<tile::SweepOp>()) {
     std::optional<schedule::SweepPlan> plan = planOf(sweep);

@@ -38,9 +38,15 @@ device::Placement placementOf(tile::GridType grid, const schedule::GridLayout &l
 schedule::GridLayout &Storage::layoutOf(mlir::Value grid) {
   const tile::GridType type = tile::gridTypeOf(grid);
   return layouts_
-      .try_emplace(grid.getAsOpaquePointer(), type.extent(), schedule::Format(type.getFormat()),
-                   type.parts())
+      .try_emplace(laidOutLike_.lookup_or(grid, grid).getAsOpaquePointer(), type.extent(),
+                   schedule::Format(type.getFormat()), type.parts())
       .first->second;
+}
+
+void Storage::layOutAlike(llvm::ArrayRef<mlir::Value> grids) {
+  llvm::DenseMap<mlir::Type, mlir::Value> firstOfType;
+  for (const mlir::Value grid : grids)
+    laidOutLike_[grid] = firstOfType.try_emplace(grid.getType(), grid).first->second;
 }
 
 void Storage::fitSteps(int64_t stepBytes) {

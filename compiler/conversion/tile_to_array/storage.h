@@ -15,6 +15,10 @@ public:
   /// Every job must have grown a grid's layout before the first buffer is asked for.
   schedule::GridLayout &layoutOf(mlir::Value grid);
 
+  /// Gives those of these grids that have one type one layout, so that their buffers can stand in
+  /// for each other. It comes before anything else.
+  void layOutAlike(llvm::ArrayRef<mlir::Value> grids);
+
   /// Cuts the grids into panels whose rows are too long to step over.
   void fitSteps(int64_t stepBytes);
 
@@ -49,6 +53,8 @@ private:
   llvm::DenseMap<mlir::Value, Place> places_;
   array::ProgramOp program_;
   array::BufferOp lastDeclared_;
+  /// The grid whose layout another has.
+  llvm::DenseMap<mlir::Value, mlir::Value> laidOutLike_;
   /// A std::map keeps references to its layouts valid as it grows.
   std::map<void *, schedule::GridLayout> layouts_;
   llvm::DenseMap<mlir::Value, array::BufferOp> buffers_;

@@ -21,6 +21,8 @@ struct Binding {
   size_t firstByte;
 };
 
+using Sync = Failure (*)(Session *session, unsigned buffer, size_t firstByte, size_t bytes);
+
 struct Functions {
   /// Gives the version of the XRT that is loaded.
   void (*version)(unsigned *major, unsigned *minor);
@@ -37,8 +39,8 @@ struct Functions {
 
   /// Buffers are numbered as they are added.
   Failure (*addBuffer)(Session *session, size_t bytes, void **mapped);
-  Failure (*syncToDevice)(Session *session, unsigned buffer);
-  Failure (*syncFromDevice)(Session *session, unsigned buffer);
+  Sync syncToDevice;
+  Sync syncFromDevice;
 
   /// Copies the stream to the device. Streams are numbered as they are added.
   Failure (*addStream)(Session *session, unsigned overlay, const void *stream, size_t bytes,
@@ -50,6 +52,6 @@ struct Functions {
 };
 
 /// The plug-in's one export, a Functions. Raise its number with any change to this file.
-constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin3";
+constexpr const char *kFunctionsSymbol = "npuvaeXrtPlugin4";
 
 } // namespace npuvae::xrt_plugin

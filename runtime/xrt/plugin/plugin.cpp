@@ -91,7 +91,9 @@ struct Session {
     return buffers_.emplace_back(device_, bytes, xrt::bo::flags::host_only, group).map();
   }
 
-  void sync(unsigned buffer, xclBOSyncDirection direction) { buffers_.at(buffer).sync(direction); }
+  void sync(unsigned buffer, xclBOSyncDirection direction, size_t firstByte, size_t bytes) {
+    buffers_.at(buffer).sync(direction, bytes, firstByte);
+  }
 
   void addStream(unsigned overlay, const void *stream, size_t bytes,
                  const std::vector<Binding> &bindings) {
@@ -210,8 +212,8 @@ Failure addBuffer(Session *session, size_t bytes, void **mapped) {
 }
 
 template <xclBOSyncDirection Direction>
-Failure syncBuffer(Session *session, unsigned buffer) {
-  return catching([&] { session->sync(buffer, Direction); });
+Failure syncBuffer(Session *session, unsigned buffer, size_t firstByte, size_t bytes) {
+  return catching([&] { session->sync(buffer, Direction, firstByte, bytes); });
 }
 
 Failure addStream(Session *session, unsigned overlay, const void *stream, size_t bytes,
@@ -230,7 +232,7 @@ Failure run(Session *session, unsigned stream, unsigned timeoutMs) {
 
 } // namespace
 
-extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin3 = {
+extern "C" [[gnu::visibility("default")]] const Functions npuvaeXrtPlugin4 = {
     .version = version,
     .listDevices = listDevices,
     .listKernels = listKernels,

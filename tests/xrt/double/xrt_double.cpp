@@ -160,13 +160,13 @@ void *bo::map() {
   return state_->onHost.data();
 }
 
-void bo::sync(xclBOSyncDirection direction) {
-  if (fault("sync"))
+void bo::sync(xclBOSyncDirection direction, size_t bytes, size_t offset) {
+  if (fault("sync") || offset + bytes > bytes_)
     throw Error("DRM_IOCTL_AMDXDNA_SYNC_BO IOCTL failed");
   if (direction == XCL_BO_SYNC_BO_TO_DEVICE)
-    state_->onDevice = state_->onHost;
+    std::copy_n(&state_->onHost[offset], bytes, &state_->onDevice[offset]);
   else
-    state_->onHost = state_->onDevice;
+    std::copy_n(&state_->onDevice[offset], bytes, &state_->onHost[offset]);
 }
 
 template <typename T>

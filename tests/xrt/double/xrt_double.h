@@ -112,7 +112,8 @@ public:
   bo(const bo &parent, size_t bytes, size_t offset);
   size_t size() const { return bytes_; }
   void *map();
-  void sync(xclBOSyncDirection direction);
+  void sync(xclBOSyncDirection direction, size_t bytes, size_t offset);
+  void sync(xclBOSyncDirection direction) { sync(direction, bytes_, 0); }
 
 private:
   friend class run;
