@@ -30,6 +30,14 @@ bool isStoredAlike(const Port &output, const Port &input) {
          output.elementType == ElementType::Float32 && !input.codebook;
 }
 
+/// The port that has this tensor of the op list among its frames.
+const Port &portWithTensor(const std::vector<Port> &ports, size_t tensor) {
+  size_t index = 0;
+  while (firstTensorOf(ports, index + 1) <= tensor)
+    ++index;
+  return ports[index];
+}
+
 template <typename T>
 void read(const Port &port, std::span<const Bf16> stored, std::span<T> values) {
   const bool isFloat = port.elementType == ElementType::Float32;
@@ -54,20 +62,26 @@ std::vector<float> readFloats(const Port &port, std::span<const Bf16> stored) {
 
 KeptState keptStateOf(const meta::ModelInterface &interface, bool isStream) {
   KeptState kept{.isStream = isStream};
-  std::ranges::copy_if(interface.state, std::back_inserter(kept.pairs), [&](meta::State pair) {
-    const Port &input = interface.inputs[pair.input];
-    return input.storedShape.front() == 1 && isStoredAlike(interface.outputs[pair.output], input);
-  });
+  for (const auto [input, output] : interface.state) {
+    const Port &port = interface.inputs[input];
+    if (port.storedShape.front() == 1 && isStoredAlike(interface.outputs[output], port))
+      for (int64_t frame = 0; frame < port.frames; ++frame)
+        kept.pairs.push_back({firstTensorOf(interface.inputs, input) + frame,
+                              firstTensorOf(interface.outputs, output) + frame});
+  }
   return kept;
 }
 
 PortValues::PortValues(meta::ModelInterface interface, bool isStream, ImageBackend &backend)
     : interface_(std::move(interface)), kept_(keptStateOf(interface_, isStream)), backend_(backend),
       passedInputs_(interface_.passedInputs()), passedOutputs_(interface_.passedOutputs()),
-      inputs_(interface_.inputs.size()), outputs_(interface_.outputs.size()) {
-  for (size_t input = 0; input < inputs_.size(); ++input)
-    if (!isKept(input))
-      inputs_[input].resize(interface_.inputs[input].size() * backend.inputParts(input));
+      outputs_(interface_.outputs.size()) {
+  for (size_t input = 0; input < interface_.inputs.size(); ++input) {
+    const Port &port = interface_.inputs[input];
+    for (int64_t frame = 0; frame < port.frames; ++frame)
+      inputs_.emplace_back(
+          isKept(input) ? 0 : elementCount(port.storedShape) * backend.inputParts(inputs_.size()));
+  }
   // The back end keeps only the last image of a batch, and any output may be handed over.
   for (size_t output = 0; output < outputs_.size(); ++output)
     if (backend.batch() > 1 || std::ranges::any_of(interface_.state, [&](meta::State pair) {
@@ -78,7 +92,8 @@ PortValues::PortValues(meta::ModelInterface interface, bool isStream, ImageBacke
 }
 
 bool PortValues::isKept(size_t input) const {
-  return std::ranges::count(kept_.pairs, input, &meta::State::input) > 0;
+  return std::ranges::count(kept_.pairs, firstTensorOf(interface_.inputs, input),
+                            &meta::State::input) > 0;
 }
 
 template <typename Named>
@@ -111,14 +126,16 @@ void PortValues::check(std::span<const Named> given, const std::vector<Port> &po
 
 template <typename T>
 void PortValues::write(size_t input, std::span<const T> values) {
-  Bf16 *high = inputs_[input].data();
-  const bool isSplit = inputs_[input].size() > values.size();
-  const auto store = [&](int64_t stored, float value) {
-    high[stored] = Bf16::from(value);
-    if (isSplit)
-      high[values.size() + stored] = lowPartOf(value);
-  };
   const Port &port = interface_.inputs[input];
+  std::vector<Bf16> *frames = &inputs_[firstTensorOf(interface_.inputs, input)];
+  const size_t frameSize = elementCount(port.storedShape);
+  const auto store = [&](size_t stored, float value) {
+    const size_t frame = stored < frameSize ? 0 : stored / frameSize;
+    Bf16 *high = &frames[frame][stored - frame * frameSize];
+    *high = Bf16::from(value);
+    if (const bool isSplit = frames[frame].size() > frameSize; isSplit)
+      high[frameSize] = lowPartOf(value);
+  };
   if (!port.codebook)
     return port.view.forEachElement(
         [&](int64_t index, int64_t stored) { store(stored, values[index]); });
@@ -165,17 +182,23 @@ void PortValues::runBackend(std::span<const NamedOutput> wanted, const Progress 
     for (const meta::State &pair : kept_.pairs)
       clearImage(backend_.input(pair.input));
   held_ = kept_.isStream && !interface_.state.empty() ? Held::Nothing : Held::State;
+  std::vector<std::span<Bf16>> frames;
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    const size_t count = interface_.outputs[output].frames, size = outputs_[output].size() / count;
+    for (size_t frame = 0; frame < count; ++frame)
+      frames.push_back(std::span(outputs_[output]).subspan(frame * size, size));
+  }
   if (progress)
     progress(0);
-  backend_.decodePorts(std::vector<std::span<const Bf16>>(inputs_.begin(), inputs_.end()),
-                       std::vector<std::span<Bf16>>(outputs_.begin(), outputs_.end()), progress);
+  backend_.decodePorts(std::vector<std::span<const Bf16>>(inputs_.begin(), inputs_.end()), frames,
+                       progress);
 }
 
 void PortValues::advanceState() {
   for (const auto [input, output] : interface_.state)
     if (interface_.outputs[output].elementType == ElementType::Float32 &&
         !isFinite(outputs_[output]))
-      throw NonFiniteState{output};
+      throw NonFiniteState{firstTensorOf(interface_.outputs, output)};
   backend_.advanceState();
   for (const auto [input, output] : interface_.state)
     if (!isKept(input))
@@ -197,7 +220,7 @@ void PortValues::decode(std::span<const NamedInput> inputs, std::span<const Name
       advanceState();
     });
   } catch (const NonFiniteState &state) {
-    refuseState(interface_.outputs[state.output]);
+    refuseState(portWithTensor(interface_.outputs, state.output));
   }
 
   // Nothing can fail from here on.
@@ -214,7 +237,7 @@ void PortValues::requireFiniteState() {
     return;
   for (const meta::State &pair : kept_.pairs)
     if (!failingAs(NPUVAE_BACKEND_FAILED, [&] { return isFinite(backend_.input(pair.input)); }))
-      refuseState(interface_.outputs[pair.output]);
+      refuseState(portWithTensor(interface_.outputs, pair.output));
 }
 
 int64_t PortValues::countNonFinite(size_t output) const {
@@ -226,30 +249,42 @@ int64_t PortValues::countNonFinite(size_t output) const {
   });
 }
 
-void PortValues::receive(size_t input, PortValues &from, size_t output) {
-  const Port &source = from.interface_.outputs[output];
-  const auto pair = std::ranges::find(from.kept_.pairs, output, &meta::State::output);
-  const StoredImage image = pair == from.kept_.pairs.end() ? from.backend_.output(output)
-                                                           : from.backend_.input(pair->input);
-  std::vector<Bf16> dense = from.outputs_[output];
-  if (source.elementType == ElementType::Float32 &&
-      !(dense.empty() ? isFinite(image) : isFinite(dense)))
-    refuseState(source);
+StoredImage PortValues::latestImage(size_t output, int64_t frame) {
+  const size_t tensor = firstTensorOf(interface_.outputs, output) + frame;
+  const auto pair = std::ranges::find(kept_.pairs, tensor, &meta::State::output);
+  return pair == kept_.pairs.end() ? backend_.output(tensor) : backend_.input(pair->input);
+}
 
-  if (isKept(input) && isStoredAlike(source, interface_.inputs[input])) {
-    copyImage(image.buffer, image.layout, backend_.input(input));
-  } else {
-    if (dense.empty()) {
-      dense.resize(image.layout.values());
-      copyImage(image.buffer, image.layout, {dense.data(), image.layout.denseIn(1, 0)});
+void PortValues::receive(size_t input, PortValues &from, size_t output) {
+  const Port &source = from.interface_.outputs[output], &target = interface_.inputs[input];
+  const size_t first = firstTensorOf(interface_.inputs, input);
+  const bool staysStored = isKept(input) && isStoredAlike(source, target);
+  const std::vector<Bf16> &known = from.outputs_[output];
+  std::vector<Bf16> dense = known;
+  for (int64_t frame = 0; frame < source.frames; ++frame) {
+    const StoredImage image = from.latestImage(output, frame);
+    if (source.elementType == ElementType::Float32 &&
+        !(known.empty() ? isFinite(image) : isFinite(known)))
+      refuseState(source);
+    if (staysStored) {
+      copyImage(image.buffer, image.layout, backend_.input(first + frame));
+    } else if (known.empty()) {
+      dense.resize(source.size());
+      copyImage(image.buffer, image.layout,
+                {&dense[frame * image.layout.values()], image.layout.denseIn(1, 0)});
     }
-    const StoredImage home = backend_.input(input);
-    inputs_[input].resize(backend_.batch() * home.layout.values());
-    write<float>(input, readFloats(source, dense));
-    if (isKept(input))
-      copyImage(std::exchange(inputs_[input], {}).data(), home.layout.denseIn(1, 0), home);
+    from.backend_.discard(image);
   }
-  from.backend_.discard(image);
+  if (staysStored)
+    return;
+
+  for (size_t tensor = first; tensor < first + target.frames; ++tensor)
+    inputs_[tensor].resize(backend_.batch() * backend_.input(tensor).layout.values());
+  write<float>(input, readFloats(source, dense));
+  for (size_t tensor = first; isKept(input) && tensor < first + target.frames; ++tensor) {
+    const StoredImage home = backend_.input(tensor);
+    copyImage(std::exchange(inputs_[tensor], {}).data(), home.layout.denseIn(1, 0), home);
+  }
 }
 
 void PortValues::handStateTo(PortValues &next) {
@@ -280,7 +315,8 @@ void PortValues::handStateTo(PortValues &next) {
         if (outputByInput.contains(input))
           next.receive(input, *this, outputByInput.at(input));
         else if (next.isKept(input))
-          clearImage(next.backend_.input(input));
+          for (int64_t frame = 0; frame < next.interface_.inputs[input].frames; ++frame)
+            clearImage(next.backend_.input(firstTensorOf(next.interface_.inputs, input) + frame));
     });
   } catch (...) {
     next.resetState();
@@ -297,7 +333,9 @@ void PortValues::resetState() {
   if (kept_.isStream)
     backend_.discardAll();
   for (const meta::State &pair : interface_.state)
-    std::ranges::fill(inputs_[pair.input], Bf16{});
+    for (std::vector<Bf16> &frame : std::span(inputs_).subspan(
+             firstTensorOf(interface_.inputs, pair.input), interface_.inputs[pair.input].frames))
+      std::ranges::fill(frame, Bf16{});
   for (size_t input = 0; input < interface_.inputs.size(); ++input)
     if (const std::optional<uint32_t> seed = interface_.inputs[input].noiseSeed)
       noise_.insert_or_assign(input, meta::NoiseSource(*seed));

@@ -21,7 +21,7 @@ struct NamedOutput {
 };
 
 /// The state that can stay in a back end. The host carries the rest: that of a batch, and what it
-/// has to reorder, round to bytes or look up.
+/// has to reorder, round to bytes or look up. A back end takes each frame for a port of its own.
 KeptState keptStateOf(const meta::ModelInterface &interface, bool isStream);
 
 /// Holds a back end's inputs and outputs, but for the state that it keeps. State starts as zeros.
@@ -69,6 +69,8 @@ private:
   void advanceState();
 
   bool isKept(size_t input) const;
+  /// Where the back end has a frame of an output of the latest decode.
+  StoredImage latestImage(size_t output, int64_t frame);
   /// Takes the value that an output of `from` had in its latest decode.
   void receive(size_t input, PortValues &from, size_t output);
 
@@ -78,7 +80,8 @@ private:
   Held held_ = Held::Unwritten;
   std::vector<size_t> passedInputs_;
   std::vector<size_t> passedOutputs_;
-  /// Dense, for each port. Kept state is empty here, as is an output that was never wanted.
+  /// Dense, for each frame of an input and for each whole output. Kept state is empty here, as is
+  /// an output that was never wanted.
   std::vector<std::vector<Bf16>> inputs_;
   std::vector<std::vector<Bf16>> outputs_;
   /// By the index of the input.

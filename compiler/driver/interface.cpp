@@ -1,6 +1,7 @@
 #include "compiler/driver/interface.h"
 
 #include "compiler/dialect/nn/ports.h"
+#include "support/error.h"
 
 #include <fmt/format.h>
 #include <llvm/Support/JSON.h>
@@ -15,6 +16,10 @@ std::string asPortName(llvm::StringRef name) {
   return text;
 }
 
+llvm::ArrayRef<int64_t> numbersAt(const mlir::NamedAttrList &attributes, llvm::StringRef key) {
+  return llvm::cast<mlir::DenseI64ArrayAttr>(attributes.get(key)).asArrayRef();
+}
+
 meta::Port portOf(mlir::Type type, const mlir::NamedAttrList &attributes, std::string_view role,
                   unsigned index) {
   const auto name = llvm::dyn_cast_if_present<mlir::StringAttr>(attributes.get(nn::kPortName));
@@ -24,14 +29,11 @@ meta::Port portOf(mlir::Type type, const mlir::NamedAttrList &attributes, std::s
                      attributes.get(nn::kChannelsFirstPort) ? meta::Layout::ChannelsFirst
                                                             : meta::Layout::ChannelsLast);
   if (attributes.get(nn::kPortShape)) {
-    const auto numbers = [&](llvm::StringRef key) {
-      return llvm::cast<mlir::DenseI64ArrayAttr>(attributes.get(key)).asArrayRef();
-    };
     View::Digits digits;
-    for (const auto [extent, stride] :
-         llvm::zip_equal(numbers(nn::kPortExtents), numbers(nn::kPortStrides)))
+    for (const auto [extent, stride] : llvm::zip_equal(numbersAt(attributes, nn::kPortExtents),
+                                                       numbersAt(attributes, nn::kPortStrides)))
       digits.push_back({extent, stride});
-    port.shape = numbers(nn::kPortShape).vec();
+    port.shape = numbersAt(attributes, nn::kPortShape).vec();
     port.layout = meta::Layout::Other;
     port.view = View(digits);
   }
@@ -51,14 +53,49 @@ meta::Port portOf(mlir::Type type, const mlir::NamedAttrList &attributes, std::s
   return port;
 }
 
+/// The port whose frames are stored as this one is.
+meta::Port videoOf(meta::Port port, int64_t frames, const mlir::NamedAttrList &attributes) {
+  View::Digits stacked = port.view.digits();
+  stacked.insert(stacked.begin(), {frames, port.size()});
+  const std::optional<View> view = View(stacked).transposed(
+      numbersAt(attributes, nn::kStackedShape), numbersAt(attributes, nn::kStackedOrder));
+  if (!view)
+    throw Error("'{}' shuffles its frames and their pixels together", port.name);
+  port.shape = numbersAt(attributes, nn::kVideoShape).vec();
+  port.layout = meta::Layout::Other;
+  port.view = *view;
+  port.frames = frames;
+  return port;
+}
+
+std::vector<meta::Port> portsOf(mlir::TypeRange types, std::string_view role,
+                                llvm::function_ref<mlir::DictionaryAttr(unsigned)> attributesOf) {
+  std::vector<meta::Port> ports;
+  for (unsigned first = 0; first < types.size(); first += ports.back().frames) {
+    const auto portAt = [&](unsigned index) {
+      return portOf(types[index], attributesOf(index), role, ports.size());
+    };
+    const meta::Port port = portAt(first);
+    const mlir::NamedAttrList attributes(attributesOf(first));
+    const auto frames = llvm::cast_if_present<mlir::IntegerAttr>(attributes.get(nn::kFrameCount));
+    for (int64_t frame = 1; frames && frame < frames.getInt(); ++frame)
+      if (portAt(first + frame) != port)
+        throw Error(
+            "the frames of '{}' would be stored in different orders; make them {}s of their own",
+            port.name, role);
+    ports.push_back(frames ? videoOf(port, frames.getInt(), attributes) : port);
+  }
+  return ports;
+}
+
 } // namespace
 
 meta::ModelInterface interfaceOf(mlir::func::FuncOp function) {
-  meta::ModelInterface interface;
-  for (const auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
-    interface.inputs.push_back(portOf(type, function.getArgAttrDict(index), "input", index));
-  for (const auto [index, type] : llvm::enumerate(function.getResultTypes()))
-    interface.outputs.push_back(portOf(type, function.getResultAttrDict(index), "output", index));
+  meta::ModelInterface interface{
+      portsOf(function.getArgumentTypes(), "input",
+              [&](unsigned index) { return function.getArgAttrDict(index); }),
+      portsOf(function.getResultTypes(), "output",
+              [&](unsigned index) { return function.getResultAttrDict(index); })};
   interface.validate();
   return interface;
 }

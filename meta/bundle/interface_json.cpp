@@ -23,6 +23,8 @@ Json toJson(const Port &port) {
                         {"vectors", codebook->vectors}};
   if (port.layout == Layout::Other) {
     json["stored_shape"] = port.storedShape;
+    if (port.frames > 1)
+      json["frames"] = port.frames;
     json["extents"] = json["strides"] = Json::array();
     for (const auto [extent, stride] : port.view.digits()) {
       json["extents"].push_back(extent);
@@ -43,13 +45,18 @@ Shape imageShapeAt(const Json &json, const std::string &key) {
 Port readViewPort(const Json &json, std::string name) {
   Port port{std::move(name), countsAt(json, "shape"), Layout::Other,
             imageShapeAt(json, "stored_shape")};
+  port.frames = json.contains("frames") ? countAt(json, "frames") : 1;
+  if (port.frames < 1 || port.frames > limits::kPorts)
+    throw Error("{} has {} frames, and may have 1 to {}", quote(port.name), port.frames,
+                limits::kPorts);
+  const int64_t stored = port.frames * elementCount(port.storedShape);
   const Shape extents = countsAt(json, "extents"), strides = countsAt(json, "strides");
   View::Digits digits;
   for (size_t index = 0; index < std::min(extents.size(), strides.size()); ++index)
     digits.push_back({extents[index], strides[index]});
   if (extents.size() != strides.size() || std::ssize(port.shape) > limits::kRank ||
-      uncheckedElementCount(port.shape) != uncheckedElementCount(port.storedShape) ||
-      !View::isPermutation(digits, elementCount(port.storedShape)))
+      uncheckedElementCount(port.shape) != static_cast<double>(stored) ||
+      !View::isPermutation(digits, stored))
     throw Error("{} is no view of its stored shape", quote(port.name));
   port.view = View(digits);
   return port;

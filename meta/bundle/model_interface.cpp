@@ -73,6 +73,16 @@ std::vector<float> Port::toStoredOrder(std::span<const float> values) const {
   return result;
 }
 
+std::vector<std::vector<float>> Port::toStoredFrames(std::span<const float> values) const {
+  const std::vector<float> stored = toStoredOrder(values);
+  const int64_t frameSize = elementCount(storedShape);
+  std::vector<std::vector<float>> lists;
+  lists.reserve(frames);
+  for (auto start = stored.begin(); start != stored.end(); start += frameSize)
+    lists.emplace_back(start, start + frameSize);
+  return lists;
+}
+
 float Port::delivered(float value) const {
   if (elementType == ElementType::Float32)
     return value;
@@ -157,9 +167,17 @@ void ModelInterface::validate() const {
 }
 
 std::vector<Shape> storedShapesOf(const std::vector<Port> &ports) {
-  std::vector<Shape> shapes(ports.size());
-  std::ranges::transform(ports, shapes.begin(), &Port::storedShape);
+  std::vector<Shape> shapes;
+  for (const Port &port : ports)
+    shapes.insert(shapes.end(), port.frames, port.storedShape);
   return shapes;
+}
+
+size_t firstTensorOf(const std::vector<Port> &ports, size_t port) {
+  size_t tensors = 0;
+  for (const Port &earlier : std::span(ports).first(port))
+    tensors += earlier.frames;
+  return tensors;
 }
 
 std::string listNames(const std::vector<Port> &ports, const std::vector<size_t> &chosen) {

@@ -32,7 +32,7 @@ struct Port {
   Layout layout = Layout::ChannelsLast;
   /// The port's tensor in the op list has this shape.
   Shape storedShape;
-  /// Where each element lies in that tensor.
+  /// Where each element lies in that tensor, or in its frames laid one after another.
   View view;
   ElementType elementType = ElementType::Float32;
   /// Whether a uint8 output is rounded to nearest even. Otherwise it is truncated.
@@ -42,6 +42,8 @@ struct Port {
   /// Such an input is noise that the model draws. The host makes it, and the caller does not see
   /// it.
   std::optional<uint32_t> noiseSeed;
+  /// A video is so many tensors in a row in the op list, each of the stored shape.
+  int64_t frames = 1;
 
   /// The port that shows the op list's tensor with its channels first or last.
   static Port of(std::string name, const Shape &storedShape, Layout layout);
@@ -53,6 +55,9 @@ struct Port {
   /// Puts the port's values into the order of the op list's tensor, and looks them up in its
   /// codebook.
   std::vector<float> toStoredOrder(std::span<const float> values) const;
+
+  /// The same, with a list for each frame.
+  std::vector<std::vector<float>> toStoredFrames(std::span<const float> values) const;
 
   /// What the user is given for a value of the op list's output. As uint8, NaN is 0.
   float delivered(float value) const;
@@ -100,7 +105,11 @@ struct ModelInterface {
   friend bool operator==(const ModelInterface &, const ModelInterface &) = default;
 };
 
+/// The shapes of the op list's tensors, of which a port has one for each frame.
 std::vector<Shape> storedShapesOf(const std::vector<Port> &ports);
+
+/// Where a port's frames start among those tensors.
+size_t firstTensorOf(const std::vector<Port> &ports, size_t port);
 
 /// The chosen ports' names, quoted, for a message.
 std::string listNames(const std::vector<Port> &ports, const std::vector<size_t> &chosen);

@@ -118,9 +118,10 @@ Progress partOf(const Progress &whole, double start, double length) {
 
 std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &interface,
                                                 PixelRange range) {
-  std::vector<std::optional<PixelRange>> ranges(interface.outputs.size());
+  std::vector<std::optional<PixelRange>> ranges(storedShapesOf(interface.outputs).size());
   for (const size_t output : interface.passedOutputs())
-    ranges[output] = range.of(interface.outputs[output]);
+    std::fill_n(&ranges[firstTensorOf(interface.outputs, output)], interface.outputs[output].frames,
+                range.of(interface.outputs[output]));
   return ranges;
 }
 

@@ -48,7 +48,8 @@ public:
     options_.dumpIrFolder.reset();
     const meta::ModelInterface &interface = start.interface;
     for (size_t index = 0; index < interface.inputs.size(); ++index)
-      inputs_.push_back(interface.inputs[index].toStoredOrder(target.inputs[index].values));
+      std::ranges::move(interface.inputs[index].toStoredFrames(target.inputs[index].values),
+                        std::back_inserter(inputs_));
     const std::vector<compiler::FloatTensor> expected = compiler::evaluate(
         source, target.inputs, target.threads, logProgress("evaluating in fp32"));
     for (size_t index = 0; index < interface.outputs.size(); ++index)
@@ -191,7 +192,7 @@ private:
   compiler::CompileOptions options_;
   const CompiledModel &start_;
   const PrecisionTarget &target_;
-  /// Both have the channels last.
+  /// Both have the channels last. The inputs go by frame, and the outputs by port.
   compiler::ExactLayers::Tensors inputs_;
   compiler::ExactLayers::Tensors expected_;
 };

@@ -44,7 +44,8 @@ std::vector<std::string> bindingsOf(const meta::ModelInterface &interface) {
   std::vector<std::string> names;
   for (const auto *ports : {&interface.inputs, &interface.outputs})
     for (const meta::Port &port : *ports)
-      names.push_back(port.name);
+      for (int64_t frame = 0; frame < port.frames; ++frame)
+        names.push_back(port.frames == 1 ? port.name : fmt::format("{}[{}]", port.name, frame));
   return names;
 }
 

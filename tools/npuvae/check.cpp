@@ -33,6 +33,7 @@ void compareOutput(CheckReport &report, const meta::Port &port, std::span<const 
                    std::span<const float> actual) {
   report.range = report.range.of(port);
   report.shape = port.storedShape;
+  report.shape.front() *= port.frames;
   // Tokens are shown as one row.
   if (report.shape.size() == 3)
     report.shape.insert(report.shape.begin() + 1, 1);
@@ -48,12 +49,18 @@ void compareLayers(CheckReport &report, size_t output, LayerComparison &layers,
                    const ComparisonOptions &options) {
   compiler::ExactLayers::Tensors stored;
   for (size_t index = 0; index < inputs.size(); ++index)
-    stored.push_back(interface.inputs[index].toStoredOrder(inputs[index].values));
+    std::ranges::move(interface.inputs[index].toStoredFrames(inputs[index].values),
+                      std::back_inserter(stored));
   LayerErrors errors = layers.measure(stored, options, logProgress("comparing the layers"));
-  for (float &value : errors.exactOutputs[output])
-    value = interface.outputs[output].delivered(value);
+  const meta::Port &port = interface.outputs[output];
+  std::vector<float> exact;
+  for (const std::vector<float> &frame :
+       std::span(errors.exactOutputs)
+           .subspan(firstTensorOf(interface.outputs, output), port.frames))
+    for (const float value : frame)
+      exact.push_back(port.delivered(value));
   report.layers = std::move(errors.layers[0]);
-  report.rewritesDb = compare(report.expected, errors.exactOutputs[output], report.range).snrDb;
+  report.rewritesDb = compare(report.expected, exact, report.range).snrDb;
 }
 
 std::optional<std::string> findFault(const Fidelity &fidelity, std::optional<double> minPsnr) {

@@ -15,8 +15,7 @@ namespace {
 constexpr double kLeastWholeSnrDb = 25;
 
 std::vector<Shape> shapesOfOneImage(const std::vector<meta::Port> &ports) {
-  std::vector<Shape> shapes(ports.size());
-  std::ranges::transform(ports, shapes.begin(), &meta::Port::storedShape);
+  std::vector<Shape> shapes = storedShapesOf(ports);
   for (Shape &shape : shapes)
     shape.front() = 1;
   return shapes;
@@ -26,12 +25,13 @@ std::vector<Bf16> firstImageOf(const std::vector<compiler::FloatTensor> &inputs,
                                const meta::ModelInterface &interface,
                                const device::DeviceProgram &program) {
   std::vector<Bf16> image;
-  for (size_t index = 0; index < inputs.size(); ++index) {
+  for (size_t index = 0, tensor = 0; index < inputs.size(); ++index) {
     const meta::Port &port = interface.inputs[index];
-    std::vector<float> values = port.toStoredOrder(inputs[index].values);
-    values.resize(values.size() / port.storedShape.front());
-    std::ranges::copy(toBf16Parts(values, program.inputs.at(index).parts()),
-                      std::back_inserter(image));
+    for (std::vector<float> &values : port.toStoredFrames(inputs[index].values)) {
+      values.resize(values.size() / port.storedShape.front());
+      std::ranges::copy(toBf16Parts(values, program.inputs.at(tensor++).parts()),
+                        std::back_inserter(image));
+    }
   }
   return image;
 }

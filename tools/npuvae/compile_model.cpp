@@ -77,16 +77,17 @@ bool isPlain(const ops::OpList &list) {
 /// An edited op list may have other sizes, which a port follows if its channels are first or last.
 std::vector<meta::Port> refit(std::vector<meta::Port> ports,
                               const std::vector<Shape> &storedShapes) {
-  if (ports.size() != storedShapes.size())
-    throw Error("it lists {} inputs or outputs where the op list has {}", ports.size(),
+  if (const size_t listed = storedShapesOf(ports).size(); listed != storedShapes.size())
+    throw Error("it lists {} inputs or outputs where the op list has {}", listed,
                 storedShapes.size());
   for (size_t index = 0; index < ports.size(); ++index) {
     meta::Port &port = ports[index];
-    if (port.storedShape == storedShapes[index])
+    const auto frames = std::span(storedShapes).subspan(firstTensorOf(ports, index), port.frames);
+    if (std::ranges::count(frames, port.storedShape) == port.frames)
       continue;
     if (port.layout == meta::Layout::Other)
       throw Error("'{}' no longer fits the op list", port.name);
-    meta::Port resized = meta::Port::of(port.name, storedShapes[index], port.layout);
+    meta::Port resized = meta::Port::of(port.name, frames.front(), port.layout);
     resized.elementType = port.elementType;
     resized.rounds = port.rounds;
     resized.codebook = port.codebook;

@@ -26,4 +26,14 @@ constexpr llvm::StringLiteral kPortStrides = "nn.strides";
 /// The host looks up an input's pixels. This holds the attributes of an nn.nearest_code.
 constexpr llvm::StringLiteral kCodebookPort = "nn.codebook";
 
+// A video is one argument or result for each frame, in a row. Each has these attributes, besides
+// those above, which then describe one frame. The port is the frames, stacked on a new first axis,
+// then reshaped, transposed and reshaped again.
+
+/// An integer: how many there are.
+constexpr llvm::StringLiteral kFrameCount = "nn.frame_count";
+constexpr llvm::StringLiteral kStackedShape = "nn.stacked_shape";
+constexpr llvm::StringLiteral kStackedOrder = "nn.stacked_order";
+constexpr llvm::StringLiteral kVideoShape = "nn.video_shape";
+
 } // namespace npuvae::nn
