@@ -3,6 +3,7 @@
 #include "compiler/dialect/dd/op_list_conversion.h"
 #include "compiler/dialect/nn/evaluate.h"
 #include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/video.h"
 #include "compiler/driver/compile_device.h"
 #include "compiler/driver/front_end.h"
 #include "compiler/driver/interface.h"
@@ -97,14 +98,15 @@ void checkPictureSize(const meta::ModelInterface &interface, PictureSize size) {
   candidates.push_back(interface.inputs.front());
   const meta::Port &port = *std::ranges::max_element(
       candidates, {}, [](const meta::Port &each) { return ops::rowCount(each.storedShape); });
-  if (!port.showsStoredImage())
+  const bool isImage = port.showsStoredImage();
+  if (!isImage && port.shape.size() != nn::kVideoRank)
     throw Error("'{}' is no plain image, so a picture size cannot describe it; give --input-shape",
                 port.name);
-  if (const Shape &picture = port.storedShape;
-      picture[2] != size.width || picture[1] != size.height)
+  if (const int64_t *sides = isImage ? &port.storedShape[1] : &port.shape[nn::kTimeAxis + 1];
+      sides[1] != size.width || sides[0] != size.height)
     throw Error("the model's shapes are fixed for a {}x{} picture, not {}x{}; leave --size out, or "
                 "compile a checkpoint or an export with dynamic axes",
-                picture[2], picture[1], size.width, size.height);
+                sides[1], sides[0], size.width, size.height);
 }
 
 /// Everything below the op list. `module` is the same list in the dd dialect.

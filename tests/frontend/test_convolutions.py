@@ -178,7 +178,7 @@ def test_attributes_are_written_only_off_their_defaults_and_read_back(tmp_path):
         ("y = Conv<group=3>(x, w)", "8 output channels do not divide into 3 groups"),
         ("y = Conv<group=2>(x, w)", "the weights take 16 channels, but the input has 8"),
         ("y = Conv<dilations=[3,1]>(x, w)", "spans 7x3 pixels, but the padded image has only 5x6"),
-        ("y = Conv(x, cube)", "only one or two axes can be convolved"),
+        ("y = Conv(x, cube)", "only one to three axes can be convolved"),
         ("y = ConvTranspose<output_padding=[1,0]>(x, w)", "output_padding must be below"),
         ("y = ConvTranspose<output_shape=[30,8]>(x, w)", "cannot be 30 pixels long"),
         ("y = DepthToSpace<blocksize=3>(x)", "8 channels do not divide among 3x3 pixels"),
@@ -189,13 +189,20 @@ def test_attributes_are_written_only_off_their_defaults_and_read_back(tmp_path):
     ],
 )
 def test_refusals(body, reason, tmp_path):
-    constants = {"w": (8, 8, 3, 3), "cube": (8, 8, 1, 1, 1), "pads": [0, 0, 1, 1] * 2, "one": 1.0}
+    constants = {
+        "w": (8, 8, 3, 3),
+        "cube": (8, 8, 1, 1, 1, 1),
+        "pads": [0, 0, 1, 1] * 2,
+        "one": 1.0,
+    }
     model = write_model(tmp_path, body, **constants)
     assert reason in error_of("compile-model", model, "-o", tmp_path / "bundle")
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(PYTORCH_CASES.glob("test_Conv*[12]d*")), ids=lambda folder: folder.name
+    "folder",
+    sorted(PYTORCH_CASES.glob("test_Conv*[12]d*")) + sorted(PYTORCH_CASES.glob("test_Conv3d*")),
+    ids=lambda folder: folder.name,
 )
 def test_pytorch_case(folder, tmp_path):
     x, expected = (

@@ -5,5 +5,6 @@ npuvae_compiler_library(import
           einsum_ops.cpp local_functions.cpp node_order.cpp quantization_ops.cpp resize_ops.cpp
           sampling_ops.cpp
           shape_ops.cpp sources.cpp tensor_builder.cpp transposed_conv.cpp
+          index_ops.cpp video_conv.cpp
   PUBLIC npuvae_meta npuvae_nn
   PRIVATE onnx_proto)

@@ -1,6 +1,8 @@
-// Convolutions, plain and transposed, of images and of signals with one axis.
+// Convolutions, plain and transposed, of signals, images and videos.
+#include "compiler/dialect/nn/video.h"
 #include "compiler/import/onnx/node.h"
 #include "compiler/import/onnx/transposed_conv.h"
+#include "compiler/import/onnx/video_conv.h"
 
 #include <fmt/ranges.h>
 
@@ -26,15 +28,16 @@ Tensor fromImage(Node &node, const Tensor &image, int64_t rank) {
 }
 
 /// What Conv, its variants and ConvTranspose share, as if there were always two axes.
+/// A video's third is kept apart.
 class ConvReader {
 public:
   ConvReader(Node &node, bool channelsLast)
       : node_(node), autoPad_(node.text("auto_pad", "NOTSET")), rank_(rankOf(node.input(1))) {
     if (!isSame() && autoPad_ != "NOTSET" && autoPad_ != "VALID")
       throw Error("auto_pad '{}' is not supported", autoPad_);
-    if (rank_ != 4 && (rank_ != 3 || channelsLast))
-      throw Error("only one or two axes can be convolved, but the weights have shape {}",
-                  shapeOf(node.input(1)));
+    if (rank_ != 4 && ((rank_ != 3 && !isVideo()) || channelsLast))
+      throw Error("only {} axes can be convolved, but the weights have shape {}",
+                  channelsLast ? "two" : "one to three", shapeOf(node.input(1)));
     const Floats stored = node.floatsInput(1);
     const Shape &shape = stored.shape();
     weights = channelsLast ? stored.transposed(kToChannelsFirst)
@@ -43,8 +46,8 @@ public:
     if (weights.size() == 0)
       throw Error("the weights have shape {}, with no elements", shape);
 
-    const std::array kernel = {weights.shape()[2], weights.shape()[3]};
-    if (findPair("kernel_shape", 1).value_or(kernel) != kernel)
+    const Shape kernel(weights.shape().end() - (rank_ - 2), weights.shape().end());
+    if (findList("kernel_shape", rank_ - 2).value_or(kernel) != kernel)
       throw Error("kernel_shape disagrees with the weights, whose kernel is {}", kernel);
     params.strides = findPair("strides", 1).value_or(params.strides);
     params.dilations = findPair("dilations", 1).value_or(params.dilations);
@@ -53,6 +56,7 @@ public:
   }
 
   int64_t rank() const { return rank_; }
+  bool isVideo() const { return rank_ == nn::kVideoRank; }
   bool isSame() const { return autoPad_ == "SAME_UPPER" || autoPad_ == "SAME_LOWER"; }
 
   /// An attribute with a number for each axis. A signal's height gets `forHeight`.
@@ -60,7 +64,33 @@ public:
     const std::optional<Shape> values = findList(name, rank_ - 2);
     if (!values)
       return std::nullopt;
-    return {{rank_ == 4 ? values->front() : forHeight, values->back()}};
+    return {{rank_ == 3 ? forHeight : values->rbegin()[1], values->back()}};
+  }
+
+  /// Of one time tap, for a video.
+  ops::ConvGeometry geometry() const {
+    const Shape &shape = weights.shape();
+    return ops::ConvGeometry::of(params, {shape[0], shape.rbegin()[1], shape.back(), shape[1]});
+  }
+
+  /// A video's time, which has the rules and limits of any other axis.
+  ops::ConvAxis time() {
+    const auto first = [&](const std::string &name) {
+      return findList(name, 3).value_or(Shape{1}).front();
+    };
+    const Shape pads = findPads();
+    return ops::ConvGeometry::of({.strides = {first("strides"), 1},
+                                  .dilations = {first("dilations"), 1},
+                                  .pads = {{pads[0], 0, pads[3], 0}}},
+                                 {1, weights.shape()[nn::kTimeAxis], 1, 1})
+        .down;
+  }
+
+  /// Gives an axis the padding that `auto_pad` asks for, if it does.
+  void padToSame(ops::ConvAxis &axis, int64_t inputs) const {
+    const int64_t lastStart = (inputs - 1) / axis.stride * axis.stride;
+    if (isSame())
+      spreadPadding(axis, std::max<int64_t>(0, lastStart + axis.span() - inputs));
   }
 
   /// Shares padding between the two ends of an axis, as ONNX does where it is not given.
@@ -84,7 +114,7 @@ public:
     return values;
   }
 
-  /// The first two axes as the file has them, then height and width.
+  /// The first two axes as the file has them, then a video's time, then height and width.
   Floats weights = Floats::filled({}, 0);
   ops::Conv params;
 
@@ -96,13 +126,17 @@ private:
     return values;
   }
 
-  std::array<int64_t, 4> readPads() {
+  Shape findPads() {
     const std::optional<Shape> pads = findList("pads", 2 * (rank_ - 2));
-    if (!pads || autoPad_ != "NOTSET")
-      return {};
+    return pads && autoPad_ == "NOTSET" ? *pads : Shape(2 * (rank_ - 2));
+  }
+
+  std::array<int64_t, 4> readPads() {
+    const Shape pads = findPads();
     if (rank_ == 3)
-      return {0, pads->front(), 0, pads->back()};
-    return {(*pads)[0], (*pads)[1], (*pads)[2], (*pads)[3]};
+      return {0, pads.front(), 0, pads.back()};
+    const int64_t axes = rank_ - 2;
+    return {pads[axes - 2], pads[axes - 1], pads.rbegin()[1], pads.back()};
   }
 
   Node &node_;
@@ -110,32 +144,41 @@ private:
   int64_t rank_;
 };
 
+Tensor videoConv(Node &node, ConvReader &reader) {
+  ops::ConvGeometry geometry = reader.geometry();
+  ops::ConvAxis time = reader.time();
+  const Tensor video = reader.input();
+  for (const auto [index, axis] :
+       llvm::enumerate(std::array{&time, &geometry.down, &geometry.across}))
+    reader.padToSame(*axis, shapeOf(video)[nn::kTimeAxis + index]);
+  return convolveVideo(node, video, reader.weights, reader.bias(geometry.outputs()), time,
+                       geometry);
+}
+
 Tensor conv(Node &node, bool channelsLast) {
   ConvReader reader(node, channelsLast);
-  auto geometry = ops::ConvGeometry::of(
-      reader.params, compiler::permuted(reader.weights.shape(), kToChannelsLast));
+  if (reader.isVideo())
+    return videoConv(node, reader);
+  ops::ConvGeometry geometry = reader.geometry();
   const Tensor image = channelsLast ? reader.input() : toImage(node, reader.input());
-  if (reader.isSame()) {
-    for (const auto [index, axis] : llvm::enumerate(std::array{&geometry.down, &geometry.across})) {
-      const int64_t inputs = shapeOf(image)[1 + index];
-      const int64_t lastStart = (inputs - 1) / axis->stride * axis->stride;
-      reader.spreadPadding(*axis, std::max<int64_t>(0, lastStart + axis->span() - inputs));
-    }
-  }
+  reader.padToSame(geometry.down, shapeOf(image)[1]);
+  reader.padToSame(geometry.across, shapeOf(image)[2]);
   const Tensor result = node.conv(image, reader.weights, reader.bias(geometry.outputs()), geometry);
   return channelsLast ? result : fromImage(node, result, reader.rank());
 }
 
 void importConvTranspose(Node &node) {
   ConvReader reader(node, /*channelsLast=*/false);
+  if (reader.isVideo())
+    throw Error("only one or two axes can be convolved in transpose, but the weights have shape {}",
+                reader.weights.shape());
   const auto extra = reader.findPair("output_padding", 0).value_or(std::array<int64_t, 2>{});
   const auto wanted = reader.findPair("output_shape", 1);
   if (reader.params.groups <= 0 || reader.weights.shape()[0] % reader.params.groups != 0)
     throw Error("{} input channels do not divide into {} groups", reader.weights.shape()[0],
                 reader.params.groups);
   // The convolution whose gradient this is: its outputs are the channels that are read here.
-  auto forward = ops::ConvGeometry::of(reader.params,
-                                       compiler::permuted(reader.weights.shape(), kToChannelsLast));
+  ops::ConvGeometry forward = reader.geometry();
   const Tensor image = toImage(node, reader.input());
 
   const Shape from = shapeOf(image);

@@ -24,7 +24,8 @@ bool keepsShape(llvm::StringRef type) {
 /// These move their first input's elements about, whatever their type.
 bool keepsElements(llvm::StringRef type) {
   return llvm::is_contained(
-      llvm::split("Flatten Gather Identity Reshape Slice Split Squeeze Transpose Unsqueeze", ' '),
+      llvm::split(
+          "Flatten Gather GatherND Identity Reshape Slice Split Squeeze Transpose Unsqueeze", ' '),
       type);
 }
 
@@ -33,7 +34,7 @@ bool readsNoValues(llvm::StringRef type) {
 }
 
 bool onlyFolds(llvm::StringRef type) {
-  return type == "Equal" || type == "Floor" || type == "Where";
+  return type == "Equal" || type == "Floor" || type == "Range" || type == "Where";
 }
 
 void checkInputShape(const OnnxInput &input, const Shape &shape) {
@@ -84,6 +85,7 @@ public:
     addConvImporters(importers_);
     addEinsumImporters(importers_);
     addImageImporters(importers_);
+    addIndexImporters(importers_);
     addNormalizationImporters(importers_);
     addQuantizationImporters(importers_);
     addResizeImporters(importers_);

@@ -1,10 +1,12 @@
 #include "compiler/import/onnx/input_shapes.h"
 
 #include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/video.h"
 #include "support/error.h"
 #include "support/integer_math.h"
 
 #include <fmt/ranges.h>
+#include <mlir/Dialect/Func/IR/FuncOps.h>
 
 namespace npuvae::importer {
 namespace {
@@ -23,7 +25,7 @@ int64_t latentChannels(const OnnxModel &model) {
       !model.initializers.contains(conv->inputs[1]))
     return kDynamic;
   const auto *weights = std::get_if<Floats>(&model.initializers.at(conv->inputs[1]));
-  if (!weights || weights->shape().size() != 4)
+  if (!weights || weights->shape().size() < 4)
     return kDynamic;
   if (conv->type == "ConvTranspose")
     return weights->shape()[0];
@@ -34,16 +36,20 @@ int64_t latentChannels(const OnnxModel &model) {
          (groups ? std::clamp<int64_t>(*groups, 1, weights->shape()[0] + 1) : 1);
 }
 
-/// The input with its batch and channels fixed, and its height and width perhaps still open.
+/// The input with its batch, channels and frames fixed, and its height and width perhaps still
+/// open.
 class OpenShape {
 public:
   explicit OpenShape(const OnnxModel &model)
       : shape_(model.inputs[0].shape.value_or(Shape(4, kDynamic))) {
 
     const int64_t channels = latentChannels(model);
-    const bool channelsLast = shape_[1] == kDynamic && shape_[3] != kDynamic &&
+    const bool isVideo = shape_.size() == nn::kVideoRank;
+    const bool channelsLast = !isVideo && shape_[1] == kDynamic && shape_[3] != kDynamic &&
                               (channels == kDynamic || channels == shape_[3]);
-    heightAxis_ = channelsLast ? 1 : 2;
+    heightAxis_ = channelsLast ? 1 : shape_.size() - 2;
+    if (isVideo && shape_[nn::kTimeAxis] == kDynamic)
+      shape_[nn::kTimeAxis] = 1;
     if (shape_[0] == kDynamic)
       shape_[0] = 1;
     if (!channelsLast && shape_[1] == kDynamic)
@@ -79,14 +85,20 @@ private:
 std::optional<compiler::PictureSize>
 findEnlargement(mlir::ModuleOp module, compiler::PictureSize latent, bool takesLargest) {
   std::optional<compiler::PictureSize> enlargement = {{1, 1}};
+  const auto meet = [&](int64_t height, int64_t width) {
+    const compiler::PictureSize factor{ceilDiv(width, latent.width),
+                                       ceilDiv(height, latent.height)};
+    if (!takesLargest || factor.width > enlargement->width)
+      enlargement = factor;
+  };
   const mlir::WalkResult walk = module.walk([&](mlir::Operation *op) {
-    if (op->hasTrait<compiler::NeedsImage>()) {
-      const Shape image = nn::shapeOf(op->getResult(0));
-      const compiler::PictureSize factor{ceilDiv(image[2], latent.width),
-                                         ceilDiv(image[1], latent.height)};
-      if (!takesLargest || factor.width > enlargement->width)
-        enlargement = factor;
-    }
+    if (op->hasTrait<compiler::NeedsImage>())
+      meet(nn::shapeOf(op->getResult(0))[1], nn::shapeOf(op->getResult(0))[2]);
+    // A video's last layer may compute patches, which only reshapes then spread out.
+    if (llvm::isa<mlir::func::ReturnOp>(op))
+      for (const Shape &output : llvm::map_range(op->getOperands(), nn::shapeOf))
+        if (output.size() == nn::kVideoRank)
+          meet(output[3], output[4]);
     return llvm::isa<nn::UnsupportedOp>(op) ? mlir::WalkResult::interrupt()
                                             : mlir::WalkResult::advance();
   });
@@ -149,7 +161,7 @@ mlir::OwningOpRef<mlir::ModuleOp>
 importWithShapes(const OnnxModel &model, const ShapeRequest &request, mlir::MLIRContext &context) {
   KnownShapes known = matchToInputs(model, request.inputShapes);
   const std::optional<Shape> &declared = model.inputs[0].shape;
-  if (known[0] || (declared && declared->size() != 4))
+  if (known[0] || (declared && declared->size() != 4 && declared->size() != nn::kVideoRank))
     return importModel(model, completeShapes(model, known), context);
 
   const auto importAt = [&](const Shape &first) {

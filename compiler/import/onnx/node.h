@@ -98,6 +98,7 @@ void addAttentionImporters(NodeImporters &importers);
 void addConvImporters(NodeImporters &importers);
 void addEinsumImporters(NodeImporters &importers);
 void addImageImporters(NodeImporters &importers);
+void addIndexImporters(NodeImporters &importers);
 void addNormalizationImporters(NodeImporters &importers);
 void addQuantizationImporters(NodeImporters &importers);
 void addResizeImporters(NodeImporters &importers);

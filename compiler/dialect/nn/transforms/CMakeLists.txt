@@ -3,6 +3,8 @@ npuvae_compiler_library(transforms
           placement.cpp quantize.cpp recognize_gates.cpp recognize_normalize.cpp input_storage.cpp
           axis_place.cpp codebook_inputs.cpp compose_gathers.cpp lower_moves.cpp pixel_shuffle.cpp
           selection.cpp uint8_outputs.cpp
+          frame_convolution.cpp frame_flow.cpp frame_split.cpp frames.cpp shared_constant.cpp
+          split_frames.cpp
   TABLEGEN passes.td pass-decls
   PASS_GROUP Nn
   PUBLIC npuvae_nn)

@@ -39,20 +39,26 @@ LogicalResult padAfterGather(GatherOp gather, PatternRewriter &rewriter) {
   return llvm::success();
 }
 
-/// A signal is convolved as an image of one row.
-LogicalResult padAfterAddingRow(ReshapeOp reshape, PatternRewriter &rewriter) {
-  const auto withRow = [](Shape shape, int64_t entry) {
-    shape.insert(shape.begin() + 1, entry);
-    return shape;
+/// A signal is convolved as an image of one row, and a frame as an image without its time axis.
+LogicalResult padAfterSqueezing(ReshapeOp reshape, PatternRewriter &rewriter) {
+  const auto longAxes = [](const Shape &shape) {
+    return llvm::filter_to_vector(llvm::seq(shape.size()),
+                                  [&](size_t axis) { return shape[axis] > 1; });
   };
   auto pad = reshape.getInput().getDefiningOp<PadOp>();
-  if (!pad || shapeOf(pad).size() != 3 || shapeOf(reshape) != withRow(shapeOf(pad), 1))
-    return rewriter.notifyMatchFailure(reshape, "it does not make an image of a padded signal");
-  const mlir::Value image = ReshapeOp::create(
-      rewriter, reshape.getLoc(),
-      tensorType(rewriter.getContext(), withRow(shapeOf(pad.getInput()), 1)), pad.getInput());
-  rewriter.replaceOp(reshape, PadOp::create(rewriter, pad.getLoc(), reshape.getType(), image,
-                                            withRow(pad.getBefore().vec(), 0)));
+  const Shape from = shapeOf(reshape.getInput()), to = shapeOf(reshape);
+  const auto isAlike = [&](size_t old, size_t axis) { return from[old] == to[axis]; };
+  if (!pad || !std::ranges::equal(longAxes(from), longAxes(to), isAlike))
+    return rewriter.notifyMatchFailure(reshape, "it does more than squeeze a padded tensor");
+  Shape unpadded = to, before(to.size());
+  for (const auto [old, axis] : llvm::zip_equal(longAxes(from), longAxes(to))) {
+    unpadded[axis] = shapeOf(pad.getInput())[old];
+    before[axis] = pad.getBefore()[old];
+  }
+  const mlir::Value inner = ReshapeOp::create(
+      rewriter, reshape.getLoc(), tensorType(rewriter.getContext(), unpadded), pad.getInput());
+  rewriter.replaceOp(reshape,
+                     PadOp::create(rewriter, pad.getLoc(), reshape.getType(), inner, before));
   return llvm::success();
 }
 
@@ -76,7 +82,7 @@ LogicalResult foldPadIntoConv(ConvOp conv, PatternRewriter &rewriter) {
 struct FoldPadsPass : impl::FoldPadsPassBase<FoldPadsPass> {
   void runOnOperation() override {
     if (llvm::failed(applyPatterns(getOperation(), padAfterTranspose, padAfterGather,
-                                   padAfterAddingRow, foldPadIntoConv)))
+                                   padAfterSqueezing, foldPadIntoConv)))
       signalPassFailure();
   }
 };

@@ -1,6 +1,7 @@
 #include "compiler/dialect/nn/transforms/input_storage.h"
 
 #include "compiler/dialect/nn/nn.h"
+#include "compiler/dialect/nn/ports.h"
 #include "compiler/dialect/nn/transforms/axis_place.h"
 #include "compiler/dialect/nn/transforms/pixel_shuffle.h"
 #include "compiler/dialect/nn/transforms/placement.h"
@@ -155,6 +156,21 @@ InputStorage preferOwnAxes(const Shape &shape, const InputStorage &demand) {
   return demand;
 }
 
+/// A frame that no layer reads is stored as the others of its video are.
+void shareAmongFrames(mlir::func::FuncOp function, Demands &demands) {
+  for (mlir::ValueRange inputs = function.getArguments(); !inputs.empty();) {
+    const auto count = function.getArgAttrOfType<mlir::IntegerAttr>(
+        function.getNumArguments() - inputs.size(), kFrameCount);
+    const mlir::ValueRange frames =
+        inputs.take_front(count ? std::max<int64_t>(count.getInt(), 1) : 1);
+    const auto read = llvm::find_if(frames, [&](mlir::Value frame) { return demands.has(frame); });
+    if (read != frames.end())
+      for (const InputStorage storage = demands.on(*read); const mlir::Value frame : frames)
+        demands.add(frame, storage);
+    inputs = inputs.drop_front(frames.size());
+  }
+}
+
 } // namespace
 
 std::vector<InputStorage> chooseInputStorage(mlir::func::FuncOp function) {
@@ -165,6 +181,7 @@ std::vector<InputStorage> chooseInputStorage(mlir::func::FuncOp function) {
       for (const mlir::Value value : {op.getOperand(0), mlir::Value(op.getResult(0))})
         demands.add(value, isImageOp ? inOrder(shapeOf(value)) : asTokens(shapeOf(value)));
   }
+  shareAmongFrames(function, demands);
   Demands hints;
   for (mlir::Operation &op : function.front())
     if (const auto hint =

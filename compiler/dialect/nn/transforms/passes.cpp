@@ -8,6 +8,7 @@ void buildLayerPipeline(mlir::OpPassManager &passes) {
   function.addPass(createUint8OutputsPass());
   function.addPass(createCodebookInputsPass());
   function.addPass(createRecognizeNormalizePass());
+  function.addPass(createSplitFramesPass());
   function.addPass(createFoldPadsPass());
   function.addPass(createChannelsLastPass());
   function.addPass(createRecognizeGatesPass());

@@ -43,6 +43,21 @@ def FoldPadsPass : Nn_Pass<"nn-fold-pads"> {
   let summary = "Adds the zeros around a convolution's input to its own padding";
 }
 
+def SplitFramesPass : Nn_Pass<"nn-split-frames"> {
+  let summary = "Makes each frame of a video a tensor of its own";
+  let description = [{
+    Starts from each `nn.gather` that is marked `nn.picks_frames`, and follows those frames through
+    every op, also where a reshape folds them into the batch or trades them for channels. Each op is
+    then written once for each frame that is used. Slices, gathers, concats and padding of whole
+    frames leave no op.
+
+    A convolution whose channels come from several frames becomes a sum with one term for each.
+    A frame of zeros has no term, and a repeated one has its weights added up. Equal weights are one
+    attribute. Arguments and results become one for each frame, with the attributes of `nn/ports.h`.
+    A norm, softmax or product that looks across frames becomes `nn.unsupported`.
+  }];
+}
+
 def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
   let summary = "Puts every activation's channels last, and removes reshapes and transposes";
   let description = [{

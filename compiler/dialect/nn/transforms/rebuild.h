@@ -6,17 +6,15 @@
 namespace npuvae::nn {
 
 using Results = llvm::SmallVector<mlir::Value>;
+using BodyBuilder =
+    llvm::function_ref<Results(mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &)>;
 
 /// Replaces the body of a function, for passes that change the type of every value. `build` reads
 /// the old body, writes the new one, and gives the values to return: all of them, or none.
-inline void rebuildBody(
-    mlir::func::FuncOp function, mlir::TypeRange inputTypes,
-    llvm::function_ref<Results(mlir::Block &old, mlir::ValueRange inputs, mlir::OpBuilder &)>
-        build) {
+inline void rebuildBody(mlir::func::FuncOp function, mlir::TypeRange inputTypes,
+                        llvm::ArrayRef<mlir::Location> locations, BodyBuilder build) {
   mlir::Block &old = function.front();
   mlir::OpBuilder builder(function);
-  const auto locations =
-      llvm::map_to_vector(old.getArguments(), [](mlir::Value input) { return input.getLoc(); });
   mlir::Block *body = builder.createBlock(&function.getBody(), {}, inputTypes, locations);
   const Results results = build(old, body->getArguments(), builder);
   mlir::func::ReturnOp::create(builder, old.getTerminator()->getLoc(), results);
@@ -24,6 +22,14 @@ inline void rebuildBody(
   if (results.empty())
     function.removeResAttrsAttr();
   old.erase();
+}
+
+/// The same, with one new input for each old one.
+inline void rebuildBody(mlir::func::FuncOp function, mlir::TypeRange inputTypes,
+                        BodyBuilder build) {
+  const auto locations = llvm::map_to_vector(function.getArguments(),
+                                             [](mlir::Value input) { return input.getLoc(); });
+  rebuildBody(function, inputTypes, locations, build);
 }
 
 } // namespace npuvae::nn
