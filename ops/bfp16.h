@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -25,11 +26,26 @@ struct Bfp16Block {
   static Bfp16Block encode(std::span<const float, kValues> values,
                            Rounding rounding = Rounding::NearestEven);
 
+  /// Encodes the values to nearest even, and leaves in them what that rounds away.
+  void takeFrom(std::span<float, kValues> values);
+
   void decode(std::span<float, kValues> values) const;
 
   friend bool operator==(const Bfp16Block &, const Bfp16Block &) = default;
 };
 static_assert(sizeof(Bfp16Block) == 9);
+
+/// Rows that need not lie in order, so that weights are encoded without being transposed first.
+struct StridedRows {
+  int64_t count;
+  int64_t length;
+  /// From one value of a row to the next.
+  int64_t stride;
+  std::function<const float *(int64_t row)> firstOf;
+};
+
+/// The general form of the two below.
+std::vector<Bfp16Block> encodeBfp16(const StridedRows &rows, bool isSplit);
 
 /// Encodes consecutive rows of `rowLength` values; zeros fill the last block of each row.
 std::vector<Bfp16Block> encodeBfp16Rows(std::span<const float> values, int64_t rowLength);

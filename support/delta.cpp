@@ -89,9 +89,8 @@ Bytes makeDelta(std::span<const std::byte> base, std::span<const std::byte> targ
   return delta;
 }
 
-Bytes applyDelta(std::span<const std::byte> base, std::span<const std::byte> delta) {
-  Bytes target;
-  target.reserve(base.size() + base.size() / 16 + delta.size());
+BytePieces piecesOfTarget(std::span<const std::byte> base, std::span<const std::byte> delta) {
+  BytePieces pieces;
   size_t copied = 0;
   while (!delta.empty()) {
     DeltaStep step{};
@@ -103,10 +102,18 @@ Bytes applyDelta(std::span<const std::byte> base, std::span<const std::byte> del
     if (step.newBytes > delta.size() || step.baseOffset > base.size() ||
         step.baseBytes > base.size() - step.baseOffset || copied > kMostGrowth * base.size())
       throw Error("the delta is damaged, or of another base");
-    append(target, delta.first(step.newBytes));
-    append(target, base.subspan(step.baseOffset, step.baseBytes));
+    pieces.push_back(delta.first(step.newBytes));
+    pieces.push_back(base.subspan(step.baseOffset, step.baseBytes));
     delta = delta.subspan(step.newBytes);
   }
+  return pieces;
+}
+
+Bytes applyDelta(std::span<const std::byte> base, std::span<const std::byte> delta) {
+  Bytes target;
+  target.reserve(base.size() + base.size() / 16 + delta.size());
+  for (const std::span<const std::byte> piece : piecesOfTarget(base, delta))
+    append(target, piece);
   return target;
 }
 

@@ -8,7 +8,11 @@ namespace npuvae {
 
 Bytes makeDelta(std::span<const std::byte> base, std::span<const std::byte> target);
 
-/// Gives the target. Throws if the delta is cut short or reaches outside the base.
+/// The target, as stretches of the two. Throws if the delta is cut short or reaches outside the
+/// base.
+BytePieces piecesOfTarget(std::span<const std::byte> base, std::span<const std::byte> delta);
+
+/// Joins those pieces.
 Bytes applyDelta(std::span<const std::byte> base, std::span<const std::byte> delta);
 
 } // namespace npuvae

@@ -4,8 +4,8 @@
 #include "support/interruptions.h"
 #include "support/write_protection.h"
 
+#include <libdeflate.h>
 #include <sys/mman.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <fstream>
@@ -18,14 +18,6 @@ namespace {
 
 std::string lastSystemError() {
   return std::generic_category().message(errno);
-}
-
-int64_t sizeOfFile(const fs::path &path) {
-  std::error_code failure;
-  const auto size = fs::file_size(path, failure);
-  if (failure)
-    throw Error("cannot read {}: {}", path.string(), failure.message());
-  return static_cast<int64_t>(size);
 }
 
 /// Faulting in small pages takes longer than reading weights into them.
@@ -64,20 +56,42 @@ fs::path userCacheFolder() {
 }
 
 std::string checksum(std::span<const std::byte> bytes) {
-  return fmt::format("{:08x}",
-                     crc32_z(0, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size()));
+  return checksumOfPieces({bytes});
+}
+
+std::string checksumOfPieces(const BytePieces &pieces) {
+  uint32_t crc = 0;
+  for (const std::span<const std::byte> piece : pieces)
+    if (!piece.empty()) // A null pointer would start the sum anew.
+      crc = libdeflate_crc32(crc, piece.data(), piece.size());
+  return fmt::format("{:08x}", crc);
 }
 
 std::string checksumOfFile(const fs::path &path) {
   std::ifstream file(path, std::ios::binary);
   std::vector<char> chunk(128 << 10);
-  uLong crc = 0;
+  uint32_t crc = 0;
   for (int64_t left = sizeOfFile(path); left > 0; left -= file.gcount()) {
     if (!file.read(chunk.data(), std::min(left, std::ssize(chunk))))
       throw Error("cannot read {}: {}", path.string(), lastSystemError());
-    crc = crc32_z(crc, reinterpret_cast<const Bytef *>(chunk.data()), file.gcount());
+    crc = libdeflate_crc32(crc, chunk.data(), file.gcount());
   }
   return fmt::format("{:08x}", crc);
+}
+
+int64_t sizeOfFile(const fs::path &path) {
+  std::error_code failure;
+  const auto size = fs::file_size(path, failure);
+  if (failure)
+    throw Error("cannot read {}: {}", path.string(), failure.message());
+  return static_cast<int64_t>(size);
+}
+
+void requireFileRange(const fs::path &path, int64_t offset, int64_t size) {
+  const int64_t fileSize = sizeOfFile(path);
+  if (offset > fileSize || size > fileSize - offset)
+    throw Error("{} has {} bytes, too few for {} bytes at offset {}", path.string(), fileSize, size,
+                offset);
 }
 
 Bytes readFile(const fs::path &path) {
@@ -85,10 +99,7 @@ Bytes readFile(const fs::path &path) {
 }
 
 Bytes readFileRange(const fs::path &path, int64_t offset, int64_t size) {
-  const int64_t fileSize = sizeOfFile(path);
-  if (offset > fileSize || size > fileSize - offset)
-    throw Error("{} has {} bytes, too few for {} bytes at offset {}", path.string(), fileSize, size,
-                offset);
+  requireFileRange(path, offset, size);
   Bytes bytes = makeBytes(size);
   std::ifstream file(path, std::ios::binary);
   if (!file.seekg(offset).read(reinterpret_cast<char *>(bytes.data()), size))
@@ -97,12 +108,17 @@ Bytes readFileRange(const fs::path &path, int64_t offset, int64_t size) {
 }
 
 void writeFile(const fs::path &path, std::span<const std::byte> bytes) {
+  writePieces(path, {bytes});
+}
+
+void writePieces(const fs::path &path, const BytePieces &pieces) {
   std::error_code failure;
   fs::create_directories(fs::absolute(path).parent_path(), failure);
   if (failure)
     throw Error("cannot make the folder {}: {}", path.parent_path().string(), failure.message());
   std::ofstream file(path, std::ios::binary);
-  file << asText(bytes);
+  for (const std::span<const std::byte> piece : pieces)
+    file << asText(piece);
   file.close();
   if (!file)
     throw Error("cannot write {}: {}", path.string(), lastSystemError());

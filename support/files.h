@@ -12,6 +12,8 @@
 namespace npuvae {
 
 using Bytes = std::vector<std::byte>;
+/// Bytes that lie in several places, and count one after the other.
+using BytePieces = std::vector<std::span<const std::byte>>;
 
 inline std::span<const std::byte> asBytes(std::string_view text) {
   return std::as_bytes(std::span(text));
@@ -29,16 +31,21 @@ std::filesystem::path userCacheFolder();
 
 /// zlib's CRC-32, as eight hexadecimal digits.
 std::string checksum(std::span<const std::byte> bytes);
+std::string checksumOfPieces(const BytePieces &pieces);
 /// The same of a file's bytes, which it never holds all at once.
 std::string checksumOfFile(const std::filesystem::path &path);
 
-Bytes readFile(const std::filesystem::path &path);
+int64_t sizeOfFile(const std::filesystem::path &path);
 
 /// Throws unless the file holds all of the range.
+void requireFileRange(const std::filesystem::path &path, int64_t offset, int64_t size);
+
+Bytes readFile(const std::filesystem::path &path);
 Bytes readFileRange(const std::filesystem::path &path, int64_t offset, int64_t size);
 
 /// Writes in place, making the folders above the file.
 void writeFile(const std::filesystem::path &path, std::span<const std::byte> bytes);
+void writePieces(const std::filesystem::path &path, const BytePieces &pieces);
 
 /// Writes beside `path` and renames. A device or pipe is written to directly.
 void replaceFile(const std::filesystem::path &path, std::span<const std::byte> bytes);

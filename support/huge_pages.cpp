@@ -1,8 +1,10 @@
 #include "support/huge_pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <limits>
 #include <new>
 
 namespace npuvae {
@@ -28,6 +30,16 @@ void discardPages(std::span<std::byte> bytes) {
   void *first = bytes.data();
   if (size_t rest = bytes.size(); std::align(page, page, first, rest))
     madvise(first, rest / page * page, MADV_DONTNEED);
+}
+
+void keepHeapOnHugePages() {
+#ifndef NPUVAE_SANITIZED // A sanitizer has a heap of its own.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  // This grows the heap without touching it, and the advice outlasts the block.
+  constexpr int64_t kAdvisedBytes = int64_t{1} << 30;
+  allocateOnHugePages(kAdvisedBytes);
+#endif
 }
 
 } // namespace npuvae

@@ -18,4 +18,8 @@ Block allocateOnHugePages(int64_t bytes);
 /// Gives the whole pages among these bytes of a block back to the system. Their values are lost.
 void discardPages(std::span<std::byte> bytes);
 
+/// For a short-lived program that copies weights from one form to the next, where faulting in fresh
+/// small pages would take most of the time. From now on, freed memory is kept and used again.
+void keepHeapOnHugePages();
+
 } // namespace npuvae

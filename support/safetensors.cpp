@@ -5,6 +5,7 @@
 #include "support/files.h"
 #include "support/foreign_files.h"
 #include "support/json.h"
+#include "support/mapped_file.h"
 
 #include <cstring>
 
@@ -120,7 +121,17 @@ void writeSafetensorsLatent(const std::filesystem::path &path, const FloatArray 
 }
 
 FloatArray TensorInFile::read() const {
-  return decodeTensor(*this, asText(readFileRange(file, firstByte, bytes)));
+  return decodeTensor(*this, asText(MappedFile(file, firstByte, bytes).bytes()));
+}
+
+std::shared_ptr<const float> TensorInFile::view() const {
+  if (dtype == "F32" && firstByte % alignof(float) == 0 &&
+      uncheckedElementCount(shape) * sizeof(float) == static_cast<double>(bytes)) {
+    const auto mapped = std::make_shared<MappedFile>(file, firstByte, bytes);
+    return {mapped, reinterpret_cast<const float *>(mapped->bytes().data())};
+  }
+  const auto decoded = std::make_shared<FloatArray>(read());
+  return {decoded, decoded->values.data()};
 }
 
 std::map<std::string, TensorInFile> listSafetensors(const std::filesystem::path &path) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 
 namespace npuvae {
 
@@ -32,6 +33,8 @@ struct TensorInFile {
 
   /// Throws unless it holds floating-point numbers of 16 bits or more.
   FloatArray read() const;
+  /// The same values. Aligned F32 is not copied, but mapped from the file.
+  std::shared_ptr<const float> view() const;
 };
 
 /// Reads the header alone. Throws unless the tensors lie inside the file, and apart.

@@ -116,7 +116,10 @@ CompiledModel finish(ops::OpList list, meta::ModelInterface interface, mlir::Mod
   if (const auto size = options.shapes.pictureSize)
     checkPictureSize(interface, *size);
   CompiledModel compiled{.opList = std::move(list), .interface = std::move(interface)};
-  compileForArray(module, options, compiled);
+  if (options.isCpuOnly)
+    compiled.whyNoDeviceProgram = "it was compiled with --cpu-only";
+  else
+    compileForArray(module, options, compiled);
   return compiled;
 }
 

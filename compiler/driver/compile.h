@@ -35,6 +35,8 @@ struct CompileOptions {
   /// Tilings on record take the place of the cost model's.
   const meta::TuningDb *tuning = nullptr;
   ArrayLimits limits;
+  /// Stops at the op list.
+  bool isCpuOnly = false;
 };
 
 struct CompiledModel {

@@ -19,7 +19,8 @@ std::string streamFile(size_t index, size_t count) {
   return fmt::format("{}/{:0{}}.bin", kStreamFolder, index, digits);
 }
 
-void writeContents(const fs::path &folder, const BundleContents &contents) {
+void writeContents(const fs::path &folder, const BundleContents &contents,
+                   const std::optional<fs::path> &otherSize) {
   Manifest manifest{contents.interface, std::nullopt, contents.whyNoDevice, contents.conventions};
   const auto add = [&](const std::string &name, std::span<const std::byte> bytes) {
     writeFile(folder / name, bytes);
@@ -28,9 +29,13 @@ void writeContents(const fs::path &folder, const BundleContents &contents) {
 
   const MetaFiles files = toDdMeta(contents.opList);
   add(kMetaFile, asBytes(formatDdMeta(files.meta)));
-  add(kConstantsFile, files.constants);
+  if (!otherSize || !shareConstants(folder, *otherSize, files.constants))
+    writePieces(folder / kConstantsFile, files.constants);
+  manifest.checksums[kConstantsFile] = checksumOfPieces(files.constants);
   if (const auto &device = contents.device) {
-    add(kWeightsFile, device->weights);
+    if (!otherSize || !sharePackedWeights(folder, *otherSize, device->weights))
+      writeFile(folder / kWeightsFile, device->weights);
+    manifest.checksums[kWeightsFile] = checksum(device->weights);
     add(kLayersFile, asBytes(formatLayerMap(device->layerMap)));
     for (size_t i = 0; i < device->streams.size(); ++i)
       add(streamFile(i, device->streams.size()), device->streams[i]);
@@ -46,8 +51,13 @@ void writeContents(const fs::path &folder, const BundleContents &contents) {
 
 } // namespace
 
-void writeBundle(const fs::path &folder, const BundleContents &contents) {
-  replaceBundleFiles(folder, [&](const fs::path &staging) { writeContents(staging, contents); });
+void writeBundle(const fs::path &folder, const BundleContents &contents,
+                 const std::optional<fs::path> &otherSize) {
+  // An update moves only the files that the manifest lists.
+  if (otherSize && fs::exists(folder))
+    throw Error("{} exists, and only a new bundle can share weights", folder.string());
+  replaceBundleFiles(folder,
+                     [&](const fs::path &staging) { writeContents(staging, contents, otherSize); });
 }
 
 Bundle::Bundle(fs::path folder)
@@ -56,7 +66,7 @@ Bundle::Bundle(fs::path folder)
   for (const auto &[name, expected] : manifest_.checksums) {
     const fs::path path = folder_ / name;
     if (name == kWeightsFile && hasSharedWeights(folder_) &&
-        checksum(readPackedWeights(folder_)) == expected)
+        checksumOfSharedWeights(folder_) == expected)
       continue;
     if (!fs::exists(path))
       throw Error("{} is missing; copy the bundle again, or compile the model again",

@@ -21,8 +21,10 @@ struct BundleContents {
 };
 
 /// Puts the whole bundle in place at once, or throws and changes nothing. Files that the user has
-/// put in the folder are left alone.
-void writeBundle(const std::filesystem::path &folder, const BundleContents &contents);
+/// put in the folder are left alone. A new folder may share its weights with `otherSize`, a bundle
+/// of the same model.
+void writeBundle(const std::filesystem::path &folder, const BundleContents &contents,
+                 const std::optional<std::filesystem::path> &otherSize = {});
 
 /// A bundle on disk. A back end loads only the half that it runs. While this lives, a compile
 /// into the same folder waits.

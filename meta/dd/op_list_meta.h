@@ -12,8 +12,8 @@ inline constexpr const char *kConstantsFile = "meta.bin";
 
 struct MetaFiles {
   DdMeta meta;
-  /// The contents of meta.bin.
-  Bytes constants;
+  /// The contents of meta.bin, which lie in the op list.
+  BytePieces constants;
 };
 
 /// Describes a valid op list. Names that repeat get a number.

@@ -92,8 +92,9 @@ private:
   }
 
   FileRange store(const Bytes &data) {
-    FileRange range{kConstantsFile, std::ssize(files_.constants), std::ssize(data), checksum(data)};
-    files_.constants.insert(files_.constants.end(), data.begin(), data.end());
+    FileRange range{kConstantsFile, constantBytes_, std::ssize(data), checksum(data)};
+    files_.constants.emplace_back(data);
+    constantBytes_ += std::ssize(data);
     return range;
   }
 
@@ -118,6 +119,7 @@ private:
 
   const ops::OpList &list_;
   MetaFiles files_;
+  int64_t constantBytes_ = 0;
   UniqueNames opNames_;
   UniqueNames tensorNames_;
   std::map<ops::TensorId, std::string> namesById_;

@@ -1,9 +1,10 @@
 #include "runtime/vae/cached_model.h"
 
-#include "meta/bundle/shared_weights.h"
+#include "meta/bundle/bundle_folder.h"
 #include "meta/bundle/vae_conventions_json.h"
 #include "runtime/status_error.h"
 #include "runtime/vae/cache_folder.h"
+#include "support/files.h"
 #include "support/process.h"
 
 #include <sstream>
@@ -36,8 +37,8 @@ CachedModel::CachedModel(ModelRequest request, Log log, Log warn)
     tell(warn_, "the user's cache cannot be written, so what is compiled now will not be kept");
     cache_ = temporary_.emplace().path();
   }
-  key_ = fmt::format("{}\n{}\n{}\n{}", installedCompiler().string(), nameOf(request_.part),
-                     request_.precision,
+  key_ = fmt::format("{}\n{}\n{}\n{}\n{}", installedCompiler().string(), nameOf(request_.part),
+                     request_.precision, request_.isCpuOnly,
                      request_.identity.empty() ? request_.path.string() : '#' + request_.identity);
   folder_ = cache_ / checksum(asBytes(key_));
   if (const auto lock = meta::FolderLock::forReading(cache_); loadRecord())
@@ -67,8 +68,9 @@ void CachedModel::writeRecord() {
   if (record.is_null()) {
     fs::remove_all(folder_);
     const std::string title =
-        fmt::format("{} ({}{}{})", request_.path.string(), nameOf(request_.part),
-                    request_.precision.empty() ? "" : ", ", request_.precision);
+        fmt::format("{} ({}{}{}){}", request_.path.string(), nameOf(request_.part),
+                    request_.precision.empty() ? "" : ", ", request_.precision,
+                    request_.isCpuOnly ? " for cpu" : "");
     record = {{"key", quote(key_)}, {"title", Json::parse(quote(title))}};
     record["files"] = {stamped(installedCompiler()), stamped(meta::TuningDb::defaultPath())};
     const fs::path base = is_directory(request_.path) ? request_.path : request_.path.parent_path();
@@ -129,12 +131,14 @@ void CachedModel::compile(const fs::path &bundle) {
   std::vector<std::string> options = {"-o", staging.path(), "--input-shape=" + shape};
   if (!request_.precision.empty())
     options.push_back("--precision=" + request_.precision);
-  runCompiler("compile-model", options);
+  if (request_.isCpuOnly)
+    options.emplace_back("--cpu-only");
   for (const CachedSize &other : listCachedSizes(cache_))
     if (other.bundle.parent_path() == folder_) {
-      meta::shareWeights(staging.path(), other.bundle);
+      options.push_back("--share-weights-with=" + other.bundle.string());
       break;
     }
+  runCompiler("compile-model", options);
   fs::rename(staging.path(), bundle);
   fs::last_write_time(bundle, fs::file_time_type::clock::now());
 }

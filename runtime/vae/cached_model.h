@@ -15,6 +15,8 @@ struct ModelRequest {
   std::string precision;
   /// Stands for the model's weights, in place of its files' paths and times.
   std::string identity;
+  /// Leaves out the array's half of each bundle, which is most of a compile.
+  bool isCpuOnly = false;
 };
 
 /// One part of a model in the cache of sizes. It has the installation's `npuvae` program compile

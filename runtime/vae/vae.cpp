@@ -64,8 +64,12 @@ Vae::LoadedPart &Vae::load(VaePart part) {
     if (!options_.family.empty())
       failingAs(NPUVAE_INVALID_ARGUMENT, [&] { known.narrowTo(options_.family); });
   } else {
-    const ModelRequest request{model_, part, options_.family, options_.precision,
-                               options_.identity};
+    const ModelRequest request{model_,
+                               part,
+                               options_.family,
+                               options_.precision,
+                               options_.identity,
+                               firstChoiceFor(options_.decoder.backend) == BackendKind::Cpu};
     loaded.model = failingAs(NPUVAE_COMPILE_FAILED, [&] {
       return std::make_unique<CachedModel>(request, options_.decoder.log, options_.warn);
     });

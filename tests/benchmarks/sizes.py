@@ -15,14 +15,15 @@ import numpy as np
 import trained_models
 
 import npuvae
+from npuvae._handle import Backend
 
 
-def seconds_until_decoding(model: str, shape: tuple[int, ...]) -> float:
+def seconds_until_decoding(model: str, backend: Backend, shape: tuple[int, ...]) -> float:
     """Decoding itself is cancelled as it starts."""
     cancel = threading.Event()
     cancel.set()
     start = time.perf_counter()
-    with npuvae.Vae(model) as vae, contextlib.suppress(npuvae.CancelledError):
+    with npuvae.Vae(model, backend=backend) as vae, contextlib.suppress(npuvae.CancelledError):
         vae.decode(np.zeros(shape), cancel=cancel)
     return time.perf_counter() - start
 
@@ -32,16 +33,20 @@ def megabytes_in(folder: Path) -> float:
     return sum(files.values()) / 1e6
 
 
-def measure_row(model: str, size: str, channels: int, cache: Path) -> str:
+def measure_row(model: str, backend: Backend, size: str, channels: int, cache: Path) -> str:
     width, height = map(int, size.split("x"))
     shape = (1, channels, height // 8, width // 8)
     megabytes, before = megabytes_in(cache), os.times()
-    first = seconds_until_decoding(model, shape)
+    first = seconds_until_decoding(model, backend, shape)
     after = os.times()
-    compiler = sum(after[2:4]) - sum(before[2:4])
-    again = seconds_until_decoding(model, shape)
+    user = after.children_user - before.children_user
+    system = after.children_system - before.children_system
+    again = seconds_until_decoding(model, backend, shape)
     added = megabytes_in(cache) - megabytes
-    return f"| {size} | {first:.1f} | {compiler:.1f} | {again:.1f} | {added:.1f} |"
+    return (
+        f"| `{backend}` | {size} | {user:.2f} + {system:.2f} | {first:.1f} | {again:.1f} "
+        f"| {added:.1f} |"
+    )
 
 
 def main() -> None:
@@ -49,13 +54,21 @@ def main() -> None:
     parser.add_argument("model", nargs="?", help="it enlarges 8 times; SD's VAE if absent")
     parser.add_argument("--channels", type=int, default=4)
     parser.add_argument("--sizes", nargs="+", default=["512x512", "512x768", "1024x1024"])
+    parser.add_argument("--backends", nargs="+", default=["cpu", "sim"])
     options = parser.parse_args()
     model = options.model or trained_models.download("sd")
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
-        rows = [measure_row(model, size, options.channels, Path(cache)) for size in options.sizes]
-    print("| Size | First use, s | The compiler's processor time, s | Later uses, s | Adds, MB |")
-    print("|---|---|---|---|---|", *rows, sep="\n")
+        rows = [
+            measure_row(model, backend, size, options.channels, Path(cache))
+            for backend in options.backends
+            for size in options.sizes
+        ]
+    print(
+        "| Back end | Size | The compiler's processor time, user + system, s "
+        "| First use, s | Later uses, s | Adds, MB |"
+    )
+    print("|---|---|---|---|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

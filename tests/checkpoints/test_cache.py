@@ -36,7 +36,7 @@ def test_each_size_is_compiled_once_and_can_be_listed_and_cleared():
     assert compiles(model, 2, 2, "--precision", "plain")
     *lines, total = npuvae("cache").stdout.splitlines()
     assert [line.split()[2] for line in lines] == ["1x4x2x2", "1x4x2x2", "1x4x2x3"]
-    assert lines[0].endswith(f"{model} (decoder, plain)")
+    assert lines[0].endswith(f"{model} (decoder, plain) for cpu")
     assert total.startswith("3 size(s)")
 
     (SIZES / "notes").mkdir()
@@ -63,6 +63,16 @@ def test_sizes_share_their_weights_and_decode_as_bundles_do(wide_model):
         assert unshared < (bundle / "weights.bin").stat().st_size / 2
 
 
+def test_what_is_compiled_for_cpu_alone_is_not_offered_to_the_array():
+    model, options = MADE / "sd", ("--precision", "standard", "--backend")
+    assert compiles(model, 2, 2, *options, "cpu")
+    (bundle,) = SIZES.glob("*/1x4x2x2")
+    refusal = error_of("run", bundle, "--input", "z.npy", "-o", "out.npy", "--backend", "sim")
+    assert "compiled with --cpu-only" in refusal
+    assert compiles(model, 2, 2, *options, "sim")
+    assert not compiles(model, 2, 2, *options, "cpu")
+
+
 def test_a_model_that_has_changed_is_compiled_again():
     tensors, config = tensors_of("sd"), config_of("sd")
     latent, model = noise(1, 4, 2, 2), write_folder("vae", tensors, config)
@@ -86,22 +96,24 @@ def test_so_is_one_whose_external_data_has():
 
 @pytest.mark.parametrize("file", ["*/meta.bin", "*/weights.delta", "*/manifest.json", "model.json"])
 def test_damage_is_mended(file):
-    compiles(MADE / "sd", 2, 2)
+    backend = ("--backend", "sim" if "weights" in file else "cpu")
+    compiles(MADE / "sd", 2, 2, *backend)
     latent = noise(1, 4, 2, 3)
-    expected = decode(MADE / "sd", latent)
+    expected = decode(MADE / "sd", latent, *backend)
     for path in SIZES.glob(f"*/{file}"):
         path.write_bytes(path.read_bytes()[:-5])
-    np.testing.assert_array_equal(decode(MADE / "sd", latent), expected)
+    np.testing.assert_array_equal(decode(MADE / "sd", latent, *backend), expected)
     assert cached() == ["1x4x2x3"]
 
 
 def test_the_sizes_used_longest_ago_make_room(wide_model, monkeypatch):
+    # Without their streams, these sizes would be too small for a limit in megabytes.
     for width in (2, 3, 4, 2):
-        compiles(MADE / "sd", 2, width)
+        compiles(MADE / "sd", 2, width, "--backend", "sim")
     megabytes = [float(line.split()[0]) for line in npuvae("cache").stdout.splitlines()[:-1]]
     assert sum(megabytes) > 1
     monkeypatch.setenv("NPUVAE_CACHE_MB", str(int(sum(megabytes))))
-    compiles(MADE / "sd", 2, 5)
+    compiles(MADE / "sd", 2, 5, "--backend", "sim")
     assert "1x4x2x3" not in cached()
     assert {"1x4x2x2", "1x4x2x5"} <= set(cached())
 

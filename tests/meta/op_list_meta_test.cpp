@@ -22,7 +22,7 @@ protected:
   DdMeta save(const ops::OpList &list) {
     const MetaFiles files = toDdMeta(list);
     writeFile(folder / kMetaFile, asBytes(formatDdMeta(files.meta)));
-    writeFile(folder / kConstantsFile, files.constants);
+    writePieces(folder / kConstantsFile, files.constants);
     DdMeta meta = readDdMeta(folder / kMetaFile);
     EXPECT_TRUE(meta == files.meta);
     return meta;
@@ -79,7 +79,8 @@ TEST_F(OpListMeta, RepeatedNamesBecomeUnique) {
 TEST_F(OpListMeta, RandomWeightsRepeatAndKeepThePictureNearUnitSize) {
   const DdMeta meta = toDdMeta(test::smallDecoder().opList).meta;
   const ops::OpList list = toOpListWithRandomWeights(meta);
-  EXPECT_TRUE(toDdMeta(list).constants == toDdMeta(toOpListWithRandomWeights(meta)).constants);
+  EXPECT_EQ(checksumOfPieces(toDdMeta(list).constants),
+            checksumOfPieces(toDdMeta(toOpListWithRandomWeights(meta)).constants));
   const std::vector<float> picture = decode(list, test::randomBf16({1, 3, 5, 4}, 1));
   double power = 0;
   for (const float value : picture)

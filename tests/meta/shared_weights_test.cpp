@@ -60,10 +60,13 @@ TEST_F(SharedWeights, OutliveTheBundleThatHadThemFirst) {
     BundleContents contents = test::smallDecoder();
     contents.device = {"overlay",           {}, weights[index], 99, {{1, 2, 3, 4, 5, 6}},
                        {{1, 2, 3, 4, 5, 6}}};
-    writeBundle(bundle(index), contents);
-    if (index == 0)
+    if (index == 0) {
+      writeBundle(bundle(index), contents);
       continue;
-    shareWeights(bundle(index), bundle(index - 1));
+    }
+    writeBundle(bundle(index), contents, bundle(index - 1));
+    EXPECT_THAT([&] { writeBundle(bundle(index), contents, bundle(index - 1)); },
+                test::throwsError("only a new bundle"));
     EXPECT_TRUE(equivalent(bundle(index) / "meta.bin", bundle(index - 1) / "meta.bin"));
     EXPECT_FALSE(exists(bundle(index) / "weights.bin"));
     remove_all(bundle(index - 1));
@@ -71,6 +74,17 @@ TEST_F(SharedWeights, OutliveTheBundleThatHadThemFirst) {
   }
   writeFile(bundle(2) / "weights.base", randomBytes(20'000, engine));
   EXPECT_THAT([&] { return Bundle(bundle(2)); }, test::throwsError("weights.bin"));
+}
+
+TEST_F(SharedWeights, AreNotTakenFromABundleWithOthers) {
+  const BundleContents contents = test::smallDecoder();
+  writeBundle(folder / "other", contents);
+  const Bytes own = readFile(folder / "other/meta.bin");
+  Bytes changed = own;
+  changed.back() ^= std::byte{1};
+  writeFile(folder / "other/meta.bin", changed);
+  writeBundle(folder / "new", contents, folder / "other");
+  EXPECT_EQ(readFile(folder / "new/meta.bin"), own);
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
 namespace npuvae {
 namespace {
@@ -67,6 +68,46 @@ TEST(Bfp16, DecodesABlockWithAnInfinityAsNan) {
   Values decoded{};
   Bfp16Block::encode(Values{1, INFINITY}).decode(decoded);
   EXPECT_TRUE(std::isnan(decoded[0]));
+}
+
+/// By the definition, in doubles. Leaves in the values what it rounds away.
+Bfp16Block takePlainly(Values &values) {
+  int exponent = 0;
+  for (float &value : values) {
+    value = std::isnormal(value) ? value : 0;
+    exponent = std::max(exponent, value == 0 ? 0 : std::ilogb(value) + 127);
+  }
+  const auto mantissaOf = [&](double value) {
+    return std::nearbyint(std::ldexp(value, Bfp16Block::kBias - exponent));
+  };
+  exponent += mantissaOf(std::ranges::max(values)) > 127 ? 1 : 0;
+  Bfp16Block block{static_cast<uint8_t>(exponent), {}};
+  for (size_t index = 0; index < values.size(); ++index) {
+    block.mantissas[index] = static_cast<int8_t>(mantissaOf(values[index]));
+    values[index] -= std::ldexp(block.mantissas[index] * 1.0F, exponent - Bfp16Block::kBias);
+  }
+  return block;
+}
+
+TEST(Bfp16, SplitsStridedRowsAsTheDefinitionSaysAtEveryExponent) {
+  constexpr int64_t kRows = 20'000, kLength = 11;
+  std::mt19937 engine(0);
+  std::vector<float> columns(kLength * kRows);
+  for (int64_t at = 0; at < std::ssize(columns); ++at) {
+    // Few bits, so that ties and carries are common.
+    const int number = std::uniform_int_distribution(-1023, 1023)(engine);
+    columns[at] = std::ldexp(static_cast<float>(number), at % kRows % 243 - 126);
+  }
+  const std::vector<Bfp16Block> blocks =
+      encodeBfp16({kRows, kLength, kRows, [&](int64_t row) { return &columns[row]; }}, true);
+  ASSERT_EQ(blocks.size(), 4 * kRows);
+  for (int64_t index = 0; index < 2 * kRows; ++index) {
+    Values values{};
+    for (int64_t column = index % 2 * 8, at = 0; at < 8 && column < kLength; ++column, ++at)
+      values[at] = columns[column * kRows + index / 2];
+    ASSERT_EQ(blocks[index], takePlainly(values)) << index;
+    ASSERT_EQ(blocks[2 * kRows + index], takePlainly(values)) << index;
+  }
 }
 
 TEST(Bfp16, StartsANewBlockWithEachRow) {

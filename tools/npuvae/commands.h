@@ -42,6 +42,8 @@ struct CompileModelArguments {
   std::optional<std::string> tuningDb;
   bool randomWeights = false;
   bool requireNpu = false;
+  bool cpuOnly = false;
+  std::optional<std::string> otherSize;
   /// Each is INPUT=OUTPUT.
   std::vector<std::string> state;
   std::optional<uint32_t> seed;

@@ -4,6 +4,7 @@
 #include "meta/dd/op_list_meta.h"
 #include "support/error_context.h"
 #include "support/files.h"
+#include "support/huge_pages.h"
 #include "support/printable.h"
 #include "tools/check/precision_search.h"
 #include "tools/common/file_type.h"
@@ -228,15 +229,19 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   compiler::CompileOptions options = optionsFrom(arguments.lowering);
   options.dumpIrFolder = arguments.dumpIrFolder;
   options.tuning = &tuning;
+  options.isCpuOnly = arguments.cpuOnly;
   meta::requireReplaceable(arguments.bundle);
 
+  // A search also decodes, and should give that memory back.
+  if (!arguments.minPsnr)
+    keepHeapOnHugePages();
   logInfo("compiling " + arguments.model);
   const auto [contents, findings, fallsShort] =
       isMeta ? Compilation{compileMeta(arguments, options)} : compileModelFile(arguments, options);
   logTuningUses(tuning);
-  if (!contents.device)
+  if (!contents.device && !arguments.cpuOnly)
     logWarning("the bundle will run on the cpu back end only: " + contents.whyNoDevice);
-  meta::writeBundle(arguments.bundle, contents);
+  meta::writeBundle(arguments.bundle, contents, arguments.otherSize);
   fmt::print("{}: {}, {} ops, {} instruction streams\n", printable(arguments.bundle),
              describeShapes(contents.interface), contents.opList.ops.size(),
              contents.device ? contents.device->streams.size() : 0);

@@ -91,6 +91,13 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
                     "Give a meta JSON seeded random weights");
   command->add_flag("--require-npu", arguments.requireNpu,
                     "Fail, and write no bundle, if the NPU cannot run the model");
+  command
+      ->add_flag("--cpu-only", arguments.cpuOnly, "Compile nothing for the NPU, which is quicker")
+      ->excludes("--require-npu");
+  command
+      ->add_option("--share-weights-with", arguments.otherSize,
+                   "A bundle of the model at another size, whose weights are then stored once")
+      ->check(CLI::ExistingDirectory);
   command->add_option("--dump-ir", arguments.dumpIrFolder, "A folder for the IR after each pass");
   addRepeated(*command, "--state", arguments.state,
               "INPUT=OUTPUT: the output feeds that input in the next decode");

@@ -10,6 +10,8 @@
 
 #include <llvm/ADT/TypeSwitch.h>
 
+#include <map>
+
 namespace npuvae::nn {
 
 #define GEN_PASS_DEF_LOWERTODDPASS
@@ -201,10 +203,12 @@ private:
   llvm::SmallVector<mlir::Value> weightedOperands(TensorType type, const Floats &rows) {
     const mlir::Value x = input(0);
     type.isSplit = op_->hasAttr(kSplitOperands) || op_->hasAttr(kSplitWeights);
-    mlir::Value &weights = weights_[{dd::fromTensorType(type, op_->getContext()), contentsOf(1)}];
+    mlir::Value &weights = weights_[contentsOf(1)][dd::fromTensorType(type, op_->getContext())];
     if (!weights) {
-      const auto encode = type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows;
-      weights = constant("weight", type, encode(rows.toVector(), rows.shape().back()));
+      const int64_t length = rows.shape().back();
+      const auto rowAt = [&](int64_t row) { return rows.data() + rows.offsetOf(row * length); };
+      const StridedRows strided{rows.size() / length, length, rows.strides().back(), rowAt};
+      weights = constant("weight", type, encodeBfp16(strided, type.isSplit));
     }
     mlir::Value &bias = biases_[{weights, contentsOf(2)}];
     if (!bias)
@@ -265,7 +269,8 @@ private:
   mlir::OpBuilder &builder_;
   llvm::DenseMap<mlir::Value, mlir::Value> lowered_;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Type>, mlir::Value> conversions_;
-  llvm::DenseMap<std::pair<mlir::Type, llvm::StringRef>, mlir::Value> weights_;
+  /// Ordered, since a comparison ends at the first difference, and a hash reads every weight.
+  std::map<llvm::StringRef, llvm::DenseMap<mlir::Type, mlir::Value>> weights_;
   llvm::DenseMap<std::pair<mlir::Value, llvm::StringRef>, mlir::Value> biases_;
   /// The op being lowered.
   mlir::Operation *op_ = nullptr;

@@ -27,7 +27,8 @@ public:
       result_.inputs.push_back(input.layout());
     for (const HostLayoutAttr output : program.getOutputs().getLayouts())
       result_.outputs.push_back(output.layout());
-    for (const BufferOp buffer : program.getOps<BufferOp>())
+    // The weights lie in order, so going backwards sizes them once.
+    for (const BufferOp buffer : llvm::reverse(program.getBody()->getOps<BufferOp>()))
       add(buffer);
 
     auto set = sets->begin();

@@ -6,3 +6,6 @@ npuvae_compiler_library(tile
            passes.td pass-decls
   PASS_GROUP Tile
   PUBLIC npuvae_dd npuvae_schedule)
+# The rest of the compiler is lightly optimised, but these loops must vectorise.
+set_source_files_properties(fold_upsampling.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -24,15 +24,6 @@ std::array<Values, 4> sumTaps(const std::array<Values, 9> &taps, int corner) {
   return sums;
 }
 
-/// Encodes the values, and leaves in them what that rounds away.
-Bfp16Block takeBlock(Values &values) {
-  const Bfp16Block block = Bfp16Block::encode(values);
-  Values taken{};
-  block.decode(taken);
-  std::ranges::transform(values, taken, values.begin(), std::minus());
-  return block;
-}
-
 std::array<Values, 9> tapsOf(const ops::Tensor &weights, int64_t output, int64_t block,
                              int64_t blocks) {
   std::array<Values, 9> taps{};
@@ -67,7 +58,7 @@ std::vector<Bfp16Block> foldUpsampling(const ops::Tensor &weights, bool staysSpl
         std::ranges::transform(carried, sums[tap], carried.begin(), std::plus());
         for (int64_t at = ((corner * outputs + output) * 4 + tap) * blocks + block;
              at < std::ssize(folded); at += perPart)
-          folded[at] = takeBlock(carried);
+          folded[at].takeFrom(carried);
       }
     }
   }

@@ -15,7 +15,7 @@ TensorBuilder LayerBuilder::node(const std::string &name, std::string_view type)
 
 Floats LayerBuilder::take(const std::string &name, const Shape &shape) {
   usedTensors_.insert(name);
-  return {shape, tensors_.read(name, shape)};
+  return tensors_.view(name, shape);
 }
 
 Tensor LayerBuilder::conv(const std::string &name, const Tensor &image, const ConvForm &form) {

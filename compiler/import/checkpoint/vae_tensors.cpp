@@ -1,10 +1,10 @@
 #include "compiler/import/checkpoint/vae_tensors.h"
 
 #include "support/error_context.h"
+#include "support/finite.h"
 #include "support/limits.h"
 
 #include <charconv>
-#include <cmath>
 
 namespace npuvae::importer {
 
@@ -56,13 +56,13 @@ const Shape &VaeTensors::shapeOf(const std::string &name, size_t rank) const {
   return shape;
 }
 
-std::vector<float> VaeTensors::read(const std::string &name, const Shape &shape) const {
+compiler::Floats VaeTensors::view(const std::string &name, const Shape &shape) const {
   if (const Shape &stored = shapeOf(name, shape.size()); stored != shape)
     throw Error("the tensor '{}' has the shape {}, where {} is needed", storedName(name),
                 fmt::join(stored, "x"), fmt::join(shape, "x"));
   return within("the tensor '" + storedName(name) + "'", [&] {
-    std::vector<float> values = at(name).read().values;
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    compiler::Floats values(shape, at(name).view());
+    if (!areAllFinite({values.data(), static_cast<size_t>(values.size())}))
       throw Error("it holds a NaN or an infinity, so the checkpoint is damaged");
     return values;
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/support/array.h"
 #include "support/safetensors.h"
 
 #include <functional>
@@ -26,7 +27,10 @@ public:
   const Shape &shapeOf(const std::string &name, size_t rank) const;
 
   /// Throws unless the tensor is there, finite and of this shape.
-  std::vector<float> read(const std::string &name, const Shape &shape) const;
+  compiler::Floats view(const std::string &name, const Shape &shape) const;
+  std::vector<float> read(const std::string &name, const Shape &shape) const {
+    return view(name, shape).toVector();
+  }
 
   /// Throws if a tensor is neither among `used` nor inside one of the `otherModules`.
   void requireNoneLeftOver(const std::set<std::string> &used,
