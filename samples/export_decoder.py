@@ -12,6 +12,7 @@ from pictures import read_picture
 from vae_models import (
     Architecture,
     Vae,
+    VideoVae,
     build_random_vae,
     encode_picture,
     latent_shape,
@@ -89,7 +90,14 @@ def build_parser() -> argparse.ArgumentParser:
         help="size of the decoded picture (default: %(default)s)",
     )
     parser.add_argument(
-        "--exporter", choices=DEFAULT_OPSETS, default="torchscript", help="default: %(default)s"
+        "--latent-frames",
+        type=positive_integer,
+        default=1,
+        metavar="N",
+        help="frames of a video VAE's latent (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--exporter", choices=DEFAULT_OPSETS, help="default: torchscript, or dynamo for a video VAE"
     )
     opsets = ", ".join(f"{opset} for {name}" for name, opset in DEFAULT_OPSETS.items())
     parser.add_argument("--opset", type=positive_integer, help=f"default: {opsets}")
@@ -114,6 +122,8 @@ def check_files(arguments: argparse.Namespace) -> None:
     """Refuses unusable file options before the slow steps."""
     if arguments.picture and not arguments.latent:
         raise InputError("--picture needs --latent FILE to write the encoding to")
+    if arguments.picture and arguments.latent_frames > 1:
+        raise InputError("--picture gives a latent of one frame")
     if arguments.latent and arguments.latent.resolve() == arguments.output.resolve():
         raise InputError("the latent and the ONNX model need different file names")
     for path in filter(None, (arguments.output, arguments.latent)):
@@ -148,11 +158,12 @@ def select_vae(arguments: argparse.Namespace) -> Vae:
 
 def run(arguments: argparse.Namespace) -> None:
     check_files(arguments)
-    opset = select_opset(arguments.exporter, arguments.opset)
     width, height = arguments.size
     picture = read_picture(arguments.picture, width, height) if arguments.picture else None
     vae = select_vae(arguments)
-    shape = latent_shape(vae, width, height)
+    exporter = arguments.exporter or ("dynamo" if isinstance(vae, VideoVae) else "torchscript")
+    opset = select_opset(exporter, arguments.opset)
+    shape = latent_shape(vae, width, height, arguments.latent_frames)
     if picture is None:
         latent = torch.randn(shape, generator=torch.Generator().manual_seed(arguments.random or 0))
     else:
@@ -162,7 +173,7 @@ def run(arguments: argparse.Namespace) -> None:
         vae,
         latent,
         arguments.output,
-        exporter=arguments.exporter,
+        exporter=exporter,
         opset=opset,
         dynamic_axes=arguments.dynamic_axes,
     )

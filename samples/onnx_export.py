@@ -40,8 +40,12 @@ def export_decoder(
     use_dynamo = exporter == "dynamo"
     input_axes = {0: "batch", 2: "latent_height", 3: "latent_width"}
     output_axes = {0: "batch", 2: "height", 3: "width"}
+    if is_video := latent.ndim == 5:
+        # The frames are unrolled, so their number stays fixed.
+        input_axes = {3: "latent_height", 4: "latent_width"}
+        output_axes = {3: "height", 4: "width"}
     named_axes = {INPUT_NAME: input_axes, OUTPUT_NAME: output_axes}
-    if dynamic_axes and use_dynamo:
+    if dynamic_axes and use_dynamo and not is_video:
         # torch.export treats an axis of size 1 as a constant.
         latent = latent.repeat(2, 1, 1, 1)
     torch.onnx.export(

@@ -5,14 +5,25 @@ from pathlib import Path
 from typing import TypeAlias
 
 import torch
-from diffusers import AutoencoderKL, AutoencoderTiny
+from diffusers import (
+    AutoencoderKL,
+    AutoencoderKLLTXVideo,
+    AutoencoderKLQwenImage,
+    AutoencoderKLWan,
+    AutoencoderTiny,
+)
 
 from errors import InputError
 
-Vae: TypeAlias = AutoencoderKL | AutoencoderTiny
+# Their latents have five axes: batch, channels, frames, height and width.
+VideoVae: TypeAlias = AutoencoderKLLTXVideo | AutoencoderKLQwenImage | AutoencoderKLWan
+Vae: TypeAlias = AutoencoderKL | AutoencoderTiny | VideoVae
 
 VAE_CLASSES: dict[str, type[Vae]] = {
     "AutoencoderKL": AutoencoderKL,
+    "AutoencoderKLLTXVideo": AutoencoderKLLTXVideo,
+    "AutoencoderKLQwenImage": AutoencoderKLQwenImage,
+    "AutoencoderKLWan": AutoencoderKLWan,
     "AutoencoderTiny": AutoencoderTiny,
 }
 
@@ -69,17 +80,26 @@ def load_pretrained_vae(source: str, subfolder: str | None) -> Vae:
     # diffusers only warns about these, and leaves them untrained.
     if missing := report["missing_keys"]:
         raise InputError(f"{source} lacks {len(missing)} of its weights, such as {min(missing)}")
+    if vae.config.get("timestep_conditioning"):
+        raise InputError(f"the decoder of {source} takes a timestep, so it cannot be exported here")
     return vae
 
 
-def latent_shape(vae: Vae, width: int, height: int) -> tuple[int, int, int, int]:
-    """Returns the NCHW shape of the latent that decodes to a picture of this size."""
-    if isinstance(vae, AutoencoderTiny):
+def latent_shape(vae: Vae, width: int, height: int, frames: int = 1) -> tuple[int, ...]:
+    """Returns the shape of the latent that decodes to a picture of this size, channels first."""
+    if isinstance(vae, VideoVae):
+        scale = vae.spatial_compression_ratio
+    elif frames > 1:
+        raise InputError("this VAE decodes pictures, so its latent has no frames")
+    elif isinstance(vae, AutoencoderTiny):
         scale = vae.config.upsampling_scaling_factor ** (len(vae.config.num_decoder_blocks) - 1)
     else:
         scale = 2 ** (len(vae.config.block_out_channels) - 1)
     if width % scale or height % scale:
         raise InputError(f"this VAE needs a size in multiples of {scale}, not {width}x{height}")
+    if isinstance(vae, VideoVae):
+        channels = vae.config.get("z_dim") or vae.config.latent_channels
+        return 1, channels, frames, height // scale, width // scale
     # GroupNorm over a single latent pixel can be left with one value and no variance.
     if width == height == scale:
         raise InputError(f"this VAE needs a size larger than {scale}x{scale}")
@@ -89,7 +109,7 @@ def latent_shape(vae: Vae, width: int, height: int) -> tuple[int, int, int, int]
 @torch.no_grad()
 def encode_picture(vae: Vae, picture: torch.Tensor) -> torch.Tensor:
     """Returns the latent as the decoder takes it: no scaling factor, no sampling noise."""
-    encoding = vae.encode(picture)
+    encoding = vae.encode(picture.unsqueeze(2) if isinstance(vae, VideoVae) else picture)
     latent: torch.Tensor = (
         encoding.latents if isinstance(vae, AutoencoderTiny) else encoding.latent_dist.mode()
     )
