@@ -113,6 +113,11 @@ bool flagAt(const Json &object, const std::string &key) {
   return member(object, key, "true or false", [](const Json &value) { return value.is_boolean(); });
 }
 
+std::vector<bool> flagsAt(const Json &object, const std::string &key) {
+  return member(object, key, "a list of true and false",
+                isArrayOf([](const Json &value) { return value.is_boolean(); }));
+}
+
 int64_t countAt(const Json &object, const std::string &key) {
   return member(object, key, "a whole number from 0 up", isCount);
 }

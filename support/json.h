@@ -29,6 +29,7 @@ std::vector<std::string> stringsAt(const Json &object, const std::string &key);
 double numberAt(const Json &object, const std::string &key);
 std::vector<double> numbersAt(const Json &object, const std::string &key);
 bool flagAt(const Json &object, const std::string &key);
+std::vector<bool> flagsAt(const Json &object, const std::string &key);
 /// A count is an integer that is not negative.
 int64_t countAt(const Json &object, const std::string &key);
 std::vector<int64_t> countsAt(const Json &object, const std::string &key);

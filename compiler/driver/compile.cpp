@@ -109,12 +109,15 @@ void checkPictureSize(const meta::ModelInterface &interface, PictureSize size) {
                 sides[1], sides[0], size.width, size.height);
 }
 
+void checkShapes(const meta::ModelInterface &interface, const importer::ShapeRequest &shapes) {
+  checkInputShapes(interface.inputs, shapes.inputShapes);
+  if (shapes.pictureSize)
+    checkPictureSize(interface, *shapes.pictureSize);
+}
+
 /// Everything below the op list. `module` is the same list in the dd dialect.
 CompiledModel finish(ops::OpList list, meta::ModelInterface interface, mlir::ModuleOp module,
                      const CompileOptions &options) {
-  checkInputShapes(interface.inputs, options.shapes.inputShapes);
-  if (const auto size = options.shapes.pictureSize)
-    checkPictureSize(interface, *size);
   CompiledModel compiled{.opList = std::move(list), .interface = std::move(interface)};
   if (options.isCpuOnly)
     compiled.whyNoDeviceProgram = "it was compiled with --cpu-only";
@@ -135,6 +138,10 @@ CompiledModel compile(const importer::ModelSource &source, const CompileOptions 
   if (!refusals.empty())
     model.refuse("cannot compile " + source.name(), refusals);
   meta::ModelInterface interface = interfaceOf(model.function());
+  for (const std::string &name : model.state)
+    interface.addState(name, name);
+  if (!model.hasRequestedShapes)
+    checkShapes(interface, options.shapes);
   ops::OpList list = dd::exportOpList(*model.module);
   ops::validate(list);
   CompiledModel compiled = finish(std::move(list), std::move(interface), *model.module, options);
@@ -148,6 +155,7 @@ CompiledModel compileOpList(ops::OpList list, const CompileOptions &options,
   ops::validate(list);
   if (!interface)
     interface = meta::ModelInterface::of(list, meta::Layout::ChannelsLast);
+  checkShapes(*interface, options.shapes);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const mlir::OwningOpRef<mlir::ModuleOp> module = dd::importOpList(list, context);
   return finish(std::move(list), std::move(*interface), *module, options);

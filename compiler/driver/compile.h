@@ -44,7 +44,7 @@ struct CompiledModel {
   /// Empty where the array cannot take the model; `whyNoDeviceProgram` then says why.
   std::optional<device::DeviceProgram> deviceProgram;
   std::string whyNoDeviceProgram;
-  /// It has no state until the caller pairs its ports.
+  /// It has the state that the model declares. The caller may pair more ports.
   meta::ModelInterface interface;
   /// What the user should know of how the model was read.
   std::vector<std::string> notes;

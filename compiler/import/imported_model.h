@@ -25,6 +25,11 @@ struct ImportedModel {
   std::map<std::string, std::string> opOfNode;
   /// What the user should know of how the model was read.
   std::vector<std::string> notes;
+  /// Each is the name of an output, and of the input that it feeds in the next decode.
+  std::vector<std::string> state;
+  /// Whether the source has held itself to the shapes that were asked for. Otherwise its ports are
+  /// compared with them.
+  bool hasRequestedShapes = false;
 
   static ImportedModel from(const ModelSource &source, const ShapeRequest &shapes,
                             mlir::MLIRContext &context) {

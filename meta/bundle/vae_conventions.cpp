@@ -7,6 +7,7 @@ namespace npuvae::meta {
 namespace {
 
 constexpr std::array<std::string_view, 3> kPartNames = {"decoder", "encoder", "distribution"};
+constexpr std::array<std::string_view, 3> kStepNames = {"whole", "first", "later"};
 constexpr int64_t kMaxPatch = 16;
 
 float ofChannel(const std::vector<double> &numbers, int64_t channel) {
@@ -17,8 +18,8 @@ bool isUniform(const LatentScaling &scaling) {
   return scaling.patch == 1 && scaling.scale.size() == 1 && scaling.shift.size() == 1;
 }
 
-void requireImages(const Shape &shape) {
-  if (shape.size() != 4)
+void requireImages(const Shape &shape, int64_t patch) {
+  if (shape.size() != 4 && !(shape.size() == 5 && patch == 1))
     throw Error("the latent's shape is {}, not batch x channels x height x width",
                 fmt::join(shape, "x"));
 }
@@ -27,7 +28,9 @@ void requireImages(const Shape &shape) {
 template <typename Visitor>
 void forEachPair(const LatentScaling &scaling, const Shape &scaledShape, const Visitor &visit) {
   const Shape shape = isUniform(scaling) ? Shape{1, 1, 1, elementCount(scaledShape)} : scaledShape;
-  const int64_t patch = scaling.patch, channels = shape[1], height = shape[2], width = shape[3];
+  const int64_t patch = scaling.patch, channels = shape[1], width = shape.back();
+  // A clip's frames count as more rows.
+  const int64_t height = shape[2] * (shape.size() == 5 ? shape[3] : 1);
   for (const std::vector<double> *numbers : {&scaling.scale, &scaling.shift})
     if (numbers->size() != 1 && std::ssize(*numbers) != channels)
       throw Error("a scaled latent of this VAE has {} channels, not {}", numbers->size(), channels);
@@ -72,6 +75,27 @@ VaePart parseVaePart(std::string_view name) {
   return static_cast<VaePart>(found - kPartNames.begin());
 }
 
+std::string_view nameOf(ClipStep step) {
+  return kStepNames.at(static_cast<size_t>(step));
+}
+
+ClipStep parseClipStep(std::string_view name) {
+  const auto *found = std::ranges::find(kStepNames, name);
+  if (found == kStepNames.end())
+    throw Error("there is no step \"{:.60}\"; choose from {}", name, fmt::join(kStepNames, ", "));
+  return static_cast<ClipStep>(found - kStepNames.begin());
+}
+
+int64_t VideoConventions::framesMadeFrom(int64_t frames, bool isEncoder) const {
+  if (!isEncoder)
+    return 1 + (frames - 1) * enlargement;
+  if (const int64_t over = (frames - 1) % enlargement; over != 0)
+    throw Error(
+        "the clip has {} frames, and this VAE takes one and then {} at a time; give {} or {}",
+        frames, enlargement, frames - over, frames - over + enlargement);
+  return 1 + (frames - 1) / enlargement;
+}
+
 void LatentScaling::validate() const {
   const auto isScale = [](double number) { return std::isnormal(static_cast<float>(number)); };
   const auto isShift = [](double number) { return std::isfinite(static_cast<float>(number)); };
@@ -86,10 +110,11 @@ FloatArray LatentScaling::toOwn(const FloatArray &scaled) const {
   FloatArray own{scaled.shape, std::vector<float>(scaled.values.size())};
   if (!isUniform(*this)) {
     const Shape &from = scaled.shape;
-    requireImages(from);
+    requireImages(from, patch);
     if (from[1] % (patch * patch) != 0)
       throw Error("{0} channels are no patches of {1}x{1} pixels", from[1], patch);
-    own.shape = {from[0], from[1] / (patch * patch), from[2] * patch, from[3] * patch};
+    if (patch > 1)
+      own.shape = {from[0], from[1] / (patch * patch), from[2] * patch, from[3] * patch};
   }
   forEachPair(*this, scaled.shape, [&](int64_t from, int64_t to, float factor, float offset) {
     own.values[to] = scaled.values[from] / factor + offset;
@@ -101,12 +126,13 @@ FloatArray LatentScaling::toScaled(const FloatArray &own) const {
   FloatArray scaled{own.shape, std::vector<float>(own.values.size())};
   if (!isUniform(*this)) {
     const Shape &from = own.shape;
-    requireImages(from);
+    requireImages(from, patch);
     if (from[2] % patch != 0 || from[3] % patch != 0)
       throw Error("a latent of {0}x{1} pixels does not divide into patches of {2}x{2}; crop the "
                   "picture",
                   from[3], from[2], patch);
-    scaled.shape = {from[0], from[1] * patch * patch, from[2] / patch, from[3] / patch};
+    if (patch > 1)
+      scaled.shape = {from[0], from[1] * patch * patch, from[2] / patch, from[3] / patch};
   }
   forEachPair(*this, scaled.shape, [&](int64_t to, int64_t from, float factor, float offset) {
     scaled.values[to] = (own.values[from] - offset) * factor;

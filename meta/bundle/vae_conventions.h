@@ -22,6 +22,41 @@ enum class VaePart : uint8_t {
 std::string_view nameOf(VaePart part);
 VaePart parseVaePart(std::string_view name);
 
+/// How much of a clip one decode takes.
+enum class ClipStep : uint8_t {
+  Whole,
+  /// The first latent frame. Its further outputs start the state of the later steps.
+  First,
+  /// Any other latent frame.
+  Later,
+};
+
+/// "whole", "first" or "later".
+std::string_view nameOf(ClipStep step);
+ClipStep parseClipStep(std::string_view name);
+
+/// Clips are [batch, channels, frames, height, width].
+struct VideoConventions {
+  static constexpr int64_t kMaxEnlargement = 32;
+
+  /// The first latent frame stands for one picture, and each later one for this many.
+  int64_t enlargement = 1;
+  /// Whether no frame depends on a later one, so that the part can go in steps.
+  bool streams = false;
+  /// Only some decoders take one.
+  std::optional<double> timestep;
+  ClipStep step = ClipStep::Whole;
+
+  /// How many frames the first or a later step takes.
+  int64_t framesOfStep(ClipStep which, bool isEncoder) const {
+    return which == ClipStep::Later && isEncoder ? enlargement : 1;
+  }
+  /// The length of the result for a whole clip. Throws if an encoder would leave frames over.
+  int64_t framesMadeFrom(int64_t frames, bool isEncoder) const;
+
+  friend bool operator==(const VideoConventions &, const VideoConventions &) = default;
+};
+
 /// Between a diffusion model's latent, which is called scaled, and the VAE's own.
 struct LatentScaling {
   /// Such as "sdxl". Empty where only the numbers are known.
@@ -36,7 +71,7 @@ struct LatentScaling {
   void validate() const;
 
   /// These two throw if the shape does not fit. Unless every element is treated alike, it must be
-  /// [batch, channels, height, width].
+  /// [batch, channels, height, width], or without patches have frames after the channels.
   FloatArray toOwn(const FloatArray &scaled) const;
   FloatArray toScaled(const FloatArray &own) const;
 
@@ -50,6 +85,7 @@ struct VaeConventions {
   std::optional<std::string> range;
   /// Several, if the model's file cannot tell which family it is of.
   std::vector<LatentScaling> scalings;
+  std::optional<VideoConventions> video;
 
   bool isEncoder() const { return part && part != VaePart::Decoder; }
 

@@ -1,6 +1,21 @@
 #include "meta/bundle/vae_conventions_json.h"
 
 namespace npuvae::meta {
+namespace {
+
+VideoConventions readVideo(const Json &json) {
+  VideoConventions video{.enlargement = countAt(json, "enlargement"),
+                         .streams = flagAt(json, "streams"),
+                         .step = parseClipStep(stringAt(json, "step"))};
+  if (video.enlargement < 1 || video.enlargement > VideoConventions::kMaxEnlargement)
+    throw Error("a latent frame stands for 1 to {} frames, not {}",
+                VideoConventions::kMaxEnlargement, video.enlargement);
+  if (json.contains("timestep"))
+    video.timestep = numberAt(json, "timestep");
+  return video;
+}
+
+} // namespace
 
 Json toJson(const VaeConventions &conventions) {
   Json json = Json::object();
@@ -13,6 +28,13 @@ Json toJson(const VaeConventions &conventions) {
                                 {"scale", scaling.scale},
                                 {"shift", scaling.shift},
                                 {"patch", scaling.patch}});
+  if (const std::optional<VideoConventions> &video = conventions.video) {
+    json["video"] = {{"enlargement", video->enlargement},
+                     {"streams", video->streams},
+                     {"step", nameOf(video->step)}};
+    if (video->timestep)
+      json["video"]["timestep"] = *video->timestep;
+  }
   return json;
 }
 
@@ -28,6 +50,8 @@ VaeConventions readConventions(const Json &json) {
                                       numbersAt(entry, "shift"), countAt(entry, "patch")});
       conventions.scalings.back().validate();
     }
+  if (json.contains("video"))
+    conventions.video = readVideo(objectAt(json, "video"));
   return conventions;
 }
 

@@ -19,6 +19,7 @@ VaeOptions toVaeOptions(const npuvae_vae_options &given, Log warn) {
                      .family = textOf(given.family),
                      .precision = textOf(given.precision),
                      .identity = textOf(given.identity),
+                     .timestep = given.timestep,
                      .warn = std::move(warn)};
   if (given.latent_scale != 0 || given.latent_shift != 0)
     options.scaling = {"", {given.latent_scale}, {given.latent_shift}};
@@ -34,6 +35,10 @@ FloatArray copyOf(const npuvae_array *array) {
     throw StatusError(NPUVAE_INVALID_ARGUMENT, "the input has the shape ({})",
                       fmt::join(shape, "x"));
   return {shape, {array->data, nonNull(array->data, "input's data") + elementCount(shape)}};
+}
+
+npuvae_array viewOf(const FloatArray &array) {
+  return {array.values.data(), array.shape.data(), array.shape.size()};
 }
 
 LatentForm toLatentForm(npuvae_latent_form form) {
@@ -60,7 +65,22 @@ struct npuvae_vae : ProcessBound {
     nonNull(output, "place for the result");
     reportingProgress(options, [&](const Progress &progress) {
       result = (vae.*work)(copyOf(input), toLatentForm(form), progress);
-      *output = {result.values.data(), result.shape.data(), result.shape.size()};
+      *output = viewOf(result);
+    });
+  }
+
+  void decodeFrames(const npuvae_array *latent, npuvae_latent_form form,
+                    const npuvae_decode_options *options, npuvae_frames_callback receive,
+                    void *userData) {
+    const ExclusiveUse use = claim();
+    warnings.clear();
+    nonNull(receive, "callback for the frames");
+    const auto sink = [&](const FloatArray &frames, const Shape &) {
+      if (const npuvae_array view = viewOf(frames); receive(&view, userData) != 0)
+        throw Cancelled();
+    };
+    reportingProgress(options, [&](const Progress &progress) {
+      vae.decodeFrames(copyOf(latent), toLatentForm(form), sink, progress);
     });
   }
 
@@ -89,6 +109,14 @@ npuvae_status npuvae_vae_decode(npuvae_vae *vae, const npuvae_array *latent,
   return statusOf([&] { nonNull(vae, "VAE")->call(&Vae::decode, latent, form, options, picture); });
 }
 
+npuvae_status npuvae_vae_decode_frames(npuvae_vae *vae, const npuvae_array *latent,
+                                       npuvae_latent_form form,
+                                       const npuvae_decode_options *options,
+                                       npuvae_frames_callback receive, void *user_data) {
+  return statusOf(
+      [&] { nonNull(vae, "VAE")->decodeFrames(latent, form, options, receive, user_data); });
+}
+
 npuvae_status npuvae_vae_encode(npuvae_vae *vae, const npuvae_array *picture,
                                 npuvae_latent_form form, const npuvae_decode_options *options,
                                 npuvae_array *latent) {
@@ -96,13 +124,11 @@ npuvae_status npuvae_vae_encode(npuvae_vae *vae, const npuvae_array *picture,
 }
 
 npuvae_backend npuvae_vae_backend(const npuvae_vae *vae) {
-  const Decoder *decoder = vae ? vae->vae.latestDecoder() : nullptr;
-  return static_cast<npuvae_backend>(decoder ? decoder->backend() : BackendKind::Auto);
+  return static_cast<npuvae_backend>(vae ? vae->vae.latestBackend().kind : BackendKind::Auto);
 }
 
 const char *npuvae_vae_fallback_reason(const npuvae_vae *vae) {
-  const Decoder *decoder = vae ? vae->vae.latestDecoder() : nullptr;
-  return decoder ? decoder->fallbackReason().c_str() : "";
+  return vae ? vae->vae.latestBackend().fallbackReason.c_str() : "";
 }
 
 const char *npuvae_vae_warnings(const npuvae_vae *vae) {

@@ -23,6 +23,16 @@ fs::path installedCompiler() {
   return compiler;
 }
 
+/// All that tells this request's folder from those of the same file and part.
+std::string variantOf(const ModelRequest &request) {
+  std::string text = request.precision;
+  if (request.step != meta::ClipStep::Whole)
+    text += fmt::format(", {} step", nameOf(request.step));
+  if (request.timestep != 0)
+    text += fmt::format(", timestep {}", request.timestep);
+  return text;
+}
+
 void tell(const Log &log, std::string_view message) {
   if (log)
     log(message);
@@ -38,7 +48,7 @@ CachedModel::CachedModel(ModelRequest request, Log log, Log warn)
     cache_ = temporary_.emplace().path();
   }
   key_ = fmt::format("{}\n{}\n{}\n{}\n{}", installedCompiler().string(), nameOf(request_.part),
-                     request_.precision, request_.isCpuOnly,
+                     variantOf(request_), request_.isCpuOnly,
                      request_.identity.empty() ? request_.path.string() : '#' + request_.identity);
   folder_ = cache_ / checksum(asBytes(key_));
   if (const auto lock = meta::FolderLock::forReading(cache_); loadRecord())
@@ -69,7 +79,7 @@ void CachedModel::writeRecord() {
     fs::remove_all(folder_);
     const std::string title =
         fmt::format("{} ({}{}{}){}", request_.path.string(), nameOf(request_.part),
-                    request_.precision.empty() ? "" : ", ", request_.precision,
+                    request_.precision.empty() ? "" : ", ", variantOf(request_),
                     request_.isCpuOnly ? " for cpu" : "");
     record = {{"key", quote(key_)}, {"title", Json::parse(quote(title))}};
     record["files"] = {stamped(installedCompiler()), stamped(meta::TuningDb::defaultPath())};
@@ -87,9 +97,26 @@ void CachedModel::writeRecord() {
   replaceFile(folder_ / kModelRecord, asBytes(record.dump()));
 }
 
+fs::path CachedModel::bundleOf(const Shape &inputShape) const {
+  return folder_ / fmt::format("{}", fmt::join(inputShape, "x"));
+}
+
+void CachedModel::prepare(const Shape &inputShape) {
+  const int64_t limitBytes = sizeCacheLimitBytes();
+  const fs::path bundle = bundleOf(inputShape);
+  if (const auto lock = meta::FolderLock::forReading(cache_); loadRecord() && fs::exists(bundle))
+    return;
+  const auto lock = meta::FolderLock::forWriting(cache_);
+  if (!loadRecord())
+    writeRecord();
+  if (!fs::exists(bundle))
+    compile(bundle);
+  pruneSizeCache(cache_, limitBytes, bundle);
+}
+
 Decoder CachedModel::open(const Shape &inputShape, const DecoderOptions &options) {
   const int64_t limitBytes = sizeCacheLimitBytes();
-  const fs::path bundle = folder_ / fmt::format("{}", fmt::join(inputShape, "x"));
+  const fs::path bundle = bundleOf(inputShape);
   if (const auto lock = meta::FolderLock::forReading(cache_); loadRecord())
     if (std::optional<Decoder> decoder = openIfSound(bundle, options))
       return std::move(*decoder);
@@ -133,6 +160,10 @@ void CachedModel::compile(const fs::path &bundle) {
     options.push_back("--precision=" + request_.precision);
   if (request_.isCpuOnly)
     options.emplace_back("--cpu-only");
+  if (request_.step != meta::ClipStep::Whole)
+    options.push_back(fmt::format("--step={}", nameOf(request_.step)));
+  if (request_.timestep != 0)
+    options.push_back(fmt::format("--timestep={}", request_.timestep));
   for (const CachedSize &other : listCachedSizes(cache_))
     if (other.bundle.parent_path() == folder_) {
       options.push_back("--share-weights-with=" + other.bundle.string());

@@ -17,6 +17,9 @@ struct ModelRequest {
   std::string identity;
   /// Leaves out the array's half of each bundle, which is most of a compile.
   bool isCpuOnly = false;
+  /// These two are as `compile-model` takes them too. A timestep of 0 is left out.
+  meta::ClipStep step = meta::ClipStep::Whole;
+  double timestep = 0;
 };
 
 /// One part of a model in the cache of sizes. It has the installation's `npuvae` program compile
@@ -30,7 +33,12 @@ public:
 
   Decoder open(const Shape &inputShape, const DecoderOptions &options);
 
+  /// Compiles a size that is not there yet, so that opening it will not have to.
+  void prepare(const Shape &inputShape);
+
 private:
+  std::filesystem::path bundleOf(const Shape &inputShape) const;
+
   /// All of these need the cache's lock, and those that are not const need it for writing.
   bool loadRecord();
   void writeRecord();

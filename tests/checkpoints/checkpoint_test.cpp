@@ -17,7 +17,10 @@ protected:
   }
 
   FloatArray evaluate(VaePart part, const FloatArray &input) const {
-    const auto outputs = compiler::evaluate(importer::Checkpoint(folder, part),
+    const bool takesTimestep = GetParam() == "ltx095" && part == VaePart::Decoder;
+    const importer::VideoOptions video{.timestep =
+                                           takesTimestep ? std::optional(0.05) : std::nullopt};
+    const auto outputs = compiler::evaluate(importer::Checkpoint(folder, part, video),
                                             {{input.shape, input.values}}, /*threads=*/1);
     return {outputs[0].shape, outputs[0].values};
   }
@@ -54,7 +57,8 @@ TEST_P(MadeCheckpoint, ScalesAsItsPipelineDoes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, MadeCheckpoint,
-                         testing::Values("sd", "flux1", "flux2", "playground", "taesd"),
+                         testing::Values("sd", "flux1", "flux2", "playground", "taesd", "qwen",
+                                         "wan21", "wan22", "ltx", "ltx095"),
                          [](const auto &each) { return each.param; });
 
 } // namespace

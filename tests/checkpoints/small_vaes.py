@@ -26,7 +26,7 @@ def results_of(name):
 
 
 def write_file(path, tensors):
-    save_file({name: np.ascontiguousarray(value) for name, value in tensors.items()}, path)
+    save_file({name: np.require(value, requirements="C") for name, value in tensors.items()}, path)
     return Path(path)
 
 

@@ -54,3 +54,74 @@ def taesd_names(tensors: Tensors, part: str) -> Tensors:
         if root == part:
             found[f"{int(index) + (part == 'decoder')}.{rest}"] = value
     return found
+
+
+def _listed(tensors: Tensors, module: str, members: list[str], list_name: str) -> dict[str, str]:
+    """Replacements that number these members of all such modules through, as one list."""
+    found = []
+    for name in tensors:
+        for rank, member in enumerate(members):
+            if match := re.match(rf"({module}){member}", name):
+                found.append((_natural_order(match[1]), rank, _natural_order(match[0]), match[0]))
+    stems = dict.fromkeys(stem for *_, stem in sorted(found))
+    return {f"^{re.escape(stem)}": f"{list_name}.{index}." for index, stem in enumerate(stems)}
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(9) for part in name.split(".")]
+
+
+def original_wan_names(tensors: Tensors) -> Tensors:
+    """Wan 2.1 has one list of stages in each part, and Wan 2.2 one in each block."""
+    members = [r"resnets\.\d+\.", r"(upsamplers\.0|upsampler|downsampler)\."]
+    replacements = {}
+    if any(".upsampler." in name for name in tensors):
+        for name in tensors:
+            if match := re.match(r"(\w+)\.(up|down)_blocks\.(\d+)\.", name):
+                inner = match.expand(r"\1.\2samples.\3.\2samples")
+                replacements |= _listed(tensors, re.escape(match[0]), members, inner)
+    else:
+        replacements = _listed(tensors, r"decoder\.up_blocks\.\d+\.", members, "decoder.upsamples")
+    replacements |= {
+        "down_blocks": "downsamples",
+        r"mid_block\.resnets\.0": "middle.0",
+        r"mid_block\.attentions\.0": "middle.1",
+        r"mid_block\.resnets\.1": "middle.2",
+        "norm1": "residual.0",
+        "conv1": "residual.2",
+        "norm2": "residual.3",
+        "conv2": "residual.6",
+        "conv_shortcut": "shortcut",
+        "norm_out": "head.0",
+        "conv_out": "head.2",
+        "post_quant_conv": "conv2",
+        "conv_in|quant_conv": "conv1",
+    }
+    return renamed(tensors, replacements)
+
+
+def original_ltx_names(tensors: Tensors) -> Tensors:
+    """Lightricks' code has one list of stages in each part, with the middle block at its end."""
+    # This keeps the resnets of a block apart from its other members, and sorts the middle block.
+    tensors = renamed(
+        tensors,
+        {
+            r"decoder\.mid_block": "decoder.up_blocks.-1",
+            r"encoder\.mid_block": "encoder.down_blocks.99",
+            r"blocks\.(-?\d+)\.(resnets|time_embedder)": r"blocks.\1.own.\2",
+        },
+    )
+    up = [r"conv_in\.", r"upsamplers\.0\.", r"own\."]
+    down = [r"own\.", r"downsamplers\.0\.", r"conv_out\."]
+    replacements = {
+        **_listed(tensors, r"decoder\.up_blocks\.-?\d+\.", up, "decoder.UP"),
+        **_listed(tensors, r"encoder\.down_blocks\.\d+\.", down, "encoder.DOWN"),
+        "UP": "up_blocks",
+        "DOWN": "down_blocks",
+        "resnets": "res_blocks",
+        r"conv_shortcut\.conv": "conv_shortcut",
+        "norm3": "norm3.norm",
+        r"^decoder\.(time_embedder|scale_shift_table)": r"decoder.last_\1",
+        "latents_(mean|std)": r"per_channel_statistics.\1-of-means",
+    }
+    return renamed(tensors, replacements)

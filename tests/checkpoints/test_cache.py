@@ -29,6 +29,11 @@ def wide_model():
     return write_folder("wide", *with_32_groups("sd"))
 
 
+def test_the_default_precision_is_stored_once():
+    assert compiles(MADE / "taesd", 1, 1, "--backend", "sim")
+    assert not compiles(MADE / "taesd", 1, 1, "--backend", "sim", "--precision", "standard")
+
+
 def test_each_size_is_compiled_once_and_can_be_listed_and_cleared():
     model = MADE / "sd"
     assert [compiles(model, 2, width) for width in (2, 3, 2, 3)] == [True, True, False, False]

@@ -171,7 +171,7 @@ CONV = "decoder.up_blocks.1.resnets.1.conv1.weight"
         ({CONV: noise(0, 6, 3, 3)}, "1 to 2^27 elements"),
         ({CONV: noise(6, 6, 3, 3) * np.inf}, f"'{CONV}': it holds a NaN or an infinity"),
         ({CONV: np.zeros((6, 6, 3, 3), np.int8)}, f"'{CONV}': its dtype is I8"),
-        ({CONV: noise(6, 6, 3, 3, 3)}, "Wan, Qwen-Image and LTX-Video"),
+        ({CONV: noise(6, 6, 3, 3, 3)}, "over time in a VAE of another kind"),
         ({"decoder.up_blocks.0.0.conv_out.conv_inverted.weight": OTHER}, "DC-AE"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

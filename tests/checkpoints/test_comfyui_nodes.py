@@ -83,6 +83,16 @@ def test_the_vae_answers_the_calls_of_the_stock_nodes(host):
     assert vae.vae_encode_crop_pixels(pixels[:, 1:]).shape[1] == pixels.shape[1] - ratio
 
 
+def test_a_video_vae_tells_the_nodes_of_its_frames(host):
+    host.files["vae"] = {"wan": MADE / "wan21" / WEIGHTS}
+    vae, latent = load(host), torch.from_numpy(results_of("wan21")["latent"])
+    pixels = vae.decode(latent)
+    assert pixels.shape == (1, vae.upscale_ratio[0](3), 16, 24, 3)
+    assert vae.encode(pixels[0, :8]).shape == (1, 16, vae.downscale_ratio[0](8), 2, 3)
+    assert (vae.latent_dim, vae.temporal_compression_decode()) == (3, 4)
+    assert (vae.downscale_index_formula, vae.spacial_compression_encode()) == ((4, 8, 8), 8)
+
+
 def test_loads_the_vae_of_a_whole_checkpoint(host):
     tensors, latent = with_32_groups("sd")[0], noise(1, 4, 2, 2)
     whole = {f"first_stage_model.{name}": value for name, value in tensors.items()}

@@ -35,6 +35,18 @@ def test_a_replaced_vae_gives_what_it_gave(name):
     assert vae.decode(torch.from_numpy(made["latent"]).half()).sample.dtype == torch.half
 
 
+@pytest.mark.parametrize("name", ["qwen", "wan22", "ltx095"])
+def test_a_replaced_video_vae_gives_what_it_gave(name):
+    made, vae = results_of(name), load(name)
+    replace_vae(vae)
+    timesteps = [torch.tensor([0.05])] if name == "ltx095" else []
+    (clip,) = vae.decode(torch.from_numpy(made["latent"]), *timesteps, return_dict=False)
+    assert snr(made["decoded"], clip.numpy()) > 25
+    pictures = torch.from_numpy(made["picture"]).float()
+    with_a_spare_frame = torch.cat([pictures, pictures[:, :, :1]], dim=2)
+    assert snr(made["encoded"], vae.encode(with_a_spare_frame).latent_dist.parameters.numpy()) > 25
+
+
 def test_the_cache_goes_by_the_weights(monkeypatch, tmp_path):
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))

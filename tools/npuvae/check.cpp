@@ -82,7 +82,7 @@ ExitStatus check(const CheckArguments &arguments) {
   const meta::ModelInterface interface = decoder->interface();
   const meta::VaeConventions conventions = decoder->conventions();
   const PixelRange range = rangeOf(arguments.decode, conventions);
-  const ModelFile model = openModelFile(arguments.model, conventions.part);
+  const ModelFile model = openModelOfBundle(arguments.model, conventions);
   const importer::ModelSource &source = *model.source;
   const CheckReport blank{.model = arguments.model,
                           .bundle = arguments.decode.bundle,

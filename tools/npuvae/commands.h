@@ -37,6 +37,8 @@ struct CompileModelArguments {
   std::string model;
   std::string bundle;
   std::optional<std::string> part;
+  std::string step = "whole";
+  std::optional<double> timestep;
   LoweringArguments lowering;
   std::optional<std::string> dumpIrFolder;
   std::optional<std::string> tuningDb;
@@ -63,6 +65,7 @@ struct VaeArguments : PictureArguments {
   std::optional<std::string> precision;
   /// For a clip that is written as Y4M.
   std::string fps = "16";
+  std::optional<double> timestep;
 };
 ExitStatus decode(const VaeArguments &arguments);
 ExitStatus encode(const VaeArguments &arguments);

@@ -208,7 +208,8 @@ Compilation compileToTarget(const CompileModelArguments &arguments, const ModelF
 Compilation compileModelFile(const CompileModelArguments &arguments,
                              const compiler::CompileOptions &options) {
   ModelFile model =
-      openModelFile(arguments.model, partNamed(arguments.part), arguments.picture.family);
+      openModelFile(arguments.model, partNamed(arguments.part), arguments.picture.family,
+                    {meta::parseClipStep(arguments.step), arguments.timestep});
   model.conventions = conventionsOf(arguments, model.conventions);
   if (arguments.minPsnr)
     return compileToTarget(arguments, model, options, *arguments.minPsnr);
@@ -225,6 +226,8 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   if (arguments.randomWeights && !isMeta)
     throw Error("--random-weights is for a meta JSON; an ONNX model or a checkpoint brings its own "
                 "weights");
+  if (isMeta && (arguments.step != "whole" || arguments.timestep))
+    throw Error("{} is an op list, so its step and its timestep cannot change", arguments.model);
   const meta::TuningDb tuning = openTuningDb(arguments.tuningDb);
   compiler::CompileOptions options = optionsFrom(arguments.lowering);
   options.dumpIrFolder = arguments.dumpIrFolder;

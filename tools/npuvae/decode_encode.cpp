@@ -1,6 +1,7 @@
 #include "runtime/vae/vae.h"
 #include "support/npy.h"
 #include "support/safetensors.h"
+#include "tools/common/clip_reader.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
 #include "tools/common/picture_reader.h"
@@ -18,6 +19,7 @@ runtime::Vae openVae(const VaeArguments &arguments, const meta::TuningDb &tuning
            .family = arguments.family.value_or(""),
            .precision = arguments.precision.value_or(""),
            .scaling = givenScaling(arguments),
+           .timestep = arguments.timestep.value_or(0),
            .warn = logWarning}};
 }
 
@@ -26,12 +28,49 @@ runtime::LatentForm formOf(const VaeArguments &arguments) {
                                                      : runtime::LatentForm::Own;
 }
 
+void logBackendOf(const runtime::Vae &vae, const VaeArguments &arguments) {
+  const auto &[used, fallbackReason] = vae.latestBackend();
+  logBackend(used, fallbackReason, runtime::parseBackendKind(arguments.backend));
+}
+
+ExitStatus decodeClip(runtime::Vae &vae, FloatArray latent, const VaeArguments &arguments,
+                      PixelRange range) {
+  const FrameRate rate = FrameRate::parse(arguments.fps);
+  std::optional<ClipWriter> writer;
+  const auto write = [&](const FloatArray &frames, const Shape &shape) {
+    if (!writer) {
+      logBackendOf(vae, arguments);
+      OutputFiles outputs;
+      for (const std::filesystem::path &path : clipPaths(arguments.output, shape))
+        outputs.claim(path);
+      writer.emplace(arguments.output, ClipFormat{shape, range, rate});
+    }
+    writer->write(frames.values);
+  };
+  vae.decodeFrames(std::move(latent), formOf(arguments), write, logProgress("decoding"));
+  return finishClip(writer.value());
+}
+
+runtime::Vae::Result encodeFile(runtime::Vae &vae, const VaeArguments &arguments,
+                                PixelRange range) {
+  const std::filesystem::path path = arguments.input;
+  const bool isClip = exists(path) ? is_regular_file(path) && hasExtension(path, ".npy") &&
+                                         NpyFile(path).shape().size() == runtime::kClipRank
+                                   : NumberedFiles::parse(path).has_value();
+  if (!isClip)
+    return vae.encode(readPicture(path, range), formOf(arguments), logProgress("encoding"));
+  const ClipReader clip(path, range);
+  return vae.encodeFrames({clip.shape(), std::bind_front(&ClipReader::read, &clip)},
+                          formOf(arguments), logProgress("encoding"));
+}
+
 } // namespace
 
 ExitStatus decode(const VaeArguments &arguments) {
   const std::string &output = arguments.output;
-  if (!hasExtension(output, ".png") && !hasExtension(output, ".npy"))
-    throw Error("the output {} must end in .png or .npy", output);
+  const bool holdsOnlyClips = output == kStandardOutput || hasExtension(output, ".y4m");
+  if (!hasExtension(output, ".png") && !hasExtension(output, ".npy") && !holdsOnlyClips)
+    throw Error("the output {} must end in .png or .npy, or for a clip in .y4m", output);
   constexpr uintmax_t kMostLatentBytes = 1 << 30;
   if (const std::filesystem::path input = arguments.input;
       is_regular_file(input) && file_size(input) > kMostLatentBytes)
@@ -40,11 +79,13 @@ ExitStatus decode(const VaeArguments &arguments) {
   runtime::Vae vae = openVae(arguments, tuning);
   const runtime::LatentForm form = formOf(arguments);
   const PixelRange range = rangeOf(arguments, vae.conventions(meta::VaePart::Decoder));
-  OutputFiles().claim(output);
-  const runtime::Vae::Result picture =
-      vae.decode(readLatentFile(arguments.input, form == runtime::LatentForm::Scaled), form,
-                 logProgress("decoding"));
-  logBackend(*vae.latestDecoder(), runtime::parseBackendKind(arguments.backend));
+  if (output != kStandardOutput)
+    OutputFiles().claim(output);
+  FloatArray latent = readLatentFile(arguments.input, form == runtime::LatentForm::Scaled);
+  if (latent.shape.size() == runtime::kClipRank || holdsOnlyClips)
+    return decodeClip(vae, std::move(latent), arguments, range);
+  const runtime::Vae::Result picture = vae.decode(std::move(latent), form, logProgress("decoding"));
+  logBackendOf(vae, arguments);
 
   std::vector<std::filesystem::path> written;
   if (hasExtension(output, ".png"))
@@ -64,14 +105,12 @@ ExitStatus encode(const VaeArguments &arguments) {
     throw Error("the output {} must end in .npy, .safetensors or .latent", output);
   const meta::TuningDb tuning = openTuningDb({});
   runtime::Vae vae = openVae(arguments, tuning);
-  const runtime::LatentForm form = formOf(arguments);
   const PixelRange range = rangeOf(arguments, vae.conventions(meta::VaePart::Encoder));
   OutputFiles outputs;
   outputs.spareModel(arguments.model);
   outputs.claim(output);
-  const runtime::Vae::Result latent =
-      vae.encode(readPicture(arguments.input, range), form, logProgress("encoding"));
-  logBackend(*vae.latestDecoder(), runtime::parseBackendKind(arguments.backend));
+  const runtime::Vae::Result latent = encodeFile(vae, arguments, range);
+  logBackendOf(vae, arguments);
 
   if (isNpy)
     writeNpy(output, latent.shape, latent.values);

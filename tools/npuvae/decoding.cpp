@@ -22,16 +22,17 @@ runtime::Decoder openDecoder(const DecodeArguments &arguments) {
   runtime::Decoder decoder(arguments.bundle,
                            {asked, arguments.threads, &tuning, logInfo, /*isStream=*/true});
   logTuningUses(tuning);
-  logBackend(decoder, asked);
+  logBackend(decoder.backend(), decoder.fallbackReason(), asked);
   logDebug(fmt::format("{} decodes {}", arguments.bundle, describeShapes(decoder.interface())));
   return decoder;
 }
 
-void logBackend(const runtime::Decoder &decoder, runtime::BackendKind asked) {
-  if (!decoder.fallbackReason().empty())
-    logWarning("the NPU is not used: " + decoder.fallbackReason());
-  logInfo(fmt::format("using the {} back end{}", nameOf(decoder.backend()),
-                      asked == decoder.backend() ? "" : ", chosen by auto"));
+void logBackend(runtime::BackendKind used, const std::string &fallbackReason,
+                runtime::BackendKind asked) {
+  if (!fallbackReason.empty())
+    logWarning("the NPU is not used: " + fallbackReason);
+  logInfo(fmt::format("using the {} back end{}", nameOf(used),
+                      asked == used ? "" : ", chosen by auto"));
 }
 
 std::optional<meta::LatentScaling> givenScaling(const PictureArguments &arguments) {

@@ -16,7 +16,8 @@ namespace npuvae::tool {
 /// Says which back end it uses. A command ends at a failed decode, so the decoder is a stream.
 runtime::Decoder openDecoder(const DecodeArguments &arguments);
 
-void logBackend(const runtime::Decoder &decoder, runtime::BackendKind asked);
+void logBackend(runtime::BackendKind used, const std::string &fallbackReason,
+                runtime::BackendKind asked);
 
 /// That of --latent-scale and --latent-shift, if either is given.
 std::optional<meta::LatentScaling> givenScaling(const PictureArguments &arguments);

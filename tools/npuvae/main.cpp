@@ -44,6 +44,10 @@ void addFamily(CLI::App &command, std::optional<std::string> &family) {
                      "sd, sdxl, sd3 or flux1, where the model does not tell its latents' scaling");
 }
 
+void addTimestep(CLI::App &command, std::optional<double> &timestep) {
+  command.add_option("--timestep", timestep, "From 0 to 1, for a decoder that takes one");
+}
+
 void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
   command.add_option("--size", arguments.size, "The picture's size, as WxH");
   addRepeated(command, "--input-shape", arguments.inputShapes,
@@ -85,6 +89,9 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
       ->required();
   command->add_option("-o,--output", arguments.bundle, "The bundle's folder")->required();
   addPart(*command, arguments.part);
+  command->add_option("--step", arguments.step, "A whole clip, or a step of a stream")
+      ->check(CLI::IsMember({"whole", "first", "later"}));
+  addTimestep(*command, arguments.timestep);
   addLoweringOptions(*command, arguments.lowering);
   addTuningDb(*command, arguments.tuningDb);
   command->add_flag("--random-weights", arguments.randomWeights,
@@ -113,7 +120,9 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
 
 CLI::App *addVaeCommand(CLI::App &app, VaeArguments &arguments, bool isDecode) {
   constexpr const char *kLatent = "The latent: .npy, .safetensors or .latent";
-  const char *picture = isDecode ? "The picture: .png or .npy" : "The picture: .png, .jpg or .npy";
+  const char *picture = isDecode
+                            ? "The picture or clip: .png, .npy, .y4m, or - for Y4M"
+                            : "The picture or clip: .png, .jpg or .npy, or numbered as in_%04d.png";
   CLI::App *command = isDecode ? app.add_subcommand("decode", "Make a picture of a latent")
                                : app.add_subcommand("encode", "Make a latent of a picture");
   command->add_option("model", arguments.model, "A checkpoint, MODEL.onnx or a bundle")->required();
@@ -122,8 +131,10 @@ CLI::App *addVaeCommand(CLI::App &app, VaeArguments &arguments, bool isDecode) {
   command->add_option("--backend", arguments.backend, "auto, xrt, sim or cpu");
   addPrecision(*command, arguments.precision);
   addPictureOptions(*command, arguments);
-  if (isDecode)
+  if (isDecode) {
     addFps(*command, arguments.fps);
+    addTimestep(*command, arguments.timestep);
+  }
   return command;
 }
 

@@ -50,7 +50,7 @@ constexpr std::array<AttentionSpelling, 3> kAttentionSpellings = {{
     {".norm", ".q", ".k", ".v", ".proj_out"},
 }};
 
-class AutoencoderKl final : public Architecture {
+class AutoencoderKl final : public PictureArchitecture {
 public:
   AutoencoderKl(const VaeTensors &tensors, const VaeConfig &config, VaePart part)
       : tensors_(tensors), config_(config), part_(part),

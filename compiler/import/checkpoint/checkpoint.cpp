@@ -1,10 +1,10 @@
 #include "compiler/import/checkpoint/checkpoint.h"
 
 #include "compiler/dialect/nn/ports.h"
+#include "compiler/dialect/nn/video.h"
+#include "compiler/import/checkpoint/checkpoint_shapes.h"
 #include "compiler/import/checkpoint/latent_scalings.h"
 #include "compiler/import/imported_model.h"
-#include "support/integer_math.h"
-#include "support/limits.h"
 
 namespace npuvae::importer {
 namespace {
@@ -14,13 +14,13 @@ constexpr int64_t kMaxLevels = 8;
 /// These share many names with the architectures that are read, so they are looked for first.
 void refuseOtherArchitectures(const VaeTensors &tensors, const VaeConfig &config) {
   constexpr std::string_view kRemedy =
-      "npuvae reads the checkpoints of SD, SDXL, SD3, FLUX.1, FLUX.2 and TAESD";
+      "npuvae reads the checkpoints of SD, SDXL, SD3, FLUX.1, FLUX.2, TAESD, Qwen-Image, Wan and "
+      "LTX-Video";
   for (const auto &[name, tensor] : tensors.all()) {
     if (!name.starts_with("decoder.") && !name.starts_with("encoder."))
       continue;
     if (tensor.shape.size() == 5)
-      throw Error("'{:.200}' convolves over time, as the VAEs of Wan, Qwen-Image and LTX-Video "
-                  "do; {}",
+      throw Error("'{:.200}' convolves over time in a VAE of another kind; {}",
                   tensors.storedName(name), kRemedy);
     if (llvm::StringRef(name).contains("inverted"))
       throw Error("'{:.200}' is a layer of DC-AE; {}", tensors.storedName(name), kRemedy);
@@ -30,10 +30,25 @@ void refuseOtherArchitectures(const VaeTensors &tensors, const VaeConfig &config
     throw Error("its config is that of the class {:.60}; {}", type, kRemedy);
 }
 
+std::unique_ptr<Architecture> findVideoArchitecture(const VaeTensors &tensors,
+                                                    const VaeConfig &config, meta::VaePart part,
+                                                    double timestep) {
+  const std::optional<std::string> type = config.find("_class_name", stringAt);
+  std::unique_ptr<Architecture> found;
+  if (!type || type == "AutoencoderKLWan" || type == "AutoencoderKLQwenImage")
+    found = findWanAutoencoder(tensors, config, part);
+  if (!found && (!type || type == "AutoencoderKLLTXVideo"))
+    found = findLtxAutoencoder(tensors, config, part, timestep);
+  return found;
+}
+
 std::unique_ptr<Architecture> findArchitecture(const VaeTensors &tensors, const VaeConfig &config,
-                                               meta::VaePart part) {
-  refuseOtherArchitectures(tensors, config);
-  std::unique_ptr<Architecture> found = findAutoencoderKl(tensors, config, part);
+                                               meta::VaePart part, double timestep) {
+  std::unique_ptr<Architecture> found = findVideoArchitecture(tensors, config, part, timestep);
+  if (!found) {
+    refuseOtherArchitectures(tensors, config);
+    found = findAutoencoderKl(tensors, config, part);
+  }
   if (!found)
     found = findTinyAutoencoder(tensors, config, part);
   if (!found)
@@ -49,39 +64,25 @@ std::unique_ptr<Architecture> findArchitecture(const VaeTensors &tensors, const 
   return found;
 }
 
-int64_t enlargementOf(const Architecture &architecture) {
-  return int64_t{1} << (architecture.levels() - 1);
+void checkVideoOptions(const std::optional<meta::VideoConventions> &video,
+                       const VideoOptions &options) {
+  if (options.step != meta::ClipStep::Whole && !(video && video->streams))
+    throw Error("it {}, so it has no steps; leave out --step",
+                video ? "looks at later frames" : "is a VAE of pictures");
+  if (options.timestep && !(video && video->timestep))
+    throw Error("this part of it takes no timestep");
+  if (const double timestep = options.timestep.value_or(0); !(timestep >= 0 && timestep <= 1))
+    throw Error("the timestep is {}; it must be from 0 to 1", timestep);
 }
 
-struct PortNames {
-  const char *input;
-  const char *output;
-};
-
-Shape inputShapeFor(const ShapeRequest &request, const Architecture &architecture, bool isDecoder,
-                    std::string_view name) {
-  const int64_t channels = architecture.inputChannels();
-  if (request.inputShapes.empty()) {
-    if (!request.pictureSize)
-      throw Error("a checkpoint has no size of its own; give --size or --input-shape");
-    const auto [width, height] = *request.pictureSize;
-    const int64_t factor = isDecoder ? enlargementOf(architecture) : 1;
-    if (width % factor != 0 || height % factor != 0)
-      throw Error("it makes {0}x{0} pixels of each latent pixel, so it cannot make {1}x{2}; try "
-                  "{3}x{4}",
-                  factor, width, height, roundUp(width, factor), roundUp(height, factor));
-    return {1, channels, height / factor, width / factor};
-  }
-  const InputShape &given = request.inputShapes.front();
-  if (request.inputShapes.size() > 1 || given.name.value_or(std::string(name)) != name)
-    throw Error("it has only the input '{}'", name);
-  if (given.shape.size() != 4 || given.shape[1] != channels)
-    throw Error("it takes a {} of batch x {} x height x width, not {}{}", name, channels,
-                fmt::join(given.shape, "x"),
-                given.shape.size() == 4 && given.shape[1] == 4 * channels && isDecoder
-                    ? "; if those are FLUX.2's patches, give --scaled"
-                    : "");
-  return given.shape;
+void returnOutputs(mlir::func::FuncOp function, llvm::ArrayRef<NamedValue> outputs,
+                   mlir::OpBuilder &builder) {
+  const auto values = llvm::map_to_vector(outputs, std::mem_fn(&NamedValue::value));
+  mlir::func::ReturnOp::create(builder, values.front().getLoc(), values);
+  function.setType(
+      builder.getFunctionType(function.getArgumentTypes(), mlir::ValueRange(values).getTypes()));
+  for (const auto [index, output] : llvm::enumerate(outputs))
+    function.setResultAttr(index, nn::kPortName, builder.getStringAttr(output.name));
 }
 
 } // namespace
@@ -92,11 +93,14 @@ struct Checkpoint::Contents {
   std::unique_ptr<Architecture> architecture;
 };
 
-Checkpoint::Checkpoint(std::filesystem::path path, meta::VaePart part)
-    : path_(std::move(path)), part_(part) {
+Checkpoint::Checkpoint(std::filesystem::path path, meta::VaePart part, const VideoOptions &video)
+    : path_(std::move(path)), part_(part), step_(video.step) {
   auto contents = std::make_unique<Contents>(Contents{openCheckpointFiles(path_)});
   contents->architecture = within("cannot use " + path_.string(), [&] {
-    return findArchitecture(contents->tensors, contents->files.config, part);
+    std::unique_ptr<Architecture> found = findArchitecture(
+        contents->tensors, contents->files.config, part, video.timestep.value_or(0));
+    checkVideoOptions(found->video(), video);
+    return found;
   });
   contents_ = std::move(contents);
 }
@@ -106,36 +110,33 @@ Checkpoint::~Checkpoint() = default;
 ImportedModel Checkpoint::build(const ShapeRequest &shapes, mlir::MLIRContext &context) const {
   const Architecture &architecture = *contents_->architecture;
   const bool isDecoder = part_ == meta::VaePart::Decoder;
-  const PortNames ports =
-      isDecoder ? PortNames{"latent", "picture"} : PortNames{"picture", "latent"};
+  const std::string inputName = isDecoder ? "latent" : "picture";
+  const std::string outputName = isDecoder ? "picture" : "latent";
   return within("cannot use " + name(), [&] {
-    const Shape shape = inputShapeFor(shapes, architecture, isDecoder, ports.input);
-    if (std::ranges::min(shape) < 1 || std::ranges::max(shape) > limits::kInputExtent)
-      throw Error("the input's shape is {}, and an axis has 1 to {} elements",
-                  fmt::join(shape, "x"), limits::kInputExtent);
-    checkExtents(shape);
+    const Shape shape = inputShapeFor(shapes, architecture, part_, step_, inputName);
 
     mlir::OpBuilder builder(&context);
-    ImportedModel model{mlir::ModuleOp::create(builder.getUnknownLoc())};
+    ImportedModel model{.module = mlir::ModuleOp::create(builder.getUnknownLoc()),
+                        .hasRequestedShapes = true};
     builder.setInsertionPointToEnd(model.module->getBody());
-    auto function =
-        mlir::func::FuncOp::create(builder, builder.getUnknownLoc(), "decoder",
-                                   builder.getFunctionType({nn::tensorType(&context, shape)}, {}));
+    auto function = mlir::func::FuncOp::create(builder, builder.getUnknownLoc(), "decoder",
+                                               builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(function.addEntryBlock());
-    mlir::Value input = function.getArgument(0);
-    input.setLoc(mlir::NameLoc::get(builder.getStringAttr(ports.input)));
-
     LayerBuilder layers(builder, contents_->tensors);
-    const Tensor image =
-        architecture.build(layers, layers.transpose(ports.input, input, compiler::kToChannelsLast));
-    contents_->tensors.requireNoneLeftOver(layers.usedTensors(), architecture.otherModules());
-    const auto output =
-        std::get<mlir::Value>(layers.transpose(ports.output, image, compiler::kToChannelsFirst));
+    ClipBuilder clips(layers, function, step_);
 
-    mlir::func::ReturnOp::create(builder, output.getLoc(), output);
-    function.setType(builder.getFunctionType({input.getType()}, {output.getType()}));
-    function.setArgAttr(0, nn::kPortName, builder.getStringAttr(ports.input));
-    function.setResultAttr(0, nn::kPortName, builder.getStringAttr(ports.output));
+    const Clip clip = architecture.buildClip(
+        clips, clips.framesOfPort(inputName, addInput(function, inputName, shape)));
+    contents_->tensors.requireNoneLeftOver(layers.usedTensors(), architecture.otherModules());
+
+    std::vector<NamedValue> outputs = {
+        {outputName, clips.portOfFrames(outputName, clip, shape.size() == nn::kVideoRank)}};
+    for (const NamedValue &kept : clips.keptFrames()) {
+      outputs.push_back(kept);
+      if (step_ == meta::ClipStep::Later)
+        model.state.push_back(kept.name);
+    }
+    returnOutputs(function, outputs, builder);
     model.opOfNode = layers.opOfNode();
     return model;
   });
@@ -144,7 +145,10 @@ ImportedModel Checkpoint::build(const ShapeRequest &shapes, mlir::MLIRContext &c
 meta::VaeConventions Checkpoint::conventions(const std::optional<std::string> &family) const {
   return within(name(), [&] {
     meta::VaeConventions conventions{
-        part_, "-1..1", findScalings(contents_->files, *contents_->architecture, family)};
+        part_, "-1..1", findScalings(contents_->files, *contents_->architecture, family),
+        contents_->architecture->video()};
+    if (conventions.video)
+      conventions.video->step = step_;
     for (const meta::LatentScaling &scaling : conventions.scalings)
       scaling.validate();
     return conventions;
@@ -156,7 +160,7 @@ int64_t Checkpoint::latentChannels() const {
 }
 
 int64_t Checkpoint::enlargement() const {
-  return enlargementOf(*contents_->architecture);
+  return contents_->architecture->enlargement();
 }
 
 std::vector<std::filesystem::path> Checkpoint::files() const {

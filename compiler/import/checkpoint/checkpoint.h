@@ -12,12 +12,20 @@ namespace npuvae::importer {
 /// Whether the path is for Checkpoint to read or refuse, and so is no ONNX file.
 bool isCheckpoint(const std::filesystem::path &path);
 
-/// One part of the VAE, with one NCHW input and output and pictures from -1 to 1. Nodes are named
-/// after the checkpoint's own modules.
+/// A VAE that has no use for one of these refuses it.
+struct VideoOptions {
+  meta::ClipStep step = meta::ClipStep::Whole;
+  /// For a decoder that takes one. It is 0 by default, as in diffusers' pipelines.
+  std::optional<double> timestep;
+};
+
+/// One part of the VAE, with one input and one output besides a step's state. They have their
+/// channels first, and pictures go from -1 to 1. Nodes are named after the checkpoint's own
+/// modules.
 class Checkpoint final : public ModelSource {
 public:
   /// Reads the config and the list of tensors, and throws unless they are of a known architecture.
-  Checkpoint(std::filesystem::path path, meta::VaePart part);
+  Checkpoint(std::filesystem::path path, meta::VaePart part, const VideoOptions &video = {});
   ~Checkpoint() override;
 
   std::string name() const override { return path_.string(); }
@@ -39,6 +47,7 @@ private:
 
   std::filesystem::path path_;
   meta::VaePart part_;
+  meta::ClipStep step_;
   std::unique_ptr<const Contents> contents_;
 };
 

@@ -11,4 +11,7 @@ std::vector<meta::LatentScaling> findScalings(const CheckpointFiles &files,
                                               const Architecture &architecture,
                                               const std::optional<std::string> &family);
 
+/// That in the config, or else that of the released VAE with so many latent channels, if any.
+std::optional<meta::LatentScaling> scalingOfWan(const VaeConfig &config, int64_t channels);
+
 } // namespace npuvae::importer

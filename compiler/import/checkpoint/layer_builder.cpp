@@ -33,11 +33,17 @@ Tensor LayerBuilder::conv(const std::string &name, const Tensor &image, const Co
   ops::Conv params;
   params.strides = {form.stride, form.stride};
   params.pads = {before, before, after, after};
-  const auto geometry =
-      ops::ConvGeometry::of(params, compiler::permuted(weights.shape(), compiler::kToChannelsLast));
+  const mlir::Value weightsValue = build.uncheckedValue(weights);
+  return conv(name, image, weightsValue, build.uncheckedValue(bias), params);
+}
+
+Tensor LayerBuilder::conv(const std::string &name, const Tensor &image, mlir::Value weights,
+                          mlir::Value bias, const ops::Conv &params) {
+  TensorBuilder build = node(name, "Conv2d");
+  const auto geometry = ops::ConvGeometry::of(
+      params, compiler::permuted(nn::shapeOf(weights), compiler::kToChannelsLast));
   const auto attributes = compiler::convAttributes(geometry.params(), builder_);
-  const llvm::SmallVector<mlir::Value> operands = {
-      build.value(image), build.uncheckedValue(weights), build.uncheckedValue(bias)};
+  const llvm::SmallVector<mlir::Value> operands = {build.value(image), weights, bias};
   return within("'" + name + "'", [&] {
     return build.create<nn::ConvOp>(geometry.resultShape(shapeOf(image)),
                                     mlir::ValueRange(operands), llvm::ArrayRef(attributes));

@@ -24,6 +24,9 @@ public:
       : builder_(builder), tensors_(tensors) {}
 
   Tensor conv(const std::string &name, const Tensor &image, const ConvForm &form = {});
+  /// With constants that are made already, so that layers can share them.
+  Tensor conv(const std::string &name, const Tensor &image, mlir::Value weights, mlir::Value bias,
+              const ops::Conv &params);
   Tensor groupNorm(const std::string &name, const Tensor &image, int64_t groups, float epsilon);
   /// Projects [batch, tokens, channels]. The weights may be those of a 1x1 convolution.
   Tensor linear(const std::string &name, const Tensor &tokens);
@@ -40,13 +43,16 @@ public:
   Tensor transpose(const std::string &name, const Tensor &input,
                    llvm::ArrayRef<int64_t> permutation);
 
+  /// For a layer that has no method here.
+  TensorBuilder node(const std::string &name, std::string_view type);
+  /// Reads a tensor, which then counts as used.
+  Floats take(const std::string &name, const Shape &shape);
+
+  const VaeTensors &tensors() const { return tensors_; }
   const std::set<std::string> &usedTensors() const { return usedTensors_; }
   const std::map<std::string, std::string> &opOfNode() const { return opOfNode_; }
 
 private:
-  TensorBuilder node(const std::string &name, std::string_view type);
-  Floats take(const std::string &name, const Shape &shape);
-
   mlir::OpBuilder &builder_;
   const VaeTensors &tensors_;
   std::set<std::string> usedTensors_;

@@ -4,7 +4,7 @@ namespace npuvae::importer {
 namespace {
 
 /// Each part is one list of layers, in which activations and upsamplings have numbers too.
-class TinyAutoencoder final : public Architecture {
+class TinyAutoencoder final : public PictureArchitecture {
 public:
   TinyAutoencoder(const VaeTensors &tensors, const VaeConfig &config, bool isDecoder)
       : tensors_(tensors), config_(config), isDecoder_(isDecoder),

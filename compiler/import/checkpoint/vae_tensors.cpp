@@ -38,6 +38,14 @@ int64_t VaeTensors::lengthOf(const std::string &stem) const {
   return length;
 }
 
+std::vector<std::string> VaeTensors::modulesIn(const std::string &list) const {
+  std::vector<std::string> names;
+  for (int64_t index = 0, length = lengthOf(list + '.'); index < length; ++index)
+    if (!hasModule(names.emplace_back(fmt::format("{}.{}", list, index))))
+      throw Error("the module '{}' is missing", storedName(names.back()));
+  return names;
+}
+
 const TensorInFile &VaeTensors::at(const std::string &name) const {
   if (!has(name))
     throw Error("the tensor '{}' is missing", storedName(name));

@@ -22,6 +22,8 @@ public:
   bool hasModule(const std::string &module) const;
   /// One more than the highest N among the names that start with `stem` and then N, or else 0.
   int64_t lengthOf(const std::string &stem) const;
+  /// The names of the numbered modules in a list, in order. Throws if one of them is missing.
+  std::vector<std::string> modulesIn(const std::string &list) const;
 
   /// Throws if the tensor is missing or has another number of axes.
   const Shape &shapeOf(const std::string &name, size_t rank) const;

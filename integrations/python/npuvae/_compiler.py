@@ -19,6 +19,7 @@ from npuvae._native import PREFIX
 Fusion: TypeAlias = Literal["full", "none"]
 Family: TypeAlias = Literal["sd", "sdxl", "sd3", "flux1"]
 Part: TypeAlias = Literal["decoder", "encoder", "distribution"]
+Step: TypeAlias = Literal["whole", "first", "later"]
 Precision: TypeAlias = Literal["plain", "standard", "full"]
 
 _Value = TypeVar("_Value")
@@ -69,6 +70,8 @@ def compile(
     require_npu: bool = False,
     part: Part | None = None,
     family: Family | None = None,
+    step: Step | None = None,
+    timestep: float | None = None,
 ) -> Path:
     """Compiles a checkpoint, an ONNX model or a dd_meta JSON into `bundle`, and returns that.
 
@@ -90,6 +93,8 @@ def compile(
         "--precision": precision,
         "--part": part,
         "--family": family,
+        "--step": step,
+        "--timestep": None if timestep is None else str(timestep),
     }
     command = [str(find_program()), "--log-level=warn", "compile-model"]
     for name, value in options.items():

@@ -145,7 +145,7 @@ class Decoder(Handle):
             for name, info in self._outputs.items()
         }
 
-        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions) -> None:
+        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions, _: object) -> None:
             library.npuvae_decoder_decode_named(
                 handle, _buffers(values), len(values), _buffers(results), len(results), options
             )

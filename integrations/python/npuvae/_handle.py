@@ -10,7 +10,7 @@ from typing import Literal, Self, TypeAlias
 
 from npuvae import _native
 from npuvae._errors import BusyError, InvalidArgumentError
-from npuvae._interruptible import Report, call_interruptibly
+from npuvae._interruptible import Relay, call_interruptibly
 from npuvae._native import c_string, library
 
 Backend: TypeAlias = Literal["auto", "xrt", "sim", "cpu"]
@@ -49,25 +49,27 @@ class Handle:
 
     def _call(
         self,
-        work: Callable[[ctypes.c_void_p, _native.DecodeOptions], None],
+        work: Callable[[ctypes.c_void_p, _native.DecodeOptions, Relay], None],
         progress: Callable[[float], object] | None,
         cancel: threading.Event | None,
     ) -> None:
-        def work_with(relay: Report) -> None:
+        def work_with(relay: Relay) -> None:
             options = _native.DecodeOptions(
                 struct_size=ctypes.sizeof(_native.DecodeOptions),
-                progress=_native.ProgressCallback(lambda fraction, _: relay(fraction)),
+                progress=_native.ProgressCallback(
+                    lambda fraction, _: relay(lambda: report(fraction))
+                ),
                 progress_interval_seconds=_PROGRESS_INTERVAL_SECONDS,
             )
             with self._exclusive_use():
-                work(self._open_handle(), options)
+                work(self._open_handle(), options, relay)
 
         def report(fraction: float) -> bool:
             if progress is not None:
                 progress(fraction)
             return cancel is not None and cancel.is_set()
 
-        call_interruptibly(work_with, report)
+        call_interruptibly(work_with)
 
     @contextlib.contextmanager
     def _exclusive_use(self) -> Iterator[None]:

@@ -9,18 +9,21 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-Report = Callable[[float], bool]
-"""Takes the finished fraction, and returns whether to stop. Nothing is reported after a stop."""
+Report = Callable[[], bool]
+"""Returns whether to stop. Nothing is reported after a stop."""
+
+Relay = Callable[[Report], bool]
+"""Has the caller's thread make the report, and returns its answer."""
 
 
-def call_interruptibly(work: Callable[[Report], None], report: Report) -> None:
-    """Calls `work(report)`, with `report` running on this thread and its exceptions stopping it."""
-    fractions: SimpleQueue[float | None] = SimpleQueue()
+def call_interruptibly(work: Callable[[Relay], None]) -> None:
+    """Calls `work(relay)`. Its reports run on this thread, and their exceptions stop it."""
+    reports: SimpleQueue[Report | None] = SimpleQueue()
     answers: SimpleQueue[bool] = SimpleQueue()
     failures: list[Exception] = []
 
-    def relay(fraction: float) -> bool:
-        fractions.put(fraction)
+    def relay(report: Report) -> bool:
+        reports.put(report)
         return answers.get()
 
     def run() -> None:
@@ -29,13 +32,13 @@ def call_interruptibly(work: Callable[[Report], None], report: Report) -> None:
         except Exception as failure:
             failures.append(failure)
         finally:
-            fractions.put(None)
+            reports.put(None)
 
     worker = threading.Thread(target=run, name="npuvae")
     try:
         worker.start()
-        while (fraction := fractions.get()) is not None:
-            answers.put(report(fraction))
+        while (report := reports.get()) is not None:
+            answers.put(report())
     finally:
         answers.put(True)
         if worker.is_alive():

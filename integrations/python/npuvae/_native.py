@@ -57,12 +57,15 @@ class VaeOptions(ctypes.Structure):
         ("identity", c_char_p),
         ("latent_scale", c_double),
         ("latent_shift", c_double),
+        ("timestep", c_double),
     )
 
 
 class Array(ctypes.Structure):
     _fields_ = (("data", POINTER(ctypes.c_float)), ("shape", POINTER(c_int64)), ("rank", c_size_t))
 
+
+FramesCallback = ctypes.CFUNCTYPE(c_int, POINTER(Array), c_void_p)
 
 _ERRORS: dict[int, type[_errors.Error]] = {
     1: _errors.InvalidArgumentError,
@@ -122,6 +125,16 @@ _declare("vae_close", None, c_void_p)
 _declare("vae_backend", c_int32, c_void_p)
 _declare("vae_fallback_reason", c_char_p, c_void_p)
 _declare("vae_warnings", c_char_p, c_void_p)
+_declare(
+    "vae_decode_frames",
+    _check,
+    c_void_p,
+    POINTER(Array),
+    c_int32,
+    POINTER(DecodeOptions),
+    FramesCallback,
+    c_void_p,
+)
 for _name in ("vae_decode", "vae_encode"):
     _declare(
         _name, _check, c_void_p, POINTER(Array), c_int32, POINTER(DecodeOptions), POINTER(Array)

@@ -11,9 +11,30 @@ from npuvae import _native
 from npuvae._compiler import Family, Precision
 from npuvae._errors import FallbackWarning, InvalidArgumentError, VaeWarning
 from npuvae._handle import Backend, Handle, open_options
+from npuvae._interruptible import Relay
 from npuvae._native import c_string, library
 
 _OWN, _SCALED, _DISTRIBUTION = range(3)
+
+
+def _as_native(images: npt.ArrayLike) -> _native.Array:
+    """The result keeps its values alive."""
+    values = np.asarray(images)
+    # Integers are most likely pixels from 0 to 255, which no model takes.
+    if values.dtype.kind in "biu" or not np.can_cast(values.dtype, np.float32, "same_kind"):
+        raise InvalidArgumentError(f"the input holds {values.dtype}, not floating-point numbers")
+    values = np.require(values, np.float32, ["C", "A"])
+    array = _native.Array(
+        values.ctypes.data_as(ctypes.POINTER(ctypes.c_float)),
+        (ctypes.c_int64 * values.ndim)(*values.shape),
+        values.ndim,
+    )
+    array.values = values
+    return array
+
+
+def _copy_of(array: _native.Array) -> npt.NDArray[np.float32]:
+    return np.ctypeslib.as_array(array.data, array.shape[: array.rank]).copy()
 
 
 class Vae(Handle):
@@ -33,12 +54,13 @@ class Vae(Handle):
         latent_shift: float = 0,
         precision: Precision | None = None,
         identity: str | None = None,
+        timestep: float = 0,
     ) -> None:
         """The model is read when it is used, so its files must stay.
 
         `family`, or `latent_scale` and `latent_shift`, say what `scaled=True` means where the
         model's file does not. `identity` stands for the weights in the cache, in place of the
-        files' paths and times.
+        files' paths and times. `timestep` is for a decoder that takes one.
         """
         super().__init__(library.npuvae_vae_close)
         if latent_scale == 0 or (latent_shift and latent_scale is None):
@@ -51,6 +73,7 @@ class Vae(Handle):
             *(c_string((text or "").encode()) for text in (family, precision, identity)),
             latent_scale or 0,
             latent_shift,
+            timestep,
         )
         self._model = os.fspath(model)
         self._backend: Backend = backend
@@ -71,11 +94,37 @@ class Vae(Handle):
     ) -> npt.NDArray[np.float32]:
         """Takes [batch, channels, height, width], or one latent without the first axis.
 
+        Clips are [batch, channels, frames, height, width].
         With `scaled`, the latent is as the diffusion model gives it. A checkpoint's pictures go
         from -1 to 1, and are not clipped. `progress` and `cancel` are as for a Decoder.
         """
         form = _SCALED if scaled else _OWN
         return self._run(library.npuvae_vae_decode, latent, form, progress, cancel)
+
+    def decode_frames(
+        self,
+        latent: npt.ArrayLike,
+        receive: Callable[[npt.NDArray[np.float32]], object],
+        *,
+        scaled: bool = False,
+        progress: Callable[[float], object] | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        """Decodes a clip, and calls `receive` on this thread with its frames as they finish.
+
+        They have the clip's shape but for their number, and are yours to keep.
+        """
+        given, form = _as_native(latent), _SCALED if scaled else _OWN
+
+        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions, relay: Relay) -> None:
+            def report(frames: _native.Array) -> bool:
+                receive(_copy_of(frames))
+                return cancel is not None and cancel.is_set()
+
+            callback = _native.FramesCallback(lambda made, _: relay(lambda: report(made.contents)))
+            library.npuvae_vae_decode_frames(handle, given, form, options, callback, None)
+
+        self._call_and_warn(work, progress, cancel, stacklevel=3)
 
     def encode(
         self,
@@ -110,25 +159,28 @@ class Vae(Handle):
         progress: Callable[[float], object] | None,
         cancel: threading.Event | None,
     ) -> npt.NDArray[np.float32]:
-        values = np.asarray(images)
-        # Integers are most likely pixels from 0 to 255, which no model takes.
-        if values.dtype.kind in "biu" or not np.can_cast(values.dtype, np.float32, "same_kind"):
-            raise InvalidArgumentError(
-                f"the input holds {values.dtype}, not floating-point numbers"
-            )
-        values = np.require(values, np.float32, ["C", "A"])
-        given = _native.Array(
-            values.ctypes.data_as(ctypes.POINTER(ctypes.c_float)),
-            (ctypes.c_int64 * values.ndim)(*values.shape),
-            values.ndim,
-        )
+        given = _as_native(images)
         results: list[npt.NDArray[np.float32]] = []
-        notes: list[tuple[bytes, type[Warning]]] = []
 
-        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions) -> None:
+        def work(handle: ctypes.c_void_p, options: _native.DecodeOptions, _: Relay) -> None:
             made = _native.Array()
             function(handle, given, form, options, made)
-            results.append(np.ctypeslib.as_array(made.data, made.shape[: made.rank]).copy())
+            results.append(_copy_of(made))
+
+        self._call_and_warn(work, progress, cancel, stacklevel=4)
+        return results[0]
+
+    def _call_and_warn(
+        self,
+        work: Callable[[ctypes.c_void_p, _native.DecodeOptions, Relay], None],
+        progress: Callable[[float], object] | None,
+        cancel: threading.Event | None,
+        stacklevel: int,
+    ) -> None:
+        notes: list[tuple[bytes, type[Warning]]] = []
+
+        def noting(handle: ctypes.c_void_p, options: _native.DecodeOptions, relay: Relay) -> None:
+            work(handle, options, relay)
             self._backend = library.npuvae_backend_name(library.npuvae_vae_backend(handle)).decode()
             notes.extend(
                 (line, VaeWarning) for line in library.npuvae_vae_warnings(handle).splitlines()
@@ -136,7 +188,6 @@ class Vae(Handle):
             if reason := library.npuvae_vae_fallback_reason(handle):
                 notes.append((b"the NPU is not used: " + reason, FallbackWarning))
 
-        self._call(work, progress, cancel)
+        self._call(noting, progress, cancel)
         for text, category in notes:
-            warnings.warn(text.decode(errors="backslashreplace"), category, stacklevel=3)
-        return results[0]
+            warnings.warn(text.decode(errors="backslashreplace"), category, stacklevel)

@@ -29,13 +29,20 @@ def _through(work: Callable[[Floats, Progress], Floats], images: torch.Tensor) -
 class ComfyVae:
     """What the stock nodes use of `comfy.sd.VAE`, under its names."""
 
-    latent_dim = 2
     output_channels = 3
 
     def __init__(self, arrays: ArrayVae) -> None:
         self._arrays = arrays
         self.latent_channels = arrays.latent_channels
-        self.downscale_ratio = self.upscale_ratio = arrays.enlargement
+        side, frames = arrays.enlargement, arrays.frame_enlargement
+        self.latent_dim = 3 if frames else 2
+        self.upscale_ratio: object = side
+        self.downscale_ratio: object = side
+        self.upscale_index_formula = (frames, side, side) if frames else None
+        self.downscale_index_formula = self.upscale_index_formula
+        if frames:
+            self.upscale_ratio = (lambda count: max(0, (count - 1) * frames + 1), side, side)
+            self.downscale_ratio = (lambda count: -(-count // frames), side, side)
 
     def decode(self, samples_in: torch.Tensor) -> torch.Tensor:
         return _through(self._arrays.decode, samples_in)
@@ -43,7 +50,7 @@ class ComfyVae:
     def encode(self, pixel_samples: torch.Tensor) -> torch.Tensor:
         return _through(self._arrays.encode, pixel_samples)
 
-    # npuvae cuts large pictures itself, with no seams, so the nodes' tiles do not apply.
+    # npuvae cuts large pictures and long clips itself, so the nodes' tiles do not apply.
     def decode_tiled(self, samples: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
         return self.decode(samples)
 
@@ -54,13 +61,13 @@ class ComfyVae:
         return pixels[self._arrays.cropping(pixels.shape)]
 
     def spacial_compression_decode(self) -> int:
-        return self.upscale_ratio
+        return self._arrays.enlargement
 
     def spacial_compression_encode(self) -> int:
-        return self.downscale_ratio
+        return self._arrays.enlargement
 
-    def temporal_compression_decode(self) -> None:
-        """A VAE for pictures has none."""
+    def temporal_compression_decode(self) -> int | None:
+        return self._arrays.frame_enlargement
 
 
 class VaeLoader:

@@ -1,5 +1,6 @@
 """Runs a diffusers pipeline's VAE with npuvae. Importing this needs torch and diffusers."""
 
+import functools
 import hashlib
 import json
 import shutil
@@ -18,7 +19,7 @@ from diffusers.models.autoencoders.vae import DecoderOutput, DiagonalGaussianDis
 from diffusers.models.modeling_outputs import AutoencoderKLOutput
 from safetensors.torch import save_file
 
-from npuvae._compiler import Precision
+from npuvae._compiler import Precision, describe
 from npuvae._errors import InvalidArgumentError, VaeWarning
 from npuvae._handle import Backend
 from npuvae._vae import Vae
@@ -26,7 +27,8 @@ from npuvae._vae import Vae
 # diffusers is only partly annotated.
 Module: TypeAlias = Any
 
-_CLASSES = ("AutoencoderKL", "AutoencoderKLFlux2", "AutoencoderTiny")
+_VIDEO_CLASSES = ("AutoencoderKLQwenImage", "AutoencoderKLWan", "AutoencoderKLLTXVideo")
+_CLASSES = ("AutoencoderKL", "AutoencoderKLFlux2", "AutoencoderTiny", *_VIDEO_CLASSES)
 
 
 def _write_checkpoint(module: Module, kind: str, folder: Path) -> str:
@@ -56,6 +58,13 @@ def _through(
     return torch.from_numpy(result).to(images.device, images.dtype)
 
 
+def _only_timestep(timesteps: torch.Tensor | None) -> float:
+    values = {0.0} if timesteps is None else set(timesteps.flatten().tolist())
+    if len(values) != 1:
+        raise InvalidArgumentError("the clips of a batch must have one timestep")
+    return values.pop()
+
+
 def replace_vae(
     pipeline: Module,
     *,
@@ -77,18 +86,36 @@ def replace_vae(
     folder = Path(tempfile.mkdtemp(prefix="npuvae-diffusers-"))
     try:
         identity = _write_checkpoint(module, kind, folder)
-        vae = Vae(folder, backend=backend, threads=threads, precision=precision, identity=identity)
+        open_vae = functools.partial(
+            Vae, folder, backend=backend, threads=threads, precision=precision, identity=identity
+        )
+        vae = open_vae()
+        video = describe(folder)["vae"]["video"] if kind in _VIDEO_CLASSES else {}
     except BaseException:
         shutil.rmtree(folder)
         raise
     weakref.finalize(vae, shutil.rmtree, folder, ignore_errors=True)
 
-    def decode(z: torch.Tensor, return_dict: bool = True, generator: object = None) -> object:
-        del generator  # Pipelines pass it, but decoding draws no random numbers.
-        sample = _through(vae.decode, z)
+    @functools.lru_cache(maxsize=1)
+    def vae_for(timestep: float) -> Vae:
+        """The timestep is compiled into the weights."""
+        return open_vae(timestep=timestep) if timestep else vae
+
+    def decode_at(
+        z: torch.Tensor, temb: torch.Tensor | None = None, return_dict: bool = True
+    ) -> object:
+        timestep = _only_timestep(temb) if "timestep" in video else 0
+        sample = _through(vae_for(timestep).decode, z)
         return DecoderOutput(sample=sample) if return_dict else (sample,)
 
+    def decode(z: torch.Tensor, return_dict: bool = True, generator: object = None) -> object:
+        del generator  # Pipelines pass it, but decoding draws no random numbers.
+        return decode_at(z, None, return_dict)
+
     def encode(x: torch.Tensor, return_dict: bool = True) -> object:
+        if video:
+            # As in diffusers, frames that make no whole latent frame are left out.
+            x = x[:, :, : x.shape[2] - (x.shape[2] - 1) % video["enlargement"]]
         if kind == "AutoencoderTiny":
             output = AutoencoderTinyOutput(latents=_through(vae.encode, x))
         else:
@@ -96,5 +123,6 @@ def replace_vae(
             output = AutoencoderKLOutput(latent_dist=distribution)
         return output if return_dict else output.to_tuple()
 
-    module.decode, module.encode = decode, encode
+    module.decode = decode_at if kind == "AutoencoderKLLTXVideo" else decode
+    module.encode = encode
     return vae

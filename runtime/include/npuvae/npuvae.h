@@ -198,6 +198,8 @@ typedef struct npuvae_vae_options {
   /** Unless both are zero, they replace the model's scaling: own = scaled / scale + shift. */
   double latent_scale;
   double latent_shift;
+  /** From 0 to 1, for a decoder that takes one, as those of LTX-Video do from 0.9.5. */
+  double timestep;
 } npuvae_vae_options;
 
 /** The model is read when it is used, so its files must stay. `options` may be null.
@@ -208,15 +210,27 @@ npuvae_status npuvae_vae_open(const char *model_path, const npuvae_vae_options *
 /** Frees a VAE that is not in a call. Does nothing with null. */
 void npuvae_vae_close(npuvae_vae *vae);
 
-/** The input is [batch, channels, height, width], or one image without the first axis. The result
- *  belongs to the VAE, and lasts until its next call that succeeds. `options` may be null, and its
- *  `progress` is first called after any compile. */
+/** The input is [batch, channels, height, width], one image without the first axis, or clips as
+ *  [batch, channels, frames, height, width]. The result belongs to the VAE, and lasts until its
+ *  next call that succeeds. `options` may be null, and its `progress` is first called after any
+ *  compile. */
 npuvae_status npuvae_vae_decode(npuvae_vae *vae, const npuvae_array *latent,
                                 npuvae_latent_form form, const npuvae_decode_options *options,
                                 npuvae_array *picture);
 npuvae_status npuvae_vae_encode(npuvae_vae *vae, const npuvae_array *picture,
                                 npuvae_latent_form form, const npuvae_decode_options *options,
                                 npuvae_array *latent);
+
+/** Called on the decoding thread with a clip's next frames, as [batch, channels, frames, height,
+ *  width]. They last until it returns. Returning nonzero cancels the decode. */
+typedef int (*npuvae_frames_callback)(const npuvae_array *frames, void *user_data);
+
+/** Decodes a clip, and hands over its frames as they finish. Those of a batch, and of a model that
+ *  does not stream, come all at once. `options` may be null. */
+npuvae_status npuvae_vae_decode_frames(npuvae_vae *vae, const npuvae_array *latent,
+                                       npuvae_latent_form form,
+                                       const npuvae_decode_options *options,
+                                       npuvae_frames_callback receive, void *user_data);
 
 /** These three are of the latest decode or encode, and their texts last until the next. Before the
  *  first, the back end is NPUVAE_BACKEND_AUTO. The warnings are for people, one on each line. */

@@ -22,7 +22,7 @@
 namespace npuvae {
 // A release that changes the layout of a type below renames this namespace, so that code built
 // against two releases can share a process.
-inline namespace v1 {
+inline namespace v2 {
 
 /// npuvae.h says what each of these means.
 enum class Status : npuvae_status {
@@ -284,6 +284,7 @@ struct VaeOpenOptions {
   std::string identity{};
   double latentScale = 0;
   double latentShift = 0;
+  double timestep = 0;
 };
 
 /// A checkpoint, an ONNX file or a bundle. Each size is compiled into the user's cache when it is
@@ -301,12 +302,14 @@ public:
     plain.identity = options.identity.c_str();
     plain.latent_scale = options.latentScale;
     plain.latent_shift = options.latentShift;
+    plain.timestep = options.timestep;
     npuvae_vae *opened = nullptr;
     detail::check(npuvae_vae_open(model.c_str(), &plain, &opened));
     handle_.reset(opened);
   }
 
-  /// The input is [batch, channels, height, width], or one image without the first axis.
+  /// The input is [batch, channels, height, width], one image without the first axis, or clips as
+  /// [batch, channels, frames, height, width].
   Array decode(const Array &latent, LatentForm form = LatentForm::Own,
                const DecodeOptions &options = {}) {
     return call(npuvae_vae_decode, latent, form, options);
@@ -315,6 +318,22 @@ public:
   Array encode(const Array &picture, LatentForm form = LatentForm::Own,
                const DecodeOptions &options = {}) {
     return call(npuvae_vae_encode, picture, form, options);
+  }
+
+  /// Decodes a clip, and hands over its frames as they finish, in the clip's shape but for their
+  /// number. An exception from `receive` ends the decode and reaches the caller.
+  void decodeFrames(const Array &latent, const std::function<void(Array frames)> &receive,
+                    LatentForm form = LatentForm::Own, const DecodeOptions &options = {}) {
+    const npuvae_array given = viewOf(latent);
+    Receiver receiver{receive, nullptr};
+    detail::listen(options, [&](const npuvae_decode_options *plain) {
+      const npuvae_status status =
+          npuvae_vae_decode_frames(handle_.get(), &given, static_cast<npuvae_latent_form>(form),
+                                   plain, &Receiver::take, &receiver);
+      if (receiver.thrown)
+        std::rethrow_exception(receiver.thrown);
+      return status;
+    });
   }
 
   /// These three are of the latest decode or encode. The warnings are one on each line.
@@ -329,6 +348,22 @@ private:
     void operator()(npuvae_vae *vae) const noexcept { npuvae_vae_close(vae); }
   };
 
+  /// Carries an exception of the caller's around the C API.
+  struct Receiver {
+    const std::function<void(Array)> &receive;
+    std::exception_ptr thrown;
+
+    static int take(const npuvae_array *frames, void *self) noexcept {
+      Receiver &receiver = *static_cast<Receiver *>(self);
+      try {
+        receiver.receive(copyOf(*frames));
+      } catch (...) {
+        receiver.thrown = std::current_exception();
+      }
+      return receiver.thrown ? 1 : 0;
+    }
+  };
+
   static double countOf(const std::vector<int64_t> &shape) {
     double count = 1;
     for (const int64_t extent : shape)
@@ -336,22 +371,30 @@ private:
     return count;
   }
 
+  static npuvae_array viewOf(const Array &array) {
+    if (countOf(array.shape) != static_cast<double>(array.values.size()))
+      throw Exception(Status::InvalidArgument, "the array's values do not fill its shape");
+    return {array.values.data(), array.shape.data(), array.shape.size()};
+  }
+
+  static Array copyOf(const npuvae_array &view) {
+    Array array{std::vector<int64_t>(view.shape, view.shape + view.rank), {}};
+    array.values.assign(view.data, view.data + static_cast<size_t>(countOf(array.shape)));
+    return array;
+  }
+
   Array call(decltype(npuvae_vae_decode) &work, const Array &input, LatentForm form,
              const DecodeOptions &options) {
-    if (countOf(input.shape) != static_cast<double>(input.values.size()))
-      throw Exception(Status::InvalidArgument, "the array's values do not fill its shape");
-    const npuvae_array given{input.values.data(), input.shape.data(), input.shape.size()};
+    const npuvae_array given = viewOf(input);
     npuvae_array made{};
     detail::listen(options, [&](const npuvae_decode_options *plain) {
       return work(handle_.get(), &given, static_cast<npuvae_latent_form>(form), plain, &made);
     });
-    Array result{std::vector<int64_t>(made.shape, made.shape + made.rank), {}};
-    result.values.assign(made.data, made.data + static_cast<size_t>(countOf(result.shape)));
-    return result;
+    return copyOf(made);
   }
 
   std::unique_ptr<npuvae_vae, Close> handle_;
 };
 
-} // namespace v1
+} // namespace v2
 } // namespace npuvae

@@ -247,6 +247,9 @@ private:
   Frames splitConv(ConvOp conv) {
     const Shape shape = shapeOf(conv);
     const FrameSplit given = splitOf(conv.getInput());
+    // A source that has made frames itself has shared their constants too.
+    if (given.frames() == 1 && !demandOn(0))
+      return splitLayer();
     FrameSplit split = FrameSplit::none(shapeOf(conv.getInput()));
     split.axes.front() = given.axes.front();
     if (const auto wanted = demandOn(0); wanted && wanted->frames() > given.axes.front().frames())
