@@ -180,7 +180,8 @@ constexpr KernelSets kInEverySet = kInAttention | kInGates | kInCurves | kInPixe
   KERNEL(Gelu, gelu, 2, kInGates)                                                                  \
   KERNEL(AddPixelMoments, addPixelMoments, 3, kInPixels)                                           \
   KERNEL(PixelFactors, pixelFactors, 4, kInPixels)                                                 \
-  KERNEL(NormalizePixels, normalizePixels, 3, kInPixels)
+  KERNEL(NormalizePixels, normalizePixels, 3, kInPixels)                                           \
+  KERNEL(Reciprocal, reciprocal, 1, kInGates | kInPixels)
 
 enum class Opcode : uint8_t {
   /// Ends the script.

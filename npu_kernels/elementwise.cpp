@@ -279,4 +279,19 @@ void gelu(Address piece, int32_t isTanhForm) {
   });
 }
 
+// Negating a value's bits nearly negates its logarithm, which gives a guess good to 6%. Two Newton
+// steps follow. From zero they double the guess, up to infinity.
+void reciprocal(Address piece) {
+  updatePixelsCompactly(piece, [](const Pixel &x) {
+    const Pixel a = magnitude(x);
+    const auto refine = [&](const Pixel &guess) {
+      return rounded(aie::mac(Sums(guess), guess, rounded(aie::msc(splatSums(1.0F), guess, a))));
+    };
+    const Pixel guess =
+        aie::sub(splatBits(0x7EF3).cast_to<int16_t>(), a.cast_to<int16_t>()).cast_to<bfloat16>();
+    const Lanes underflows = aie::lt(splat(0x1p125F), a);
+    return withSignOf(x, aie::select(refine(refine(guess)), splat(0.0F), underflows));
+  });
+}
+
 } // namespace npuvae::core::kernels

@@ -78,6 +78,7 @@ void silu(Address piece, Address table);
 void saturate(Address piece, int32_t curve);
 /// The exact GELU, or with `isTanhForm` its usual approximation.
 void gelu(Address piece, int32_t isTanhForm);
+void reciprocal(Address piece);
 
 // GroupNorm: moments.cpp. A plane's moments start as kMomentsBytes of zeros.
 

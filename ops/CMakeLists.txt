@@ -10,7 +10,7 @@ target_compile_definitions(npuvae_simd PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
 npuvae_library(reference
-  SOURCES fast_products.cpp interpreter.cpp reference.cpp
+  SOURCES fast_products.cpp interpreter.cpp linear_attention.cpp reference.cpp
   PUBLIC npuvae_ops npuvae_simd
   PRIVATE Eigen3::Eigen)
 

@@ -1,6 +1,7 @@
 #include "ops/interpreter.h"
 
 #include "ops/bfp16.h"
+#include "ops/linear_attention.h"
 #include "ops/op_rules.h"
 #include "support/overloaded.h"
 
@@ -94,6 +95,10 @@ FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<Fl
           },
           [&](const ops::PixelNorm &norm) { return pixelNorm(std::move(input), norm); },
           [&](ops::Softmax) { return softmax(std::move(input)); },
+          [&](ops::LinearAttention params) {
+            return linearAttention(
+                {std::move(input), std::move(operands[1]), std::move(operands[2])}, params, pool);
+          },
           [&](ops::Upsample) { return upsample(input); },
           [&](ops::DepthToSpace block) {
             const Shape &shape = list.tensors[op.output].type.shape;

@@ -114,9 +114,19 @@ struct GatherPixels {
 /// Exp_noqdq. It is no Pointwise, since the array has no kernel for it and takes several sweeps.
 struct Exp {};
 
+/// LinearAttention_noqdq, of BF16 queries, keys and values of one shape. Each head has a run of the
+/// channels. A token's result is the sum of all tokens' values, each weighted by
+/// relu(query) . relu(key), over epsilon plus the sum of those weights.
+struct LinearAttention {
+  static constexpr int64_t kMaxChannels = 4096;
+
+  int64_t heads;
+  float epsilon;
+};
+
 using OpParams =
     std::variant<Convert, Conv, GroupNorm, Pointwise, Binary, Affine, MatMul, ActMatmul, Softmax,
-                 Upsample, DepthToSpace, GatherPixels, Exp, PixelNorm>;
+                 Upsample, DepthToSpace, GatherPixels, Exp, PixelNorm, LinearAttention>;
 
 /// An index into OpList::tensors.
 using TensorId = size_t;

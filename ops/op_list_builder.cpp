@@ -119,6 +119,12 @@ TensorId OpListBuilder::actMatmul(TensorId left, TensorId right, const Result &r
                 withChannels(left, type.shape[type.dtype == DType::Bfp16 ? 1 : 2]), result);
 }
 
+TensorId OpListBuilder::linearAttention(ops::LinearAttention params, std::vector<TensorId> inputs,
+                                        const Result &result) {
+  const Shape shape = typeOf(inputs[0]).shape;
+  return append(params, std::move(inputs), {}, shape, result);
+}
+
 TensorId OpListBuilder::upsample(TensorId input, const Result &result) {
   const Shape shape = typeOf(input).shape;
   return append(ops::Upsample{}, {input}, {}, {shape[0], 2 * shape[1], 2 * shape[2], shape[3]},

@@ -55,6 +55,8 @@ public:
   ops::TensorId matMul(ops::TensorId input, int64_t channels, const Result &result = {},
                        float gain = 1);
   ops::TensorId actMatmul(ops::TensorId left, ops::TensorId right, const Result &result = {});
+  ops::TensorId linearAttention(ops::LinearAttention params, std::vector<ops::TensorId> inputs,
+                                const Result &result = {});
   ops::TensorId upsample(ops::TensorId input, const Result &result = {});
   ops::TensorId add(ops::TensorId left, ops::TensorId right, const Result &result = {});
   ops::TensorId mul(ops::TensorId left, ops::TensorId right, const Result &result = {});

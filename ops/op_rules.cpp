@@ -111,6 +111,19 @@ public:
     return shape;
   }
 
+  Shape operator()(const LinearAttention &attention) const {
+    Shape shape = operands(DType::Bf16, 3, 0);
+    requireType("the second input", inputs_[1], inputs_[0]);
+    requireType("the third input", inputs_[2], inputs_[0]);
+    require(attention.heads > 0 && shape.back() % attention.heads == 0,
+            "{} channels do not divide among {} heads", shape.back(), attention.heads);
+    require(shape.back() <= LinearAttention::kMaxChannels,
+            "a linear attention has at most {} channels, but this has {}",
+            LinearAttention::kMaxChannels, shape.back());
+    requireEpsilon(attention.epsilon);
+    return shape;
+  }
+
   Shape operator()(const Upsample &) const {
     const Shape shape = operands(DType::Bf16, 1, 0);
     requireRank("the input", inputs_[0], 4);

@@ -24,7 +24,8 @@ enum class PointwiseKind : uint8_t {
   Silu,
   HardSwish,
   Gelu,
-  GeluTanh
+  GeluTanh,
+  Reciprocal
 };
 
 /// In the order of the kind's `parameters`.
@@ -46,7 +47,7 @@ struct PointwiseRow {
   std::string_view onnxType;
   /// What it computes, in fp32.
   float (*function)(float x, PointwiseArguments arguments);
-  /// Whether it takes an exponential, which makes it several times as slow as the others.
+  /// Whether it takes an exponential or divides, which makes it several times as slow.
   bool isTranscendental;
   /// Unused ones have no name.
   std::array<PointwiseParameter, std::tuple_size_v<PointwiseArguments>> parameterSlots = {};
@@ -90,6 +91,9 @@ inline constexpr auto kPointwiseTable = std::to_array<PointwiseRow>({
        const double inner = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
        return static_cast<float>(x / (1 + std::exp(-2 * inner)));
      }, true},
+    // In ONNX it may be part of a norm, so it comes in as a power.
+    {PointwiseKind::Reciprocal, "reciprocal", "Reciprocal_noqdq", "",
+     [](float x, PointwiseArguments) { return 1 / x; }, true},
 });
 // clang-format on
 

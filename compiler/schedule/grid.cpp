@@ -28,10 +28,13 @@ void GridLayout::cover(const Window &window, int64_t tilesDown, int64_t tilesAcr
   widestWindow_ = std::max(widestWindow_, roundUp(width, kQuadPixels));
   if (window.rows > 1)
     longestStep_ = std::max(longestStep_, window.rowParities * window.rowStep);
-  cover((tilesDown - 1) * window.rowsPerTile + down +
-            span(window.rows * window.rowParities, window.rowStep) - window.margin,
-        window.firstPlane + deeper +
-            span(window.planes * (window.rereads ? 1 : window.turns), window.planeStep));
+  int64_t rows = (tilesDown - 1) * window.rowsPerTile + down +
+                 span(window.rows * window.rowParities, window.rowStep) - window.margin;
+  int64_t planes = window.firstPlane + deeper +
+                   span(window.planes * (window.rereads ? 1 : window.turns), window.planeStep);
+  if (window.isTransposed)
+    std::swap(rows, planes);
+  cover(rows, planes);
 }
 
 void GridLayout::cover(int64_t rows, int64_t planes) {
@@ -73,13 +76,14 @@ int64_t GridLayout::planeBytes() const {
 
 Pattern GridLayout::oneTurn(const Window &window) const {
   return {contiguous(pixelBytes()), every(window.columnStep * pixelBytes(), window.columns),
-          every(window.rowParities * window.rowStep * rowBytes(), window.rows),
-          every(window.planeStep * planeBytes(), window.planes)};
+          every(window.rowParities * window.rowStep * rowBytes(window), window.rows),
+          every(window.planeStep * planeBytes(window), window.planes)};
 }
 
 Pattern GridLayout::acrossTurns(const Window &window) const {
-  return {every(window.rereads ? 0 : window.planes * window.planeStep * planeBytes(), window.turns),
-          every(rowBytes(), window.rowParities), every(0, window.repeats)};
+  return {every(window.rereads ? 0 : window.planes * window.planeStep * planeBytes(window),
+                window.turns),
+          every(rowBytes(window), window.rowParities), every(0, window.repeats)};
 }
 
 } // namespace npuvae::schedule

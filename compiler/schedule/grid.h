@@ -81,6 +81,8 @@ struct Window {
   int64_t planeStep = 1;
   int64_t firstPlane = 0;
   SliceShift shift;
+  /// If set, what it calls rows are the grid's planes, and the other way round.
+  bool isTransposed = false;
 
   /// Makes the window take the pixels of one slice of a strided image.
   void strideOver(const Slicing &slicing);
@@ -120,6 +122,12 @@ public:
 
   int64_t planeBytes() const;
   int64_t rowBytes() const { return planes_ * planeBytes(); }
+  int64_t rowBytes(const Window &window) const {
+    return window.isTransposed ? planeBytes() : rowBytes();
+  }
+  int64_t planeBytes(const Window &window) const {
+    return window.isTransposed ? rowBytes() : planeBytes();
+  }
   int64_t bytes() const { return panels_ * panelBytes(); }
   int64_t pixelBytes() const { return schedule::pixelBytes(format_); }
 

@@ -24,6 +24,7 @@ const auto kOpTypes = std::to_array<OpType>({
     {kPointwiseConv, ops::Conv{}},
     {"GroupNorm_noqdq", ops::GroupNorm{}},
     {"PixelNorm_noqdq", ops::PixelNorm{}},
+    {"LinearAttention_noqdq", ops::LinearAttention{}},
     {"Affine_noqdq", ops::Affine{}},
     {"MatMul_noqdq", ops::MatMul{}},
     {kTransposingMatMul, ops::MatMul{}},
@@ -182,6 +183,8 @@ Attributes spellAllAttributes(const ops::OpList &list, const ops::Op &op) {
       attributes[std::string(parameter.name)] = real(pointwise->arguments[index++]);
     return attributes;
   }
+  if (const auto *attention = std::get_if<ops::LinearAttention>(&op.params))
+    return {{"epsilon", real(attention->epsilon)}, {"heads", integers({attention->heads})}};
   if (const auto *block = std::get_if<ops::DepthToSpace>(&op.params))
     return {{"block_height", integers({block->blockHeight})},
             {"block_width", integers({block->blockWidth})}};
@@ -216,6 +219,9 @@ ops::OpParams parseOp(const OpEntry &entry) {
   if (std::holds_alternative<ops::PixelNorm>(type->params))
     return ops::PixelNorm{numberAt<float>(entry, "epsilon"),
                           numberAt<int64_t>(entry, "centers") == 1};
+  if (std::holds_alternative<ops::LinearAttention>(type->params))
+    return ops::LinearAttention{numberAt<int64_t>(entry, "heads"),
+                                numberAt<float>(entry, "epsilon")};
   if (std::holds_alternative<ops::Conv>(type->params))
     return parseConv(entry);
   if (std::holds_alternative<ops::DepthToSpace>(type->params))

@@ -48,5 +48,6 @@ Job makeJob(const FilterStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const PackStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const NormStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const CarryStage &stage, const Addresses &addresses, int threads);
+Job makeJob(const AttentionStage &stage, const Addresses &addresses, int threads);
 
 } // namespace npuvae::cpu

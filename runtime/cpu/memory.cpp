@@ -55,6 +55,10 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
           [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
           [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
           [&](const CarryStage &carry) { buffers = {carry.from.buffer, carry.to.buffer}; },
+          [&](const AttentionStage &attention) {
+            buffers = {attention.queries.buffer, attention.keys.buffer, attention.values.buffer,
+                       attention.result.buffer};
+          },
       },
       stage);
   return buffers;

@@ -217,8 +217,19 @@ struct CarryStage {
   size_t output;
 };
 
+struct AttentionStage {
+  Matrix queries;
+  Matrix keys;
+  Matrix values;
+  ops::LinearAttention attention;
+  Matrix result;
+
+  /// The channels of one head.
+  int64_t depth() const { return result.channels / attention.heads; }
+};
+
 using Stage = std::variant<RowStage, ConvStage, AmxStage, DirectStage, SpreadStage, GatherStage,
-                           FilterStage, PackStage, NormStage, CarryStage>;
+                           FilterStage, PackStage, NormStage, CarryStage, AttentionStage>;
 
 struct Plan {
   std::vector<Buffer> buffers;

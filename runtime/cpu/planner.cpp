@@ -138,7 +138,19 @@ private:
     const Matrix result =
         allocateMatrix(gather.rows.size() * gather.columns.size(), input.channels);
     plan_.stages.emplace_back(GatherStage{input, typeOf(op.inputs[0]).shape[2], gather, result});
-    // A BF16 result is complete as it is, and needs no second copy.
+    return alreadyStored(op, result);
+  }
+
+  Pending lower(ops::LinearAttention attention, const Op &op) {
+    const Matrix queries = store(op.inputs[0]), keys = store(op.inputs[1]),
+                 values = store(op.inputs[2]);
+    const Matrix result = allocateMatrix(queries.rows, queries.channels);
+    plan_.stages.emplace_back(AttentionStage{queries, keys, values, attention, result});
+    return alreadyStored(op, result);
+  }
+
+  /// For an op whose stage has written BF16. A result in that format needs no second copy.
+  Pending alreadyStored(const Op &op, const Matrix &result) {
     if (typeOf(op.output).dtype == ops::DType::Bf16)
       stored_[op.output] = result;
     return {RowStage{{result}, {.rows = result.rows, .channels = result.channels}}};

@@ -102,10 +102,9 @@ TEST(Sources, ARefusalIsDataBeforeItIsText) {
     FAIL() << "it compiled";
   } catch (const RefusedModel &error) {
     EXPECT_THAT(error.refusals(),
-                ElementsAre(FieldsAre("root", "Sqrt", testing::StartsWith("means, roots"), false),
+                ElementsAre(FieldsAre("root", "Sqrt", testing::StartsWith("roots and"), false),
                             FieldsAre("odd", "Odd", "it is odd", true)));
-    EXPECT_THAT(error.what(),
-                testing::StartsWith("cannot compile by hand:\n  'root': means, roots"));
+    EXPECT_THAT(error.what(), testing::StartsWith("cannot compile by hand:\n  'root': roots and"));
     EXPECT_THAT(error.what(), testing::EndsWith("\n  'odd': Odd: it is odd"));
   }
 }

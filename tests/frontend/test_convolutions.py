@@ -183,7 +183,7 @@ def test_attributes_are_written_only_off_their_defaults_and_read_back(tmp_path):
         ("y = ConvTranspose<output_shape=[30,8]>(x, w)", "cannot be 30 pixels long"),
         ("y = DepthToSpace<blocksize=3>(x)", "8 channels do not divide among 3x3 pixels"),
         ('p = Pad<mode="mirror">(x, pads) y = Conv(p, w)', "mode must be 'constant', 'edge'"),
-        ("p = Pad(x, pads, one) y = Conv(p, w)", "it must pad with zeros, but pads with 1"),
+        ("p = Pad(x, pads, one) y = Conv(p, w)", "constants other than zeros can pad only"),
         ("t = Transpose(x) y = Pad(t, pads)", "only rows and columns of pixels can be padded"),
         ('y = com.microsoft.FusedConv<activation="Elu">(x, w)', "'Elu' with parameters []"),
     ],

@@ -54,7 +54,7 @@ def refusal(folder, body, *options, **model_options):
         ("t = Cast<to=2>(x) y = Add(t, t)", "Add: 't' holds uint8, which must be cast"),
         ("y = Floor(x)", "Floor: this op is supported on constants and shapes"),
         ("t = Relu(x) y = Concat<axis=2>(x, t)", "it must join the channels of activations"),
-        ("y = Div(plane, x)", "means, roots and powers of activations, and division by them"),
+        ("y = Sqrt(x)", "roots and powers of activations are supported only within a norm"),
         ("y = Add(x, plane)", "the constant must be one number, or one number for each channel"),
         ("y = Softmax<axis=2>(x)", "softmax must run along the channels"),
         ("r = Reshape(x, rows) y, u = Split<axis=1>(r)", "it must pick whole rows, columns or"),

@@ -47,7 +47,7 @@ def check(folder, body, shape=SHAPE, **options):
         ),
         (
             "t = Transpose<perm=[0,2,3,1]>(x) u = MatMul(t, m) y = Transpose<perm=[0,3,1,2]>(u)",
-            ["BF16_to_BFP16", "MatMul"],
+            ["BF16_to_BFP16", "Conv1x1"],
         ),
         ("y = Softmax<axis=1>(x)", ["Softmax"]),
         ("t = Conv<pads=[1,1,1,1]>(x, w) unused, y = Split<axis=1>(t)", CONV),
@@ -111,7 +111,7 @@ def test_group_norm_spelled_out(tmp_path):
 def test_a_variance_over_other_axes_is_no_group_norm(tmp_path):
     model = write_model(tmp_path, SPELLED_OUT_NORM.format(axes="3,4"), SHAPE, **NORM_CONSTANTS)
     error = error_of("compile-model", model, "-o", tmp_path / "bundle")
-    assert "'m': means, roots and powers" in error
+    assert "'d': an activation cannot be broadcast, except as the statistics of a norm" in error
 
 
 def test_skip_group_norm_with_bias_and_sum(tmp_path):

@@ -67,6 +67,30 @@ TEST_F(Nonlinearity, HardSwishIsWithinTwoUlps) {
       [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); });
 }
 
+TEST_F(Nonlinearity, ReciprocalIsWithinTwoUlps) {
+  constexpr float kLeast = 0x1p-126F;
+  for (const auto [low, high] : {std::array{kLeast, INFINITY}, std::array{-INFINITY, -kLeast}})
+    expectAccurateUpTo(
+        INFINITY,
+        [&] {
+          core::kernels::clip(buffer(0), Bf16::from(low).bits, Bf16::from(high).bits);
+          core::kernels::reciprocal(buffer(0));
+        },
+        [&](double x) { return 1 / std::clamp<double>(x, low, high); });
+}
+
+TEST_F(Nonlinearity, ZeroAndInfinityAreEachOthersReciprocals) {
+  roundToNearestEven();
+  write(buffer(0),
+        Piece{Bf16::from(0.0F), Bf16::from(-0.0F), Bf16::from(INFINITY), Bf16::from(NAN)});
+  core::kernels::reciprocal(buffer(0));
+  const auto results = read<Piece>(buffer(0));
+  EXPECT_EQ(results[0].toFloat(), INFINITY);
+  EXPECT_EQ(results[1].toFloat(), -INFINITY);
+  EXPECT_EQ(results[2].toFloat(), 0);
+  EXPECT_TRUE(std::isnan(results[3].toFloat()));
+}
+
 TEST_F(Nonlinearity, EluIsWithinTwoUlps) {
   expectAccurateUpTo(
       INFINITY, [] { core::kernels::saturate(buffer(0), static_cast<int32_t>(core::Curve::Elu)); },

@@ -31,7 +31,8 @@ public:
     ops::Pointwise function{pointwiseKind_};
     for (size_t index = 0; index < function.row().parameters().size(); ++index)
       function.arguments[index] = alpha();
-    return unary(function, &CaseMaker::spreadMagnitudes);
+    const bool takesZeros = pointwiseKind_ != ops::PointwiseKind::Reciprocal;
+    return unary(function, takesZeros ? &CaseMaker::spreadMagnitudes : nullptr);
   }
 
   OpCase softmax() { return unary(ops::Softmax{}, &CaseMaker::spreadScores); }
@@ -169,6 +170,21 @@ public:
     return finishChain(builder, builder.add(x, builder.input()));
   }
 
+  /// Heads may lie inside a plane, fill one or span several.
+  OpCase linearAttention() {
+    const int64_t depth = coin() ? 4 << uniform(0, 4) : 3 + extent(40);
+    const int64_t heads = extent(200 / depth);
+    OpListBuilder builder = start(activation(8 + extent(40)));
+    const TensorId blocks = builder.convert(builder.input());
+    std::vector<TensorId> operands(3);
+    std::ranges::generate(operands, [&] { return builder.matMul(blocks, heads * depth); });
+    Result result = regrouped(shape_);
+    result.dtype = DType::Bfp16;
+    const TensorId mixed =
+        builder.linearAttention({heads, coin() ? 1e-15F : 100.0F}, operands, result);
+    return finishChain(builder, builder.matMul(mixed, 8 + extent(40)));
+  }
+
   /// The Stable Diffusion encoder in miniature.
   OpCase encoder() {
     const int64_t groups = extent(4);
@@ -266,8 +282,10 @@ public:
   OpCase sumOfConvs() {
     OpListBuilder builder = start(image(8 + extent(80), kMaxPixels / 2));
     const auto term = [&] {
-      const TensorId frame = coin() ? builder.affine(builder.input(), kToBfp16)
-                                    : builder.convert(builder.conv(builder.convert(builder.input()), 32 * extent(3), 1));
+      const TensorId frame =
+          coin()
+              ? builder.affine(builder.input(), kToBfp16)
+              : builder.convert(builder.conv(builder.convert(builder.input()), 32 * extent(3), 1));
       return builder.conv(frame, shape_[3], extent(5) == 1 ? 1 : 3);
     };
     TensorId sum = term();
@@ -532,6 +550,7 @@ Kinds generalKinds() {
       {"DilatedConv", {&CaseMaker::dilatedConv, DType::Bf16}},
       {"Encoder", {&CaseMaker::encoder, DType::Bf16}},
       {"GroupedConv", {&CaseMaker::groupedConv, DType::Bf16}},
+      {"LinearAttention", {&CaseMaker::linearAttention, DType::Bf16}},
       {"PaddedConv", {&CaseMaker::paddedConv, DType::Bf16}},
       {"RaggedGroupedConv", {&CaseMaker::raggedGroupedConv, DType::Bf16}},
       {"SeparableBlock", {&CaseMaker::separableBlock, DType::Bf16}},

@@ -257,6 +257,7 @@ CoreWork makeKernelTrial(Opcode kernel, uint32_t seed) {
   case Opcode::ScaleNegatives:
     return once({trial.bf16s(), bitsOf(0.1875F), bitsOf(0x1p-10F)}, Values::ExactNumbers);
   case Opcode::HardSwish:
+  case Opcode::Reciprocal:
     return once({trial.bf16s()}, Values::Bf16);
   case Opcode::Silu: {
     const Address pieces = trial.bf16s(2 * kPieceValues);

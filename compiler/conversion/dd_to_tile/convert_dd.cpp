@@ -1,4 +1,5 @@
 #include "compiler/conversion/dd_to_tile/exponential.h"
+#include "compiler/conversion/dd_to_tile/linear_attention.h"
 #include "compiler/conversion/dd_to_tile/passes.h"
 #include "compiler/conversion/dd_to_tile/subnormal_epsilon.h"
 #include "compiler/conversion/dd_to_tile/unfolding.h"
@@ -103,19 +104,6 @@ public:
   }
 
 private:
-  template <typename PieceOp, typename... Operands>
-  Value add(Operands... operands) {
-    return PieceOp::create(builder_, builder_.getType<PieceType>(), operands...);
-  }
-
-  Value sweep(mlir::Type result, int64_t channels, llvm::function_ref<void()> buildBody) {
-    auto op = SweepOp::create(builder_, result, channels, TilingAttr());
-    const mlir::OpBuilder::InsertionGuard guard(builder_);
-    builder_.createBlock(&op.getBodyRegion());
-    buildBody();
-    return op.getResult(0);
-  }
-
   Value tableFor(mlir::Operation *op, Value input) {
     const auto table = builder_.getType<TableType>();
     if (auto affine = llvm::dyn_cast<dd::AffineOp>(op))
@@ -124,8 +112,8 @@ private:
     if (!norm)
       return nullptr;
     const auto [pixels, width, channels] = gridTypeOf(input).extent();
-    const Value moments = sweep(builder_.getType<MomentsType>(pixels, width, channels), channels,
-                                [&] { add<LoadOp>(input); });
+    const Value moments = builder_.sweep(builder_.getType<MomentsType>(pixels, width, channels),
+                                         channels, [&] { builder_.add<LoadOp>(input); });
     return NormTableOp::create(builder_, table, moments, norm.getGamma(), norm.getBeta(),
                                norm.getGroupsAttr(), norm.getEpsilonAttr());
   }
@@ -144,15 +132,16 @@ private:
       return builder_.getAttr<SliceAxisAttr>(axis.count, axis.stride, axis.step, axis.pad);
     };
     const Value image = unencoded_.lookup(conv.getInput());
-    return sweep(slices, gridTypeOf(image).getChannels(), [&] {
-      add<UnfoldOp>(image, fields(slicing.down), fields(slicing.across),
-                    builder_.getI64IntegerAttr(slicing.copies));
+    return builder_.sweep(slices, gridTypeOf(image).getChannels(), [&] {
+      builder_.add<UnfoldOp>(image, fields(slicing.down), fields(slicing.across),
+                             builder_.getI64IntegerAttr(slicing.copies));
     });
   }
 
   ConvolveOp convolve(mlir::Operation *product, Value input) {
-    return add<ConvolveOp>(mlir::ValueRange(input), product->getOperands().slice(1, 1),
-                           product->getOperands().slice(2, 1), nullptr, nullptr)
+    return builder_
+        .add<ConvolveOp>(mlir::ValueRange(input), product->getOperands().slice(1, 1),
+                         product->getOperands().slice(2, 1), nullptr, nullptr)
         .getDefiningOp<ConvolveOp>();
   }
 
@@ -177,32 +166,32 @@ private:
   }
 
   void buildBody(mlir::Operation *op, Value input, Value other, Value table) {
-    const auto load = [&] { return add<LoadOp>(input); };
+    const auto load = [&] { return builder_.add<LoadOp>(input); };
     llvm::TypeSwitch<mlir::Operation *>(op)
         .Case([&](dd::ConvOp conv) { arrangeWeights(convolve(conv, input), conv); })
         .Case([&](dd::MatMulOp matmul) { convolve(matmul, input); })
         .Case([&](dd::DepthToSpaceOp shuffle) {
-          add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
+          builder_.add<SpreadOp>(input, shuffle.getBlockHeightAttr(), shuffle.getBlockWidthAttr());
         })
-        .Case([&](dd::ActMatmulOp) { add<MultiplyOp>(input, other); })
-        .Case([&](dd::UpsampleOp) { add<UpsampleOp>(input); })
-        .Case([&](dd::SoftmaxOp) { add<SoftmaxOp>(input); })
+        .Case([&](dd::ActMatmulOp) { builder_.add<MultiplyOp>(input, other); })
+        .Case([&](dd::UpsampleOp) { builder_.add<UpsampleOp>(input); })
+        .Case([&](dd::SoftmaxOp) { builder_.add<SoftmaxOp>(input); })
         .Case([&](dd::PixelNormOp norm) {
-          add<NormalizeOp>(input, norm.getEpsilonAttr(), norm.getCentersAttr());
+          builder_.add<NormalizeOp>(input, norm.getEpsilonAttr(), norm.getCentersAttr());
         })
         .Case([&](dd::ConvertOp) { load(); })
-        .Case([&](dd::BinaryOp each) { add<BinaryOp>(load(), other, each.getKindAttr()); })
-        .Case([&](dd::AffineOp) { add<AffineOp>(load(), table); })
+        .Case([&](dd::BinaryOp each) { builder_.add<BinaryOp>(load(), other, each.getKindAttr()); })
+        .Case([&](dd::AffineOp) { builder_.add<AffineOp>(load(), table); })
         .Case([&](dd::GroupNormOp norm) {
-          const Value normalised = add<AffineOp>(load(), table);
+          const Value normalised = builder_.add<AffineOp>(load(), table);
           if (norm.getSilu())
-            add<PointwiseOp>(normalised, ops::Pointwise{ops::PointwiseKind::Silu});
+            builder_.add<PointwiseOp>(normalised, ops::Pointwise{ops::PointwiseKind::Silu});
         })
         .Case([&](dd::PointwiseOp each) {
           const Value piece = load();
           auto norm = each.getInput().getDefiningOp<dd::GroupNormOp>();
           if (!each.is(ops::PointwiseKind::Silu) || !norm || !norm.getSilu())
-            add<PointwiseOp>(piece, each.function());
+            builder_.add<PointwiseOp>(piece, each.function());
         })
         .Default([](mlir::Operation *) { llvm::reportFatalInternalError("an op has no sweep"); });
   }
@@ -214,7 +203,8 @@ private:
       return grids_.lookup(tensor);
     Value &blocks = splitBlocks_[{tensor, type}];
     if (const Value values = unencoded_.lookup(tensor); !blocks)
-      blocks = sweep(type, gridTypeOf(values).getChannels(), [&] { add<LoadOp>(values); });
+      blocks = builder_.sweep(type, gridTypeOf(values).getChannels(),
+                              [&] { builder_.add<LoadOp>(values); });
     return blocks;
   }
 
@@ -232,9 +222,12 @@ private:
     const int64_t width = (resizes ? result : gridTypeOf(input)).getWidth();
     auto gather = llvm::dyn_cast<dd::GatherPixelsOp>(op);
     const auto compute = [&](GridType type) -> Value {
+      if (auto attention = llvm::dyn_cast<dd::LinearAttentionOp>(op))
+        return attentions_.build(std::get<ops::LinearAttention>(dd::paramsOf(op)),
+                                 {input, other, gridOf(attention.getValues())}, type);
       if (gather)
         return GatherOp::create(builder_, type, input, gather.getRows(), gather.getColumns());
-      return sweep(type, channels, [&] { buildBody(op, input, other, table); });
+      return builder_.sweep(type, channels, [&] { buildBody(op, input, other, table); });
     };
     const bool loads =
         !resizes && !op->hasTrait<compiler::Multiplies>() && !llvm::isa<dd::SoftmaxOp>(op);
@@ -261,11 +254,12 @@ private:
     unencoded_.map(op->getResult(0), grid);
     if (isReadUnencoded && llvm::all_of(op->getUsers(), encodesItself))
       return nullptr;
-    return sweep(result, channels, [&] { add<LoadOp>(grid); });
+    return builder_.sweep(result, channels, [&] { builder_.add<LoadOp>(grid); });
   }
 
   mlir::func::FuncOp function_;
-  mlir::ImplicitLocOpBuilder builder_;
+  SweepBuilder builder_;
+  LinearAttentionBuilder attentions_{builder_};
   mlir::IRMapping grids_;
   dd::DerivedConstants arranged_;
   /// The BF16 grids behind BFP16 tensors.

@@ -92,6 +92,10 @@ public:
             })
             .Case(
                 [&](AffineOp) { return affine(anyResult(), input(0), parameter(1), parameter(2)); })
+            .Case([&](LinearAttentionOp) {
+              return create<dd::LinearAttentionOp>(anyResult(), {input(0), input(1), input(2)},
+                                                   attributes());
+            })
             .Case([&](UpsampleOp) { return lowerUpsample(); })
             .Case([&](GroupNormOp norm) { return lowerGroupNorm(norm); })
             .Case([&](ConvOp) { return lowerConv(); })

@@ -22,7 +22,7 @@ llvm::FailureOr<std::vector<Job>> asOnlyJob(std::optional<Job> job) {
   return std::vector{std::move(*job)};
 }
 
-/// The host, a regrid and a gather take whole rows.
+/// The host, a constant, a regrid and a gather take whole rows.
 void keepRowsWhole(mlir::func::FuncOp function, Storage &storage) {
   const auto keep = [&](mlir::ValueRange grids) {
     for (const mlir::Value grid : grids)
@@ -30,6 +30,8 @@ void keepRowsWhole(mlir::func::FuncOp function, Storage &storage) {
   };
   keep(function.getArguments());
   keep(function.front().getTerminator()->getOperands());
+  for (tile::ConstantGridOp constant : function.getOps<tile::ConstantGridOp>())
+    keep(constant.getResult());
   for (tile::RegridOp regrid : function.getOps<tile::RegridOp>())
     keep({regrid.getInput(), regrid.getResult()});
   for (tile::GatherOp gather : function.getOps<tile::GatherOp>())

@@ -129,6 +129,20 @@ Bytes packTable(tile::TableOp table) {
   return {bytes.begin(), bytes.end()};
 }
 
+Bytes packGrid(tile::ConstantGridOp grid, const schedule::GridLayout &layout) {
+  const auto [pixels, width, channels] = grid.getType().extent();
+  const std::vector<Bf16> values = elementsOf<Bf16>(grid.getValues());
+  Bytes packed(layout.bytes());
+  for (int64_t pixel = 0; pixel < pixels; ++pixel)
+    for (int64_t first = 0; first < channels; first += kPlaneChannels)
+      std::memcpy(
+          &packed[layout.originOffset(0) + pixel / width * layout.rowBytes() +
+                  first / kPlaneChannels * layout.planeBytes() + pixel % width * kPixelBytes],
+          &values[pixel * channels + first],
+          std::min<int64_t>(channels - first, kPlaneChannels) * sizeof(Bf16));
+  return packed;
+}
+
 Bytes packNormWeights(tile::NormTableOp norm) {
   const std::vector<float> gamma = floatsOf(norm.getGamma()), beta = floatsOf(norm.getBeta());
   Bytes packed(gamma.size() / kPlaneChannels * kMomentsBytes);

@@ -19,6 +19,9 @@ PackingKey packingKeyOf(tile::ConvolveOp convolve, const schedule::SweepPlan &pl
 /// A core::AffineTable per plane.
 Bytes packTable(tile::TableOp table);
 
+/// Zeros lie where the layout reaches beyond the grid.
+Bytes packGrid(tile::ConstantGridOp grid, const schedule::GridLayout &layout);
+
 /// A core::NormWeights per plane, as far apart as the moments that they follow on the stream.
 Bytes packNormWeights(tile::NormTableOp norm);
 

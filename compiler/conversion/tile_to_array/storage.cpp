@@ -96,6 +96,8 @@ mlir::Value Storage::bufferOf(mlir::Value value, int64_t bytes) {
   if (!buffer) {
     if (auto table = value.getDefiningOp<tile::TableOp>()) {
       buffer = constant(packTable(table)).getDefiningOp<array::BufferOp>();
+    } else if (auto grid = value.getDefiningOp<tile::ConstantGridOp>()) {
+      buffer = constant(packGrid(grid, layoutOf(value))).getDefiningOp<array::BufferOp>();
     } else if (const auto place = places_.find(value); place != places_.end()) {
       buffer = declare(place->second.argument, bytes);
       buffer.setOffset(place->second.offset);

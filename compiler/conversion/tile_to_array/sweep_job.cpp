@@ -232,7 +232,7 @@ private:
     const auto &[grid, window] = access;
     const GridLayout &layout = storage_.layoutOf(grid);
     const int64_t across = window.columnsPerTile * layout.pixelBytes();
-    const int64_t down = window.rowsPerTile * layout.rowBytes();
+    const int64_t down = window.rowsPerTile * layout.rowBytes(window);
     Leg leg{.buffer = storage_.bufferOf(grid),
             .offset = layout.originOffset(window.margin, panel) +
                       window.firstPlane * layout.planeBytes() + block.rows.first * down +

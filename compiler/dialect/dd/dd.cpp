@@ -103,6 +103,10 @@ ops::OpParams paramsOf(mlir::Operation *op) {
       .Case([](AffineOp) { return ops::Affine{}; })
       .Case([](MatMulOp) { return ops::MatMul{}; })
       .Case([](ActMatmulOp) { return ops::ActMatmul{}; })
+      .Case([](LinearAttentionOp attention) {
+        return ops::LinearAttention{attention.getHeadsAttr().getInt(),
+                                    attention.getEpsilon().convertToFloat()};
+      })
       .Case([](SoftmaxOp) { return ops::Softmax{}; })
       .Case([](UpsampleOp) { return ops::Upsample{}; })
       .Case([](DepthToSpaceOp block) {

@@ -120,6 +120,12 @@ def Dd_PixelNormOp : Dd_Op<"pixel_norm"> {
   let arguments = (ins Dd_Bf16Tensor:$input, F32Attr:$epsilon, UnitAttr:$centers);
 }
 
+def Dd_LinearAttentionOp : Dd_Op<"linear_attention"> {
+  let summary = "LinearAttention_noqdq, with a ReLU of its own on the queries and the keys";
+  let arguments = (ins Dd_Bf16Tensor:$queries, Dd_Bf16Tensor:$keys, Dd_Bf16Tensor:$values,
+                       I64Attr:$heads, F32Attr:$epsilon);
+}
+
 def Dd_ConvOp : Dd_Op<"conv", [Multiplies, HasParameters, NeedsImage]> {
   let summary = "IConv_noqdq, or Conv1x1_noqdq for a 1x1 kernel with no attributes";
   let arguments = !con((ins Dd_Bfp16Tensor:$input, Dd_Bfp16Tensor:$weights, Dd_F32Tensor:$bias),

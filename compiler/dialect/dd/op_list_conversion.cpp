@@ -47,6 +47,10 @@ struct OpFactory {
     return GatherPixelsOp::create(builder, location, type, operands[0], gather.rows.numbers(),
                                   gather.columns.numbers());
   }
+  mlir::Value operator()(ops::LinearAttention attention) const {
+    return LinearAttentionOp::create(builder, location, type, operands[0], operands[1], operands[2],
+                                     attention.heads, llvm::APFloat(attention.epsilon));
+  }
   mlir::Value operator()(ops::Exp) const { return plain<ExpOp>(); }
   mlir::Value operator()(ops::PixelNorm norm) const {
     return PixelNormOp::create(builder, location, type, operands[0], llvm::APFloat(norm.epsilon),

@@ -4,6 +4,7 @@
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/support/rearrange.h"
 #include "ops/fast_products.h"
+#include "ops/linear_attention.h"
 #include "support/error.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -175,6 +176,10 @@ Floats evaluateOp(mlir::Operation *op, llvm::ArrayRef<Floats> in, const ArrayWor
                                  ? in[1].transposed(compiler::swapping(rank, rank - 2, rank - 1))
                                  : in[1];
         return matMul(in[0], right, shape, pool);
+      })
+      .Case([&](LinearAttentionOp attention) {
+        return toArray(reference::linearAttention(
+            {toTensor(in[0]), toTensor(in[1]), toTensor(in[2])}, attention.params(), pool));
       })
       .Case([&](AffineOp) {
         return workers.add(shape, workers.multiply(shape, in[0], in[1]), in[2]);

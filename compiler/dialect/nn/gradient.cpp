@@ -3,6 +3,7 @@
 #include "compiler/support/rearrange.h"
 #include "ops/fast_products.h"
 #include "ops/interpreter.h"
+#include "ops/linear_attention.h"
 #include "support/error.h"
 #include "support/integer_math.h"
 
@@ -20,7 +21,10 @@ public:
     for (size_t bits = 0; bits < slopes_.size(); ++bits) {
       const float x = Bf16{static_cast<uint16_t>(bits)}.toFloat();
       const float step = 0x1p-9F * std::max(std::abs(x), 1.0F);
-      slopes_[bits] = (function(x + step) - function(x - step)) / (2 * step);
+      // No difference can step over a pole.
+      slopes_[bits] = function.kind == ops::PointwiseKind::Reciprocal
+                          ? -1 / (x * x)
+                          : (function(x + step) - function(x - step)) / (2 * step);
     }
   }
 
@@ -179,9 +183,8 @@ FloatTensor gatherBlocks(const FloatTensor &gradient, const Shape &input, int64_
 void Tape::record(mlir::Value value, const Floats &values) {
   if (!isConstant(value) &&
       (value.getDefiningOp<SoftmaxOp>() ||
-       llvm::any_of(
-           value.getUsers(),
-           llvm::IsaPred<GroupNormOp, PixelNormOp, PointwiseOp, ExpOp, MatMulOp, MulOp>))) {
+       llvm::any_of(value.getUsers(), llvm::IsaPred<GroupNormOp, PixelNormOp, PointwiseOp, ExpOp,
+                                                    MatMulOp, MulOp, LinearAttentionOp>))) {
     const Floats ordered = values.rowMajor();
     kept_[value] = toBf16Parts({ordered.data(), ordered.data() + ordered.size()});
   }
@@ -244,6 +247,13 @@ std::vector<Floats> Tape::pullBack(mlir::Operation *op, const Floats &gradient,
         return matMul.getTransposeRhs()
                    ? Gradients{product(slopes, right), product(transpose(slopes), left)}
                    : Gradients{product(slopes, transpose(right)), product(transpose(left), slopes)};
+      })
+      .Case([&](LinearAttentionOp attention) {
+        auto [queries, keys, values] = reference::linearAttentionGradients(
+            {valuesOf(input), valuesOf(attention.getKeys()), valuesOf(attention.getValues())},
+            attention.params(), toTensor(gradient), pool);
+        return Gradients{toArray(std::move(queries)), toArray(std::move(keys)),
+                         toArray(std::move(values))};
       })
       .Case([&](UpsampleOp) {
         const Shape &large = gradient.shape();

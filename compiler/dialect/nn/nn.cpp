@@ -352,6 +352,13 @@ llvm::LogicalResult GroupNormOp::verify() {
   return verifyPerChannel(*this);
 }
 
+llvm::LogicalResult LinearAttentionOp::verify() {
+  const int64_t channels = shapeOf(getQueries()).back(), heads = params().heads;
+  if (heads <= 0 || channels % heads != 0)
+    return reject(*this, "{} channels do not divide among {} heads", channels, heads);
+  return llvm::success();
+}
+
 llvm::LogicalResult LinearOp::verify() {
   return verifyProjection(*this, shapeOf(getInput()), 1);
 }

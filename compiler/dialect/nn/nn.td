@@ -156,6 +156,19 @@ def Nn_MatMulOp : Nn_Op<"matmul", [Multiplies]> {
   let arguments = (ins Nn_Tensor:$lhs, Nn_Tensor:$rhs, UnitAttr:$transpose_rhs);
 }
 
+def Nn_LinearAttentionOp
+    : Nn_Op<"linear_attention", [AllTypesMatch<["queries", "keys", "values", "result"]>]> {
+  let summary = "ops::LinearAttention, among the pixels of each index of the first axis";
+  let arguments = (ins Nn_ImageOrTokens:$queries, Nn_ImageOrTokens:$keys, Nn_ImageOrTokens:$values,
+                       I64Attr:$heads, F32Attr:$epsilon);
+  let assemblyFormat = "operands attr-dict `:` type($result)";
+  let extraClassDeclaration = [{
+    ::npuvae::ops::LinearAttention params() {
+      return {getHeadsAttr().getInt(), getEpsilon().convertToFloat()};
+    }
+  }];
+}
+
 def Nn_UnsupportedOp : Op<Nn_Dialect, "unsupported", [KeepsOrder]> {
   let summary = "Stands where a node cannot be compiled";
   let description = [{

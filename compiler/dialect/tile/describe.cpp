@@ -77,7 +77,8 @@ void MultiplyOp::describe(schedule::Sweep &sweep) {
   const GridType other = gridTypeOf(getOther());
   const bool transposed = other.getFormat() == Format::Bfp16Transposed;
   sweep.source = schedule::Multiply(
-      summedDepth(transposed ? other.getPixels() : other.getChannels(), other.parts()), transposed);
+      summedDepth(transposed ? other.getPixels() : other.getChannels(), other.parts()), transposed,
+      gridTypeOf(getInput()).getFormat() == Format::Bfp16Transposed);
 }
 
 schedule::AnySource describeAttention(GridType keys, GridType values) {

@@ -69,6 +69,14 @@ SoftmaxOp softmaxBefore(MultiplyOp product) {
              : nullptr;
 }
 
+/// The upsampling that a lone 3x3 convolution reads, with only an encoding between them, or null.
+UpsampleOp upsamplingBefore(ConvolveOp convolve) {
+  const bool isLone = convolve && convolve.getInputs().size() == 1 &&
+                      WeightShape::of(convolve.getWeights()[0]).taps() == 3 * 3;
+  auto load = isLone ? bareSource<LoadOp>(convolve.getInputs()[0]) : nullptr;
+  return load ? bareSource<UpsampleOp>(load.getInput()) : nullptr;
+}
+
 /// Erases a sweep whose work another has taken over, and hands on its ONNX nodes.
 void absorb(SweepOp into, mlir::Operation *absorbed, PatternRewriter &rewriter) {
   rewriter.modifyOpInPlace(
@@ -124,8 +132,10 @@ struct JoinSteps : FusionPattern {
          (rest.border != 0 || rest.steps.usesTable || rest.parts != schedule::Parts::Whole)))
       return false;
     const auto *convolve = joined.source.getIf<schedule::Convolve>();
-    if ((joined.steps.usesTable && rest.steps.usesTable) ||
-        (convolve && convolve->doubles && rest.steps.addends > 0))
+    // A folded upsampling takes no addends, and saves more than they would.
+    const bool doubles = convolve && (convolve->doubles ||
+                                      upsamplingBefore(llvm::cast<ConvolveOp>(producer.source())));
+    if ((joined.steps.usesTable && rest.steps.usesTable) || (doubles && rest.steps.addends > 0))
       return false;
     joined.extent.channels = rest.extent.channels;
     joined.store = rest.store;
@@ -265,14 +275,13 @@ struct FoldUpsampling : FusionPattern {
       return rewriter.notifyMatchFailure(sweep, "is no convolution");
     schedule::Sweep folded = describe(sweep);
     schedule::Convolve doubling = describeConvolve(convolve);
-    if (doubling.terms.size() != 1 || doubling.terms[0].taps() != 3 * 3 ||
-        folded.steps.addends != 0 || folded.store != schedule::Format::Bf16 ||
+    if (folded.steps.addends != 0 || folded.store != schedule::Format::Bf16 ||
         folded.parts != schedule::Parts::Whole)
-      return rewriter.notifyMatchFailure(sweep, "is not a lone 3x3 convolution to BF16");
-    auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
-    auto upsample = load ? bareSource<UpsampleOp>(load.getInput()) : nullptr;
+      return rewriter.notifyMatchFailure(sweep, "has addends, or does not store plain BF16");
+    UpsampleOp upsample = upsamplingBefore(convolve);
     if (!upsample)
-      return rewriter.notifyMatchFailure(sweep, "its input is not just upsampled and encoded");
+      return rewriter.notifyMatchFailure(sweep, "is no lone 3x3 convolution of an upsampling");
+    auto load = bareSource<LoadOp>(convolve.getInputs()[0]);
     const GridType small = upsample.getInput().getType();
     folded.extent = {small.getPixels(), small.getWidth(), folded.extent.channels};
     doubling.terms[0].tapRows = doubling.terms[0].tapColumns = 2;

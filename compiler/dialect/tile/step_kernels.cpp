@@ -52,6 +52,9 @@ std::vector<KernelCall> kernelCallsOf(const ops::Pointwise &function) {
   case Kind::GeluTanh:
     call(Opcode::Gelu, function.kind == Kind::GeluTanh);
     break;
+  case Kind::Reciprocal:
+    call(Opcode::Reciprocal);
+    break;
   }
   return calls;
 }

@@ -136,6 +136,14 @@ llvm::LogicalResult PointwiseOp::verify() {
   return compiler::verifyPointwise(*this, getKind(), getParametersAttr());
 }
 
+llvm::LogicalResult ConstantGridOp::verify() {
+  const GridType grid = getType();
+  if (!getValues().getDefiningOp<dd::ConstantOp>() || grid.isSplit() ||
+      getValues().getType().getShape().vec() != Shape{grid.getPixels(), grid.getChannels()})
+    return emitOpError("needs a constant with a row for each pixel of its grid");
+  return llvm::success();
+}
+
 llvm::LogicalResult ConvolveOp::verify() {
   if (getInputs().empty())
     return emitOpError("needs an input");

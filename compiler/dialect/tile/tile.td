@@ -93,6 +93,7 @@ class Tile_GridOf<string format> : Type<
 def Tile_Bf16Grid : Tile_GridOf<"Bf16">;
 def Tile_Bfp16Grid : Tile_GridOf<"Bfp16">;
 def Tile_TransposedGrid : Tile_GridOf<"Bfp16Transposed">;
+def Tile_BlockGrid : AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>;
 
 def Tile_SliceAxisAttr : AttrDef<Tile_Dialect, "SliceAxis"> {
   let mnemonic = "slice_axis";
@@ -196,7 +197,12 @@ def Tile_SpreadOp : Tile_SourceOp<"spread", "Reads each pixel's channels as a bl
     (ins Tile_Bf16Grid:$input, Tile_Positive:$block_height, Tile_Positive:$block_width)>;
 
 def Tile_MultiplyOp : Tile_SourceOp<"multiply", "Tokens times keys, or times transposed values",
-    (ins Tile_Bfp16Grid:$input, AnyTypeOf<[Tile_Bfp16Grid, Tile_TransposedGrid]>:$other)>;
+    (ins Tile_BlockGrid:$input, Tile_BlockGrid:$other)> {
+  let description = [{
+    It sums along the axis that the blocks of each grid run along. So a transposed input gives a
+    token for each of its channels.
+  }];
+}
 
 def Tile_AttendOp : Tile_SourceOp<"attend", "softmax(queries * keys) * values, with no scores kept",
     (ins Tile_Bfp16Grid:$queries, Tile_Bfp16Grid:$keys, Tile_TransposedGrid:$values)>;
@@ -257,6 +263,13 @@ def Tile_TableOp : Tile_Op<"table"> {
   let summary = "A constant scale and shift";
   let arguments = (ins StaticShapeTensorOf<[F32]>:$scale, StaticShapeTensorOf<[F32]>:$shift);
   let results = (outs Tile_TableType:$result);
+}
+
+def Tile_ConstantGridOp : Tile_Op<"constant_grid"> {
+  let summary = "A constant [pixels, channels], as a grid among the weights";
+  let arguments = (ins StaticShapeTensorOf<[BF16]>:$values);
+  let results = (outs Tile_Bf16Grid:$result);
+  let hasVerifier = 1;
 }
 
 def Tile_NormTableOp : Tile_Op<"norm_table", [Tile_Job]> {

@@ -88,6 +88,21 @@ void importDiv(Node &node) {
   }));
 }
 
+/// The remainder has the sign of the divisor, or with `fmod` that of the dividend.
+void importMod(Node &node) {
+  const bool truncates = node.integer("fmod", 0) != 0;
+  node.setOutput(foldElementwise(node.input(0), node.input(1), [&]<typename T>(T left, T right) {
+    T rest = 0;
+    if constexpr (std::is_integral_v<T>) {
+      checkDivision(left, right);
+      rest = left % right;
+    } else {
+      rest = std::fmod(left, right);
+    }
+    return !truncates && rest != 0 && (rest < 0) != (right < 0) ? rest + right : rest;
+  }));
+}
+
 void importPow(Node &node) {
   const Tensor base = node.input(0);
   if (isActivation(base))
@@ -238,6 +253,7 @@ void addArithmeticImporters(NodeImporters &importers) {
   importers["HardSigmoid"] = importHardSigmoid;
   importers["Max"] = importExtremum<true>;
   importers["Min"] = importExtremum<false>;
+  importers["Mod"] = importMod;
   importers["PRelu"] = importPRelu;
   importers["Pow"] = importPow;
   importers["Reciprocal"] = [](Node &node) { node.setOutput(reciprocal(node, node.input(0))); };

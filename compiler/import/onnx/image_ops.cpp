@@ -18,19 +18,30 @@ Tensor imageInput(Node &node, size_t index) {
   return input;
 }
 
-void importDepthToSpace(Node &node) {
-  const auto side = node.attribute<int64_t>("blocksize");
+bool hasChannelMajorBlocks(Node &node) {
   const std::string mode = node.text("mode", "DCR");
   if (mode != "DCR" && mode != "CRD")
     throw Error("mode must be 'DCR' or 'CRD', but is '{}'", mode);
+  return mode == "CRD";
+}
+
+void importDepthToSpace(Node &node) {
+  const auto side = node.attribute<int64_t>("blocksize");
+  const bool isChannelMajor = hasChannelMajorBlocks(node);
   const Tensor image = node.transpose(imageInput(node, 0), kToChannelsLast);
   const Shape from = shapeOf(image);
   if (side <= 0 || from[3] % side != 0 || from[3] / side % side != 0)
     throw Error("{0} channels do not divide among {1}x{1} pixels", from[3], side);
   const Shape to = {from[0], from[1] * side, from[2] * side, from[3] / side / side};
   node.setOutput(node.transpose(
-      node.create<nn::DepthToSpaceOp>(to, node.value(image), side, side, mode == "CRD"),
+      node.create<nn::DepthToSpaceOp>(to, node.value(image), side, side, isChannelMajor),
       kToChannelsFirst));
+}
+
+void importSpaceToDepth(Node &node) {
+  const auto side = node.attribute<int64_t>("blocksize");
+  const bool isChannelMajor = hasChannelMajorBlocks(node);
+  node.setOutput(node.unshufflePixels(imageInput(node, 0), side, isChannelMajor));
 }
 
 /// The index that a mode other than "constant" takes for a place outside the axis.
@@ -42,12 +53,27 @@ int64_t foldInto(int64_t extent, int64_t place, const std::string &mode) {
   return phase < extent ? phase : period - phase;
 }
 
+Tensor padWith(Node &node, float filling, const Tensor &tensor, int64_t axis, int64_t before,
+               int64_t after) {
+  const auto border = [&](int64_t count) {
+    Shape shape = shapeOf(tensor);
+    shape[axis] = count;
+    checkExtents(shape);
+    return Floats::filled(shape, filling);
+  };
+  std::vector<Tensor> parts = {tensor};
+  if (before > 0)
+    parts.insert(parts.begin(), border(before));
+  if (after > 0)
+    parts.emplace_back(border(after));
+  return node.concat(parts, axis);
+}
+
 void importPad(Node &node) {
   const std::string mode = node.text("mode", "constant");
   if (mode != "constant" && mode != "edge" && mode != "reflect" && mode != "wrap")
     throw Error("mode must be 'constant', 'edge', 'reflect' or 'wrap', but is '{}'", mode);
-  if (mode == "constant" && node.hasInput(2) && node.scalarInput(2) != 0)
-    throw Error("it must pad with zeros, but pads with {}", node.scalarInput(2));
+  const float filling = mode == "constant" && node.hasInput(2) ? node.scalarInput(2) : 0;
   node.dismissInput(2);
   Tensor tensor = node.input(0);
   const Shape pads = node.integersInput(1).toVector();
@@ -76,6 +102,8 @@ void importPad(Node &node) {
     if (mode != "constant" && shape[axis] != kept)
       tensor = node.resample(tensor, axis, shape[axis],
                              [&](int64_t place) { return foldInto(kept, place - before, mode); });
+    if (filling != 0 && shape[axis] != kept)
+      tensor = padWith(node, filling, tensor, axis, before, shape[axis] - kept - before);
   }
   if (shape != shapeOf(tensor))
     tensor = node.create<nn::PadOp>(shape, node.value(tensor), llvm::ArrayRef(zerosBefore));
@@ -89,6 +117,7 @@ void importPad(Node &node) {
 void addImageImporters(NodeImporters &importers) {
   importers["DepthToSpace"] = importDepthToSpace;
   importers["Pad"] = importPad;
+  importers["SpaceToDepth"] = importSpaceToDepth;
 }
 
 } // namespace npuvae::importer

@@ -227,6 +227,17 @@ Tensor TensorBuilder::scale(const Tensor &tensor, float factor) {
   return factor == 1 ? tensor : mul(tensor, Floats::filled({}, factor));
 }
 
+Tensor TensorBuilder::unshufflePixels(const Tensor &image, int64_t side, bool isChannelMajor) {
+  const Shape from = shapeOf(image);
+  if (side <= 0 || from[2] % side != 0 || from[3] % side != 0)
+    throw Error("{0}x{1} pixels do not divide into blocks of {2}x{2}", from[3], from[2], side);
+  const int64_t height = from[2] / side, width = from[3] / side;
+  const Tensor blocks = reshape(image, {from[0], from[1], height, side, width, side});
+  return reshape(
+      transpose(blocks, isChannelMajor ? Shape{0, 1, 3, 5, 2, 4} : Shape{0, 3, 5, 1, 2, 4}),
+      {from[0], from[1] * side * side, height, width});
+}
+
 Tensor TensorBuilder::matMul(const Tensor &left, const Tensor &right) {
   if (shapeOf(left).size() == 1 && shapeOf(right).size() == 2)
     return reshape(matMul(reshape(left, {1, shapeOf(left)[0]}), right), {shapeOf(right)[1]});

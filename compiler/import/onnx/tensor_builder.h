@@ -78,6 +78,9 @@ public:
   Tensor resample(const Tensor &tensor, int64_t axis, int64_t extent,
                   llvm::function_ref<int64_t(int64_t)> source);
   Tensor concat(llvm::ArrayRef<Tensor> parts, int64_t axis);
+  /// Makes each square of pixels of [batch, channels, height, width] one pixel. Its channels are
+  /// [channel][row][column] if they are channel-major, and else [row][column][channel].
+  Tensor unshufflePixels(const Tensor &image, int64_t side, bool isChannelMajor);
   Tensor conv(const Tensor &image, const Floats &weights, const Floats &bias,
               const ops::ConvGeometry &geometry);
   /// A new input of the model, which the host fills with standard normal noise.

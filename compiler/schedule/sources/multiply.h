@@ -8,11 +8,14 @@ namespace npuvae::schedule {
 /// Tokens times other tokens, which travel as weights.
 class Multiply final : public Product {
 public:
-  Multiply(int64_t depth, bool otherIsTransposed)
-      : Product({{depth}}), otherIsTransposed(otherIsTransposed) {}
+  Multiply(int64_t depth, bool otherIsTransposed, bool inputIsTransposed = false)
+      : Product({{.depth = depth, .isTransposed = inputIsTransposed}}),
+        otherIsTransposed(otherIsTransposed) {}
 
   bool suits(const Sweep &sweep, const Tiling &tiling) const override {
-    return suitsMatrixKernel(tiling) && suitsTokensAsWeights(tiling);
+    // A transposed piece is fetched whole.
+    return suitsMatrixKernel(tiling) && suitsTokensAsWeights(tiling) &&
+           (!terms[0].isTransposed || tiling.width == core::kPiecePixels);
   }
 
   std::optional<CoreNeeds> plan(SweepPlan &plan) const override {

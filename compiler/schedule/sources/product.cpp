@@ -101,7 +101,8 @@ int64_t padChunkForPieces(const Term &term, TermPlan &input) {
 }
 
 /// Gives a later term as many blocks at a time as fit the first term's chunks.
-bool fitIntoChunks(const Term &term, TermPlan &input, const TermPlan &first, const CoreNeeds &needs) {
+bool fitIntoChunks(const Term &term, TermPlan &input, const TermPlan &first,
+                   const CoreNeeds &needs) {
   // Rows that are padded on their way must fill a chunk exactly, as the first term's do.
   if (!term.isPointwise()) {
     input.coreBlockBytes = first.coreBlockBytes;
@@ -131,6 +132,7 @@ Fetch fetchOf(const SweepPlan &plan, const Term &term, const TermPlan &input) {
   Window window = inputWindow(plan, term, input.planes(), once ? 1 : plan.products);
   window.columns = input.pitch;
   window.rereads = true;
+  window.isTransposed = term.isTransposed;
   return {window, Format::Bfp16, once};
 }
 
@@ -153,6 +155,13 @@ double stagingCycles(const SweepPlan &plan, const Steps &steps, const Gather &st
 /// Reorders [plane][quad][block] as [block][quad].
 Pattern quadsIntoBlocks(int64_t planes, int64_t quads, int64_t blockBytes) {
   return {contiguous(kQuadBytes), every(blockBytes, kPlaneBlocks), every(kQuadBytes, quads),
+          every(kPlaneBlocks * blockBytes, planes)};
+}
+
+/// Reorders transposed pieces, which come as [plane][row][block], as [block][row].
+Pattern piecesIntoBlocks(int64_t planes, int64_t rows, int64_t blockBytes) {
+  constexpr int64_t kRowBytes = kPiecePixels * kBlockBytes;
+  return {contiguous(kRowBytes), every(blockBytes, kPlaneBlocks), every(kRowBytes, rows),
           every(kPlaneBlocks * blockBytes, planes)};
 }
 
@@ -298,7 +307,7 @@ void ProductRouter::routeTerms(int64_t products) {
     if (input.staged)
       routeStaging(input, *input.staged, termBuffers_[term]);
     else if (plan().tiling.resident)
-      fetchSlab(input, termBuffers_[term]);
+      fetchSlab(term);
   }
   for (int64_t product = 0; product < products; ++product)
     routeProduct();
@@ -311,10 +320,14 @@ std::optional<MemtileProgram> ProductRouter::finish(const ResultUnits &results) 
   return assign(results, 1);
 }
 
-void ProductRouter::fetchSlab(const TermPlan &input, MemtilePlan::BufferId buffer) {
-  memtile().write(overlay::kActivations.memtileIn, buffer,
-                  quadsIntoBlocks(input.slabPlanes, input.rows * input.pitch / kQuadPixels,
-                                  input.memtileBlockBytes));
+void ProductRouter::fetchSlab(size_t term) {
+  const TermPlan &input = plan().terms[term];
+  const bool isTransposed = plan().sweep.source.getIf<Product>()->terms[term].isTransposed;
+  memtile().write(overlay::kActivations.memtileIn, termBuffers_[term],
+                  isTransposed
+                      ? piecesIntoBlocks(input.slabPlanes, input.rows, input.memtileBlockBytes)
+                      : quadsIntoBlocks(input.slabPlanes, input.rows * input.pitch / kQuadPixels,
+                                        input.memtileBlockBytes));
 }
 
 void ProductRouter::deliverBlocks(const TermPlan &input, MemtilePlan::BufferId buffer,
@@ -355,7 +368,7 @@ void ProductRouter::routeProduct() {
       continue;
     }
     for (int64_t plane = 0; plane < input.planes(); plane += input.slabPlanes) {
-      fetchSlab(input, termBuffers_[term]);
+      fetchSlab(term);
       deliverBlocks(input, termBuffers_[term],
                     std::min(input.blocks, input.slabPlanes * kPlaneBlocks));
     }

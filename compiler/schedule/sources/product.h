@@ -16,6 +16,8 @@ struct Term {
   int64_t halo = 0;
   /// If set, the input is BF16 in DRAM, and the cores apply these steps and encode it on chip.
   std::optional<Steps> staged;
+  /// If set, the sum runs over the input's tokens, and its channels stand for pixels.
+  bool isTransposed = false;
 
   int64_t taps() const { return tapRows * tapColumns; }
   /// A tile of the input is this much larger than a tile of the result.
@@ -102,7 +104,7 @@ public:
   std::optional<MemtileProgram> finish(const ResultUnits &results) const;
 
 private:
-  void fetchSlab(const TermPlan &input, MemtilePlan::BufferId buffer);
+  void fetchSlab(size_t term);
   void deliverBlocks(const TermPlan &input, MemtilePlan::BufferId buffer, int64_t blocks);
   void routeStaging(const TermPlan &input, const Gather &staging, MemtilePlan::BufferId buffer);
   void routeProduct();

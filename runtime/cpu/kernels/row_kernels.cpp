@@ -184,6 +184,8 @@ void pointwiseRows(const ops::Pointwise &function, const Rows &rows) {
     return mapEach(rows, [](Floats x) HWY_ATTR { return gelu(x); });
   case Kind::GeluTanh:
     return mapEach(rows, [](Floats x) HWY_ATTR { return geluTanh(x); });
+  case Kind::Reciprocal:
+    return mapEach(rows, [](Floats x) HWY_ATTR { return splat(1) / x; });
   }
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/pixel_shuffle.h"
 #include "compiler/dialect/nn/transforms/placement.h"
+#include "compiler/dialect/nn/transforms/pooling.h"
 #include "compiler/dialect/nn/transforms/rebuild.h"
 #include "compiler/dialect/nn/transforms/selection.h"
 
@@ -46,9 +47,15 @@ mlir::DictionaryAttr withView(mlir::DictionaryAttr given, const Placement &port,
 /// Why an op has no place in any model, or nothing.
 llvm::StringRef findStandingRefusal(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, llvm::StringRef>(op)
-      .Case<MeanOp, PowOp>([](auto) {
-        return "means, roots and powers of activations, and division by them, are supported only "
-               "within a norm";
+      .Case([](PowOp power) {
+        return power.getExponent().isExactlyValue(-1)
+                   ? ""
+                   : "roots and powers of activations are supported only within a norm";
+      })
+      .Case([](ConcatOp concat) {
+        return llvm::none_of(concat.getParts(), isConstant)
+                   ? ""
+                   : "constants other than zeros can pad only the values of a linear attention";
       })
       .Case([](RoundOp) { return "an activation can be rounded only for a final Cast to uint8"; })
       .Case([](ToUint8Op) { return "only an output of the model can be cast to uint8"; })
@@ -164,6 +171,9 @@ private:
         .Case([&](NearestCodeOp op) { return placeNearestCode(op); })
         .Case<AddOp, MulOp>([&](auto) { return placeArithmetic(); })
         .Case<PointwiseOp, ExpOp>([&](auto) { return placeElementwise(); })
+        .Case([&](PowOp) { return placeReciprocal(); })
+        .Case([&](MeanOp) { return placeMean(); })
+        .Case([&](LinearAttentionOp op) { return placeLinearAttention(op); })
         .Case([&](SoftmaxOp) {
           return inputs_[0].lastAxisIsChannels() ? placeElementwise()
                                                  : refuse("softmax must run along the channels");
@@ -293,8 +303,6 @@ private:
   Result placeConcat(ConcatOp op) {
     constexpr llvm::StringLiteral kRule =
         "it must join the channels of activations with the same pixels, or parts of one activation";
-    if (inputs_.size() != op.getParts().size())
-      return refuse(kRule);
     const int64_t extent = resultShape()[op.getAxis()];
     std::optional<View> view;
     Shape stored;
@@ -362,10 +370,32 @@ private:
     return likeInput(copyOp(inputs_[0].storage, inputs_[0].storage.getType()));
   }
 
+  Result placeReciprocal() {
+    const mlir::Value input = inputs_[0].storage;
+    return likeInput(PointwiseOp::create(builder_, location(), input.getType(), input,
+                                         ops::Pointwise{ops::PointwiseKind::Reciprocal}));
+  }
+
+  Result placeMean() {
+    const Result moved = inputs_[0].transposed(averagedAxesLast(inputs_[0].shape, resultShape()));
+    const Result mean =
+        moved ? averageLastAxes(builder_, location(), *moved, resultShape()) : std::nullopt;
+    return mean ? mean
+                : refuse("a mean or a sum must be part of a norm, or span only channels and a "
+                         "block of up to 16x16 pixels");
+  }
+
+  /// A pixel unshuffle stays a view until an op needs its channels.
+  void storeInputsAsSeen() {
+    const mlir::Location nodes = location();
+    for (Placement &input : inputs_)
+      input = storeAsSeen(builder_, nodes, input);
+  }
+
   Result placeArithmetic() {
     for (Placement &input : inputs_) {
       if (elementCount(input.shape) != elementCount(resultShape()))
-        return refuse("an activation cannot be broadcast");
+        return refuse("an activation cannot be broadcast, except as the statistics of a norm");
       input.shape = resultShape();
     }
     return inputs_.size() == 1 ? placeAffine() : placeBinary();
@@ -373,9 +403,12 @@ private:
 
   Result placeAffine() {
     const Placement &input = inputs_[0];
-    const std::optional<Floats> values =
-        perChannel(constantValue(*llvm::find_if(op_->getOperands(), isConstant)), input.shape,
-                   input.view, input.channels());
+    const Floats given = constantValue(*llvm::find_if(op_->getOperands(), isConstant));
+    std::optional<Floats> values = perChannel(given, input.shape, input.view, input.channels());
+    if (!values) {
+      storeInputsAsSeen();
+      values = perChannel(given, input.shape, input.view, input.channels());
+    }
     if (!values)
       return refuse("the constant must be one number, or one number for each channel");
     const bool isSum = llvm::isa<AddOp>(op_);
@@ -385,15 +418,48 @@ private:
                                       scale, shift));
   }
 
+  /// The inputs' storage in one shape, or none unless they have their elements in the same order.
+  Results inOneShape() {
+    Shape stored = inputs_[0].tokensShape();
+    for (const Placement &input : inputs_) {
+      const Shape own = shapeOf(input.storage);
+      if (input.view != inputs_[0].view || input.tokensShape() != inputs_[0].tokensShape() ||
+          (own.size() == stored.size() && own != stored))
+        return {};
+      stored = own.size() == 4 ? own : stored;
+    }
+    Results storages;
+    for (const Placement &input : inputs_)
+      storages.push_back(regrouped(input.storage, stored));
+    return storages;
+  }
+
   Result placeBinary() {
-    const Placement &left = inputs_[0], &right = inputs_[1];
-    const Shape leftStored = shapeOf(left.storage), rightStored = shapeOf(right.storage);
-    if (left.view != right.view || left.tokensShape() != right.tokensShape() ||
-        (leftStored.size() == rightStored.size() && leftStored != rightStored))
+    Results operands = inOneShape();
+    if (operands.empty()) {
+      storeInputsAsSeen();
+      operands = inOneShape();
+    }
+    if (operands.empty())
       return refuse("the two activations must have their pixels and channels in the same order");
-    const Shape stored = leftStored.size() == 4 ? leftStored : rightStored;
-    return likeInput(
-        copyOp({regrouped(left.storage, stored), regrouped(right.storage, stored)}, type(stored)));
+    return likeInput(copyOp(operands, operands[0].getType()));
+  }
+
+  /// The op's first axis may count heads as well as images.
+  Result placeLinearAttention(LinearAttentionOp op) {
+    Placement byHead = inputs_[0];
+    const int64_t heads = byHead.shape.front() / byHead.batch(), depth = byHead.shape.back();
+    byHead.shape = {byHead.batch(), heads, byHead.pixels(), depth};
+    const Result joined =
+        heads * depth == byHead.channels() && op.getType().getDimSize(0) % byHead.batch() == 0
+            ? byHead.transposed({0, 2, 1, 3})
+            : std::nullopt;
+    const Results operands = joined && joined->view.isIdentity() ? inOneShape() : Results();
+    if (operands.empty())
+      return refuse("each head of a linear attention must have a run of channels of all pixels");
+    return likeInput(LinearAttentionOp::create(builder_, location(), operands[0].getType(),
+                                               operands[0], operands[1], operands[2],
+                                               heads * op.params().heads, op.getEpsilon()));
   }
 
   Result placeNormalize(NormalizeOp op) {
@@ -416,6 +482,8 @@ private:
     if (!llvm::all_of(constants, isConstant))
       return refuse("the weights must be constants");
     if (!inputs_[0].isImage())
+      storeInputsAsSeen();
+    if (!inputs_[0].isImage())
       return refuse("its input has been rearranged, as by a pixel shuffle or a swap of axes");
     llvm::SmallVector<mlir::Value> operands = {regrouped(inputs_[0].storage, inputs_[0].shape)};
     for (const mlir::Value weights : constants)
@@ -434,9 +502,16 @@ private:
     if (!isConstant(op.getRhs()) || !input.isChannelsLast() ||
         elementCount(weights) != depth * columns)
       return refuse("a product with a constant must be channels times one matrix");
-    const mlir::Value operand = tokens(input);
-    const mlir::Value matrix =
-        constant(constantValue(op.getRhs()).reshaped({depth, columns}).transposed({1, 0}));
+    const Floats rows = constantValue(op.getRhs()).reshaped({depth, columns}).transposed({1, 0});
+    // Turning an image into tokens and back would cost the array two copies.
+    if (input.shape == shapeOf(input.storage) && input.isImage()) {
+      const mlir::Value taps = constant(rows.reshaped({columns, depth, 1, 1}));
+      return Placement::inOrder(createConv(builder_, location(), input.storage, taps,
+                                           filled(columns, 0),
+                                           ops::ConvGeometry::of({}, {columns, 1, 1, depth})),
+                                resultShape());
+    }
+    const mlir::Value operand = tokens(input), matrix = constant(rows);
     return Placement::inOrder(LinearOp::create(builder_, location(),
                                                type({input.batch(), input.pixels(), columns}),
                                                operand, matrix, filled(columns, 0)),

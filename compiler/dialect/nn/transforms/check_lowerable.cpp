@@ -29,6 +29,14 @@ std::string checkMatMul(MatMulOp op) {
   return "an attention's values must come from a projection that nothing else reads";
 }
 
+std::string checkLinearAttention(LinearAttentionOp op) {
+  constexpr int64_t kMost = ops::LinearAttention::kMaxChannels;
+  if (shapeOf(op).back() <= kMost)
+    return {};
+  return fmt::format("a linear attention has at most {} channels, but this has {}", kMost,
+                     shapeOf(op).back());
+}
+
 /// Empty if the op can be lowered.
 std::string findObstacle(mlir::Operation *op) {
   return llvm::TypeSwitch<mlir::Operation *, std::string>(op)
@@ -38,6 +46,7 @@ std::string findObstacle(mlir::Operation *op) {
       .Case([](DepthToSpaceOp op) { return op.getChannelMajor() ? "nn-fuse must run first" : ""; })
       .Case(checkUpsample)
       .Case(checkMatMul)
+      .Case(checkLinearAttention)
       .Default(std::string());
 }
 

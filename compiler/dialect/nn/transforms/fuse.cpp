@@ -127,9 +127,7 @@ LogicalResult narrowProjection(GatherOp gather, PatternRewriter &rewriter) {
     for (const mlir::Value rows : layer->getOperands().drop_front())
       operands.push_back(
           createConstant(rewriter, layer->getLoc(), gathered(constantValue(rows), 0, channels)));
-    value = rewriter
-                .create(fusedLocation(layer, gather), layer->getName().getIdentifier(), operands,
-                        mlir::Type(gather.getType()), layer->getAttrDictionary().getValue())
+    value = copyLayer(layer, fusedLocation(layer, gather), gather.getType(), operands, rewriter)
                 ->getResult(0);
   }
   rewriter.replaceOp(gather, value);
@@ -151,6 +149,30 @@ LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
       createConstant(rewriter, conv.getLoc(), constantValue(conv.getWeights()).reshaped(matrix));
   rewriter.replaceOp(tokens, LinearOp::create(rewriter, conv.getLoc(), tokens.getType(), input,
                                               weights, conv.getBias()));
+  return llvm::success();
+}
+
+/// A pixel shuffle of channels that are repeated for every pixel of a block is an upsampling.
+LogicalResult upsampleRepeatedChannels(DepthToSpaceOp blocks, PatternRewriter &rewriter) {
+  auto gather = blocks.getInput().getDefiningOp<GatherOp>();
+  const Shape from = shapeOf(blocks.getInput()), to = shapeOf(blocks);
+  const int64_t pixels = from[3] / to[3];
+  if (!runsAlongChannels(gather) || to[1] * to[2] != from[1] * from[2] * pixels)
+    return rewriter.notifyMatchFailure(blocks, "it does not spread picked channels, or crops");
+  const std::vector<int64_t> picked = gather.picked().indices();
+  const auto sourceOf = [&](int64_t channel, int64_t pixel) {
+    return picked[blocks.getChannelMajor() ? channel * pixels + pixel : pixel * to[3] + channel];
+  };
+  std::vector<int64_t> channels;
+  for (int64_t channel = 0; channel < to[3]; ++channel) {
+    for (int64_t pixel = 1; pixel < pixels; ++pixel)
+      if (sourceOf(channel, pixel) != sourceOf(channel, 0))
+        return rewriter.notifyMatchFailure(blocks, "the pixels of a block differ");
+    channels.push_back(sourceOf(channel, 0));
+  }
+  const mlir::Value input = pickChannels(gather.getInput(), channels, gather.getLoc(), rewriter);
+  rewriter.replaceOp(
+      blocks, UpsampleOp::create(rewriter, fusedLocation(blocks, gather), blocks.getType(), input));
   return llvm::success();
 }
 
@@ -200,7 +222,8 @@ struct ScaleQueriesPass : impl::ScaleQueriesPassBase<ScaleQueriesPass> {
 struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     if (llvm::failed(applyPatterns(getOperation(), dropIdleAffine, foldAffineIntoLayer,
-                                   foldSiluIntoGroupNorm, narrowProjection, projectTokens)) ||
+                                   foldSiluIntoGroupNorm, narrowProjection, projectTokens,
+                                   upsampleRepeatedChannels)) ||
         llvm::failed(applyPatterns(getOperation(), orderChannelsByPixel)))
       signalPassFailure();
   }

@@ -1,5 +1,6 @@
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/patterns.h"
+#include "compiler/dialect/nn/transforms/pooling.h"
 #include "compiler/dialect/nn/transforms/selection.h"
 #include "compiler/support/rearrange.h"
 #include "support/limits.h"
@@ -15,11 +16,6 @@ namespace {
 
 using llvm::LogicalResult;
 using mlir::PatternRewriter;
-
-template <typename Op>
-bool runsAlongChannels(Op op) {
-  return op && op.getAxis() + 1 == shapeOf(op).size();
-}
 
 /// The same product of another input.
 mlir::Value withInput(mlir::Operation *product, mlir::Location location, mlir::Value input,
@@ -167,7 +163,7 @@ struct LowerMovesPass : impl::LowerMovesPassBase<LowerMovesPass> {
     if (llvm::failed(applyPatterns(getOperation(), multiplyEachPart<ConvOp>,
                                    multiplyEachPart<LinearOp>, gatherInWeights<ConvOp>,
                                    gatherInWeights<LinearOp>, repeatByGathering, joinPixelGathers,
-                                   recognizeUpsampling)) ||
+                                   recognizeUpsampling, convolveBlocks)) ||
         llvm::failed(applyPatterns(getOperation(), selectChannels, addSelectedParts)) ||
         llvm::failed(applyPatterns(getOperation(), projectValuesApart)))
       signalPassFailure();

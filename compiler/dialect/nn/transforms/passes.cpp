@@ -9,10 +9,13 @@ void buildLayerPipeline(mlir::OpPassManager &passes) {
   function.addPass(createCodebookInputsPass());
   function.addPass(createRecognizeNormalizePass());
   function.addPass(createSplitFramesPass());
+  function.addPass(createRecognizeLinearAttentionPass());
   function.addPass(createFoldPadsPass());
   function.addPass(createChannelsLastPass());
   function.addPass(createRecognizeGatesPass());
   function.addPass(createScaleQueriesPass());
+  function.addPass(createFusePass());
+  function.addPass(createSplitChannelsPass());
   function.addPass(createFusePass());
   function.addPass(createLowerMovesPass());
   function.addPass(createCheckLowerablePass());

@@ -39,6 +39,15 @@ def RecognizeNormalizePass : Nn_Pass<"nn-recognize-normalize"> {
   }];
 }
 
+def RecognizeLinearAttentionPass : Nn_Pass<"nn-recognize-linear-attention"> {
+  let summary = "Turns an attention with ReLU in place of the softmax into nn.linear_attention";
+  let description = [{
+    Takes `Q (K' [V 1])` divided by its last column, and `Q K'` divided by the sums of its rows and
+    multiplied by `V`. The tokens may be rows or columns, and the divisor may have an epsilon. The
+    op has one head and a batch of all the matrices, until `nn-channels-last` finds the heads.
+  }];
+}
+
 def FoldPadsPass : Nn_Pass<"nn-fold-pads"> {
   let summary = "Adds the zeros around a convolution's input to its own padding";
 }
@@ -67,7 +76,8 @@ def ChannelsLastPass : Nn_Pass<"nn-channels-last"> {
     - `nn.group_norm`, where `nn.normalize` spans all pixels of a run of channels;
     - `nn.affine`, where a constant varies only with the channel;
     - `nn.linear`, where a constant matrix mixes only channels;
-    - the two products of a one-headed attention;
+    - the two products of a one-headed attention, and the heads of a linear one;
+    - a grouped `nn.conv`, for a pixel unshuffle or a mean over a few channels and pixels;
     - `nn.gather_pixels`, where a slice or a gather runs along the rows or the columns;
     - `nn.gather` and `nn.concat` on the last axis, where they run along the channels;
     - `nn.depth_to_space`, where reshapes and transposes shuffle pixels for a later layer.
@@ -100,7 +110,18 @@ def FusePass : Nn_Pass<"nn-fuse"> {
     change nothing go away. The layer's location gains that of each op folded into it.
 
     Afterwards no `nn.depth_to_space` is channel-major: the convolution before it writes its
-    channels in the other order. Where there is none, a 1x1 convolution is added to do that.
+    channels in the other order. Where there is none, a 1x1 convolution is added to do that. One
+    that only spreads copies of each channel becomes an upsampling.
+  }];
+}
+
+def SplitChannelsPass : Nn_Pass<"nn-split-channels"> {
+  let summary = "Keeps apart the channels that a model joins only to pick them out again";
+  let description = [{
+    Where gathers share out the channels of a grouped convolution or of a function of each element,
+    each gets a copy of that layer. So gathers move up, through concats too, until they meet a
+    projection, which `nn-fuse` then narrows. Projections of one tensor that a concat joins become
+    one first. A linear attention of concats becomes one for each part, and takes in its ReLUs.
   }];
 }
 
@@ -111,7 +132,7 @@ def LowerMovesPass : Nn_Pass<"nn-lower-moves"> {
     gather into its weights. Any other gather or concat of channels becomes products with zeros and
     ones, marked `nn.only_moves`. So do an attention's values, unless they have a projection of their
     own. Gathers of pixels in a row become one, and an enlargement is an `nn.upsample` exactly if it
-    is by one power of two.
+    is by one power of two. A convolution takes in a pixel unshuffle before it, and so gains a stride.
   }];
 }
 

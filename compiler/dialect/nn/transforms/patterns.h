@@ -28,6 +28,12 @@ inline mlir::Value behindReshapes(mlir::Value value) {
   return value;
 }
 
+/// Of a gather or a concat, which may be null.
+template <typename Op>
+bool runsAlongChannels(Op op) {
+  return op && op.getAxis() + 1 == shapeOf(op).size();
+}
+
 /// Whether the op has the operands (input, constant, constant), as every layer with weights does.
 inline bool hasConstantParameters(mlir::Operation *op) {
   return op && op->hasTrait<compiler::HasParameters>() &&
@@ -39,6 +45,22 @@ inline bool mixesAllChannels(mlir::Operation *op) {
   auto conv = llvm::dyn_cast_if_present<ConvOp>(op);
   return hasConstantParameters(op) && compiler::isWeightedSum(op) &&
          (!conv || geometryOf(conv).groups == 1);
+}
+
+/// The same op with the same attributes, on other operands.
+inline mlir::Operation *copyLayer(mlir::Operation *layer, mlir::Location location, mlir::Type type,
+                                  mlir::ValueRange operands, mlir::OpBuilder &builder) {
+  return builder.create(location, layer->getName().getIdentifier(), operands, type,
+                        layer->getAttrDictionary().getValue());
+}
+
+/// Gives the input itself if that is what is picked.
+inline mlir::Value pickChannels(mlir::Value input, llvm::ArrayRef<int64_t> channels,
+                                mlir::Location location, mlir::OpBuilder &builder) {
+  const ops::IndexRuns picked = ops::IndexRuns::of(channels);
+  if (picked == ops::IndexRuns::all(shapeOf(input).back()))
+    return input;
+  return createGather(builder, location, input, std::ssize(shapeOf(input)) - 1, picked);
 }
 
 /// Applies rewrites, each a function of one kind of op, until none matches.
