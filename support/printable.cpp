@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-#include <bit>
+#include <locale>
 #include <optional>
 
 namespace npuvae {
@@ -17,24 +15,16 @@ struct Character {
 };
 
 Character firstCharacter(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(lead);
-  if (length == 0)
-    return {text.substr(0, 1), lead};
-  const Character stray{text.substr(0, 1), std::nullopt};
-  if (length == 1 || length > std::min<size_t>(4, text.size()))
-    return stray;
-  uint32_t code = lead & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80)
-      return stray;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr std::array<uint32_t, 5> kLeastOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  const bool isSurrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < kLeastOfLength[length] || code > 0x10FFFF || isSurrogate)
-    return stray;
-  return {text.substr(0, length), code};
+  static const auto &utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto *first = reinterpret_cast<const char8_t *>(text.data()), *next = first;
+  std::mbstate_t state{};
+  char32_t code = 0, *end = nullptr;
+  utf8.in(state, first, first + text.size(), next, &code, &code + 1, end);
+  // Older versions of libstdc++ let surrogates pass.
+  if (next == first || (code >= 0xD800 && code <= 0xDFFF))
+    return {text.substr(0, 1), std::nullopt};
+  return {text.substr(0, next - first), code};
 }
 
 /// DEL, C1, and the characters that break lines or reorder text.

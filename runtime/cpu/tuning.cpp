@@ -62,7 +62,7 @@ int64_t workspaceBytes(const Plan &plan, int threads) {
   int64_t bytes = layOutMemory(plan).bytes, scratchFloats = 0;
   for (BufferId id = 0; id < plan.buffers.size(); ++id)
     if (!plan.buffers[id].constant.empty() || id == plan.inputs[0].buffer ||
-        id == plan.outputs[0].buffer)
+        (id == plan.outputs[0].buffer && !plan.buffers[id].overwrites))
       bytes -= plan.buffers[id].bytes;
   const Addresses none;
   for (const Stage &stage : plan.stages)
