@@ -53,9 +53,7 @@ def test_a_stream_equals_the_clip_in_one_piece(name, part):
         MADE / name, "whole", input_shape=clip.shape, part=part, precision="plain"
     )
     expected = getattr(npuvae.Vae(whole), call)(clip)
-    error = getattr(open_vae(name), call)(clip) - expected
-    # Some roundings differ, by far less than the number formats lose anyway.
-    assert np.linalg.norm(error) < 0.01 * np.linalg.norm(expected)
+    np.testing.assert_array_equal(getattr(open_vae(name), call)(clip), expected)
 
 
 def test_any_length_and_batch_take_the_same_two_bundles(monkeypatch):
@@ -76,7 +74,7 @@ def test_one_frame_is_a_picture():
     convs = [key for key, value in tensors_of("qwen").items() if key.startswith("decoder.")]
     modules = sum(key.endswith(".weight") and "time_conv" not in key for key in convs)
     bundle = compile_model(MADE / "qwen", Path("b"), "--size", "8x8")
-    ops = read_json(bundle / "meta.json")["decoder"]["op_list"]
+    ops = [op for graph in read_json(bundle / "meta.json").values() for op in graph["op_list"]]
     products = [op for op in ops if any(".weight" in name for name in op["const_args"])]
     assert len(products) == modules + 3
 

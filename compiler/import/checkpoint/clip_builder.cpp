@@ -83,20 +83,19 @@ Clip interleaved(llvm::ArrayRef<Clip> clips) {
 
 Clip ClipBuilder::framesOfPort(const std::string &name, mlir::Value port) {
   TensorBuilder build = layers_.node(name, "Transpose");
-  Clip pictures = {port};
-  if (Shape shape = shapeOf(port); shape.size() == nn::kVideoRank) {
-    pictures.resize(shape[nn::kTimeAxis]);
-    shape.erase(shape.begin() + nn::kTimeAxis);
-    for (const auto [index, picture] : llvm::enumerate(pictures)) {
-      const auto frame =
-          std::get<mlir::Value>(build.gather(port, nn::kTimeAxis, static_cast<int64_t>(index)));
-      frame.getDefiningOp()->setAttr(nn::kPicksFrames, mlir::UnitAttr::get(port.getContext()));
-      picture = std::get<mlir::Value>(build.reshape(frame, shape));
-    }
+  const Shape shape = shapeOf(port);
+  if (shape.size() != nn::kVideoRank)
+    return {std::get<mlir::Value>(build.transpose(port, compiler::kToChannelsLast))};
+  Clip clip;
+  for (int64_t index = 0; index < shape[nn::kTimeAxis]; ++index) {
+    const auto frame = std::get<mlir::Value>(build.gather(port, nn::kTimeAxis, index));
+    frame.getDefiningOp()->setAttr(nn::kPicksFrames, mlir::UnitAttr::get(port.getContext()));
+    // The transpose comes first, since a lone frame's gather would fold into a reshape, and its
+    // mark would be lost.
+    clip.push_back(std::get<mlir::Value>(build.reshape(build.transpose(frame, {0, 2, 3, 4, 1}),
+                                                       {shape[0], shape[3], shape[4], shape[1]})));
   }
-  return eachFrame(pictures, [&](mlir::Value picture) {
-    return build.transpose(picture, compiler::kToChannelsLast);
-  });
+  return clip;
 }
 
 mlir::Value ClipBuilder::portOfFrames(const std::string &name, const Clip &clip, bool isClip) {

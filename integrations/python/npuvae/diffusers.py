@@ -36,8 +36,13 @@ def _write_checkpoint(module: Module, kind: str, folder: Path) -> str:
     settings = {key: value for key, value in module.config.items() if not key.startswith("_")}
     config = json.dumps({**settings, "_class_name": kind}, sort_keys=True)
     (folder / "config.json").write_text(config)
-    # Fusing an attention's projections leaves the three that it joins in place.
-    tensors = {name: value for name, value in module.state_dict().items() if ".to_qkv." not in name}
+    # Fusing an attention's projections leaves the three that it joins in place. Wan's has only one.
+    state = module.state_dict()
+    tensors = {
+        name: value
+        for name, value in state.items()
+        if ".to_qkv." not in name or name.replace(".to_qkv.", ".to_q.") not in state
+    }
     if any(value.is_meta for value in tensors.values()):
         raise InvalidArgumentError("the VAE's weights are offloaded; replace it before offloading")
     weights = folder / "diffusion_pytorch_model.safetensors"
