@@ -10,7 +10,8 @@ add_custom_target(overlay_text ALL DEPENDS ${folder}/overlay.mlir)
 
 # A copy, since Python would follow a link, and import from the sources.
 configure_file(setup_npu.py ${folder}/setup_npu.py COPYONLY)
-foreach(source build_overlay.py install_toolchain.py self_test_report.py ../device ../npu_kernels)
+foreach(source build_overlay.py build_plugin.py install_toolchain.py self_test_report.py
+               ../device ../npu_kernels ../runtime)
   cmake_path(GET source FILENAME name)
   if(NOT IS_SYMLINK ${folder}/${name})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${folder}/${name} SYMBOLIC)
@@ -38,12 +39,14 @@ endif()
 add_custom_target(overlay COMMAND python3 ${folder}/build_overlay.py USES_TERMINAL VERBATIM)
 add_dependencies(overlay overlay_text)
 
-install(FILES ${folder}/overlay.mlir build_overlay.py install_toolchain.py self_test_report.py
-              setup_npu.py
+install(FILES ${folder}/overlay.mlir build_overlay.py build_plugin.py install_toolchain.py
+              self_test_report.py setup_npu.py
   DESTINATION share/npuvae/overlay COMPONENT Runtime)
 install(FILES ../device/core_abi.h DESTINATION share/npuvae/overlay/device COMPONENT Runtime)
 install(DIRECTORY ../npu_kernels DESTINATION share/npuvae/overlay COMPONENT Runtime
   PATTERN host EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY ../runtime/xrt/plugin DESTINATION share/npuvae/overlay/runtime/xrt
+  COMPONENT Runtime)
 # One for each kernel set, if they have been built. A failed build leaves a folder beside them.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/npuvae/ DESTINATION lib/npuvae COMPONENT Runtime OPTIONAL
   FILES_MATCHING PATTERN *.xclbin PATTERN overlay-build-* EXCLUDE)

@@ -27,6 +27,7 @@ from build_overlay import (
     require_xclbinutil,
     warn_of_another_release,
 )
+from build_plugin import build_plugin
 from self_test_report import Findings, read_findings
 
 CAREFUL = "a careful build, with compact loops and no pipelining"
@@ -80,6 +81,15 @@ def provide_toolchain(folder: Path, wheels: Path | None, agreed: bool) -> Toolch
     for package, release in install_toolchain.installed_releases(folder).items():
         warn_of_another_release(package, release)
     return find_toolchain(folder / "llvm-aie", folder / "mlir_aie")
+
+
+def provide_plugin(output: Path) -> None:
+    """The overlays are built even without it, and the self-test then fails its check."""
+    try:
+        build_plugin(output)
+        print(f"The XRT plug-in is {output}.")
+    except BuildError as error:
+        print(f"warning: the XRT plug-in was not built: {error}", file=sys.stderr)
 
 
 def build_set(tools: Toolchain, name: str, folder: Path, careful: bool) -> Overlay:
@@ -235,6 +245,8 @@ def conclude(trials: list[Trial], candidates: Candidates, output: Path) -> int:
 
 def set_up(arguments: argparse.Namespace) -> int:
     output: Path = arguments.output
+    if arguments.plugin:
+        provide_plugin(arguments.plugin)
     tools = provide_toolchain(arguments.toolchain, arguments.wheels, arguments.yes)
     work = output.parent / "build"
     shutil.rmtree(work, ignore_errors=True)
@@ -257,6 +269,7 @@ def main() -> int:
     parser.add_argument("--npuvae", type=Path, required=True, help="the program")
     parser.add_argument("--toolchain", type=Path, required=True, help="where to install it")
     parser.add_argument("--output", type=Path, required=True, help="the first set's overlay")
+    parser.add_argument("--plugin", type=Path, help="where to build the XRT plug-in, if at all")
     parser.add_argument("--wheels", type=Path)
     for flag in ("--yes", "--careful", "--build-only"):
         parser.add_argument(flag, action="store_true")

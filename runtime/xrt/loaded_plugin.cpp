@@ -23,20 +23,22 @@ constexpr std::string_view kHowToBuildOverlay = "build it with `npuvae setup-npu
 
 LoadedPlugin::LoadedPlugin() {
   const std::filesystem::path path = xrtPluginPath();
-  if (!exists(path))
+  if (std::error_code unreadable; !exists(path, unreadable))
     throw Error("the XRT plug-in {} is missing; install XRT 2.19 or later with its headers "
-                "(libxrt-dev), then build npuvae again",
+                "(libxrt-dev), then run `npuvae setup-npu`",
                 path.string());
   // Never closed: XRT starts threads and registers exit handlers.
   void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library)
     throw Error("the XRT plug-in does not load ({}); install the XRT that it was built for, or "
-                "build it again",
+                "build it again with npuvae or by `npuvae setup-npu`",
                 dlerror());
   functions_ =
       static_cast<const xrt_plugin::Functions *>(dlsym(library, xrt_plugin::kFunctionsSymbol));
   if (!functions_)
-    throw Error("{} is not this npuvae's XRT plug-in; build it again", path.string());
+    throw Error(
+        "{} is not this npuvae's XRT plug-in; build it again with npuvae or by `npuvae setup-npu`",
+        path.string());
 }
 
 std::string LoadedPlugin::xrtVersion() const {

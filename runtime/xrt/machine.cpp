@@ -26,6 +26,8 @@ constexpr std::string_view kXdna2Id = "17f0";
 constexpr std::array<std::string_view, 8> kNpuIds = {kXdna1Id, kXdna2Id, "17f1", "17f2",
                                                      "17f3",   "1b0a",   "1b0b", "1b0c"};
 
+constexpr const char *kPluginFile = "libnpuvae_xrt.so";
+
 fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
   const char *value = secure_getenv(variable);
   return value && *value != '\0' ? fs::absolute(value) : otherwise;
@@ -48,8 +50,16 @@ std::string readAttribute(const fs::path &file) {
 } // namespace
 
 fs::path xrtPluginPath() {
+  const fs::path installed = installationPrefix() / "lib/npuvae" / kPluginFile;
+  const fs::path cached = cachedXrtPluginPath();
+  std::error_code unreadable;
   return pathInEnvironment("NPUVAE_XRT_PLUGIN",
-                           installationPrefix() / "lib/npuvae/libnpuvae_xrt.so");
+                           cached.empty() || exists(installed, unreadable) ? installed : cached);
+}
+
+fs::path cachedXrtPluginPath() {
+  const fs::path overlay = cachedOverlayPath();
+  return overlay.empty() ? overlay : overlay.parent_path() / kPluginFile;
 }
 
 fs::path overlayPath(core::KernelSet set) {

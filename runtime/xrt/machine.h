@@ -10,8 +10,11 @@
 
 namespace npuvae::runtime {
 
-/// $NPUVAE_XRT_PLUGIN, or else libnpuvae_xrt.so in lib/npuvae of this installation.
+/// $NPUVAE_XRT_PLUGIN, or libnpuvae_xrt.so in lib/npuvae of this installation if it has that, or
+/// else cachedXrtPluginPath().
 std::filesystem::path xrtPluginPath();
+/// Where `npuvae setup-npu` builds the plug-in. Empty for a user without a cache.
+std::filesystem::path cachedXrtPluginPath();
 /// The first set's is $NPUVAE_OVERLAY, cachedOverlayPath(), or overlay.xclbin in lib/npuvae of this
 /// installation. The others lie beside it, as in overlay-gates.xclbin. The variable comes first,
 /// then the cache if it has this set.

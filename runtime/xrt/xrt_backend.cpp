@@ -203,7 +203,7 @@ private:
 
 Npu Npu::find() {
   // Without an NPU, advice to install XRT would mislead.
-  if (!exists(xrtPluginPath()) && findPciNpus().empty())
+  if (std::error_code unreadable; !exists(xrtPluginPath(), unreadable) && findPciNpus().empty())
     throw Error("no NPU found");
   const LoadedPlugin plugin;
   return {plugin, plugin.findDevice()};

@@ -60,6 +60,13 @@ def test_real_xrt_finds_no_npu(folder):
     assert inside(folder, "./probe", "full", "auto") == "opened on cpu\n"
 
 
+def test_the_plugin_that_setup_npu_builds_reaches_real_xrt(folder):
+    program = "import build_plugin, pathlib; build_plugin.build_plugin(pathlib.Path('built.so'))"
+    inside(folder, "PYTHONPATH=/opt/npuvae/share/npuvae/overlay", "python3", "-Bc", program)
+    message = inside(folder, "NPUVAE_XRT_PLUGIN=built.so", "./probe", "full", "xrt", status=2)
+    assert re.fullmatch(r"no NPU found: XRT 2\.\d+ lists no device\n", message)
+
+
 def test_real_xrt_reads_the_overlays_identity_from_an_xclbin(folder):
     name = re.search(r"// kernel: (\w+)", OVERLAY_TEXT.read_text())[1]
     bank = {"m_type": "MEM_DRAM", "m_used": "1", "m_sizeKB": "0x10000", "m_tag": "HOST"}

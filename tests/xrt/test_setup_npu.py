@@ -76,6 +76,30 @@ def test_one_command_readies_the_npu(cache, wheels):
     assert re.search(rf"overlay +ok .* in {cache}/overlays/", found.stdout.decode())
 
 
+@pytest.mark.usefixtures("toolchain")
+def test_a_missing_plugin_is_built_into_the_cache(cache, machine, monkeypatch):
+    if (ROOT / "build/lib/npuvae/libnpuvae_xrt.so").exists():
+        pytest.skip("this build has a plug-in of its own")
+    monkeypatch.delenv("NPUVAE_XRT_PLUGIN")
+    cmake = machine / "tools/cmake"
+    cmake.parent.mkdir()
+    monkeypatch.setenv("PATH", f"{cmake.parent}:{os.environ['PATH']}")
+    cmake.write_text("#!/bin/sh\necho no XRT here >&2; exit 1\n")
+    cmake.chmod(0o755)
+    result = setup(status=1)
+    assert re.search("plug-in was not built.*libxrt-dev.*no XRT here", result.stderr, re.DOTALL)
+    assert builds_in(cache) == all_sets("ordinary")
+
+    # The real CMake and XRT have their turn in test_real_xrt.py.
+    cmake.write_text(
+        '#!/bin/sh\n[ "$1" = --build ] || exec test -e "$2/plugin.cpp"\n'
+        f'install -D "{machine}/plugin" "$2/lib/npuvae/libnpuvae_xrt.so"\n'
+    )
+    setup("--build-only")
+    assert len(list(cache.glob("overlays/*/libnpuvae_xrt.so"))) == 1
+    npuvae("doctor")
+
+
 def test_it_says_what_it_would_download_and_waits_for_consent(cache):
     result = setup(status=2)
     for package, page in RELEASE_PAGES.items():

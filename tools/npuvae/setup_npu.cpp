@@ -27,6 +27,8 @@ ExitStatus setupNpu(const SetupNpuArguments &arguments) {
                                       "--npuvae=" + fs::read_symlink("/proc/self/exe").string(),
                                       "--toolchain=" + fs::absolute(cache / "toolchain").string(),
                                       "--output=" + runtime::cachedOverlayPath().string()};
+  if (runtime::xrtPluginPath() == runtime::cachedXrtPluginPath())
+    command.push_back("--plugin=" + runtime::cachedXrtPluginPath().string());
   if (arguments.wheels)
     command.push_back("--wheels=" + *arguments.wheels);
   for (const auto &[flag, isGiven] : {std::pair{"--yes", arguments.yes},
