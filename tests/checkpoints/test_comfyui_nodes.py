@@ -1,4 +1,4 @@
-"""The nodes, with stand-ins for ComfyUI's modules. Needs torch, which is too large for CI."""
+"""The nodes, with stand-ins for ComfyUI's modules. scripts/check-pytorch runs this."""
 
 import json
 import runpy

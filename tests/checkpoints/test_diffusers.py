@@ -1,4 +1,4 @@
-"""Needs the packages of samples/requirements.txt, which are too large for CI."""
+"""Needs PyTorch and diffusers, so scripts/check-pytorch runs this."""
 
 import gc
 import importlib
