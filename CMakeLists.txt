@@ -7,6 +7,7 @@ option(NPUVAE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 # One unit a library parses and instantiates the heavy headers once, and is what CI checks.
 option(CMAKE_UNITY_BUILD "Turn this off for quick rebuilds while editing" ${PROJECT_IS_TOP_LEVEL})
 set(NPUVAE_SANITIZE "" CACHE STRING "What -fsanitize= takes, such as address,undefined")
+set(NPUVAE_MANYLINUX_ROOT "" CACHE PATH "The old glibc that scripts/build-wheel links against")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

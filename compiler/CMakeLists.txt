@@ -2,7 +2,7 @@
 add_library(npuvae_mlir INTERFACE)
 target_include_directories(npuvae_mlir SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(npuvae_mlir INTERFACE MLIR LLVM)
+target_link_libraries(npuvae_mlir INTERFACE ${NPUVAE_MLIR_LIBRARIES})
 
 # Parsing MLIR's headers is most of the build, so every library here shares one precompiled copy.
 npuvae_library(compiler_support
