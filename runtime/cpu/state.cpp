@@ -115,8 +115,9 @@ void keepState(Plan &plan, const ops::OpList &list, const runtime::KeptState &st
                                          : checkInSecondPlaces(plan, state.pairs);
   for (const meta::State &pair : state.pairs)
     plan.buffers[plan.inputs[pair.input].buffer].isState = true;
-  for (auto carry = carries.rbegin(); carry != carries.rend(); ++carry)
-    plan.stages.emplace(plan.stages.begin() + carry->first + 1, carry->second);
+  int64_t added = 0;
+  for (const auto &[after, carry] : carries)
+    plan.stages.emplace(plan.stages.begin() + after + ++added, carry);
   overwriteDeadTensors(plan);
 }
 

@@ -83,11 +83,14 @@ bool namesPictures(const std::filesystem::path &path) {
   return hasExtension(path, ".png") || hasExtension(path, ".jpg") || hasExtension(path, ".jpeg");
 }
 
+int64_t framesOf(const meta::Port &port) {
+  return port.shape.size() == 5 ? port.shape[2] : 1;
+}
+
 /// Whether a file of this shape is a clip with more frames than the port takes.
 bool outlastsPort(const Shape &shape, const meta::Port &port) {
-  const std::optional<Shape> step = clipShapeOf(port);
   const bool hasFrames = shape.size() == 5 || (shape.size() == 4 && port.shape.size() == 5);
-  return step && hasFrames && shape.rbegin()[2] > (*step)[2];
+  return clipShapeOf(port) && hasFrames && shape.rbegin()[2] > framesOf(port);
 }
 
 } // namespace
@@ -157,7 +160,7 @@ void InputSteps::open(size_t input, const std::string &file, PixelRange range,
 }
 
 void InputSteps::addClip(size_t input, Clip clip) {
-  const int64_t frames = clip.frames.frames(), each = (*clipShapeOf(interface_.inputs[input]))[2];
+  const int64_t frames = clip.frames.frames(), each = framesOf(interface_.inputs[input]);
   if (frames % each != 0)
     throw Error("{} has {} frames, and the bundle takes {} at a time; give it a multiple of that",
                 clip.file, frames, each);
