@@ -9,6 +9,10 @@
 namespace npuvae::cpu {
 namespace {
 
+bool uses(const Stage &stage, BufferId buffer) {
+  return std::ranges::count(buffersOf(stage), buffer) > 0;
+}
+
 /// The op list's only way to give an input as an output.
 bool isPlainCopy(const ops::OpList &list, const ops::Op &op) {
   const auto holdsOnly = [&](size_t constant, float value) {
@@ -39,6 +43,25 @@ std::map<size_t, size_t> findShifts(const ops::OpList &list, std::span<const met
   return shifts;
 }
 
+/// Moves the row stage that makes a new state behind the old one's last reader, if nothing needs
+/// its result before that. It can then write straight to the old one's place.
+void delayWriter(Plan &plan, meta::State pair) {
+  const std::vector<Lifetime> lifetimes = lifetimesOf(plan);
+  const BufferId fresh = plan.outputs[pair.output].buffer;
+  const int64_t lastRead = lifetimes[plan.inputs[pair.input].buffer].last;
+  if (lifetimes[fresh].first >= lastRead)
+    return;
+  const auto writer = plan.stages.begin() + lifetimes[fresh].first;
+  const auto end = plan.stages.begin() + lastRead + 1;
+  // Reading an old state later would hold up its own successor.
+  const bool readsState = std::ranges::any_of(plan.state, [&](meta::State other) {
+    return uses(*writer, plan.inputs[other.input].buffer);
+  });
+  if (std::holds_alternative<RowStage>(*writer) && !readsState &&
+      std::none_of(writer + 1, end, [&](const Stage &stage) { return uses(stage, fresh); }))
+    std::rotate(writer, writer + 1, end);
+}
+
 /// The stages to add, by the index of the one that they follow.
 using Carries = std::multimap<int64_t, CarryStage>;
 
@@ -48,11 +71,12 @@ public:
       : plan_(plan), pairs_(pairs), shifts_(findShifts(list, pairs)) {
     for (const auto &[pair, source] : shifts_) {
       const BufferId copy = plan.outputs[pairs[pair].output].buffer;
-      std::erase_if(plan.stages, [&](const Stage &stage) {
-        return std::ranges::count(buffersOf(stage), copy) > 0;
-      });
+      std::erase_if(plan.stages, [&](const Stage &stage) { return uses(stage, copy); });
       plan.buffers[copy].bytes = 0;
     }
+    for (size_t pair = 0; pair < pairs.size(); ++pair)
+      if (!shifts_.contains(pair))
+        delayWriter(plan, pairs[pair]);
     lifetimes_ = lifetimesOf(plan);
   }
 

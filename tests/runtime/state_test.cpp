@@ -37,7 +37,7 @@ ops::OpList randomStep(const Shape &shape, size_t states, uint32_t seed) {
   std::vector<TensorId> inputs = {builder.input()}, results;
   for (size_t state = 0; state < states; ++state)
     inputs.push_back(builder.addInput(shape));
-  TensorId x = builder.input();
+  TensorId x = builder.input(), early = builder.add(x, x);
   for (size_t state = 1; state <= states; ++state) {
     const TensorId sum = builder.add(x, inputs[state]);
     results.push_back(builder.conv(builder.convert(sum), shape[3], 3));
@@ -47,7 +47,9 @@ ops::OpList randomStep(const Shape &shape, size_t states, uint32_t seed) {
   for (TensorId &result : results)
     if (random() % 2 == 0)
       result = builder.affine(inputs[random() % inputs.size()]);
-  results.insert(results.begin(), x);
+    else if (random() % 2 == 0)
+      result = std::exchange(early, result);
+  results.insert(results.begin(), builder.add(x, early));
   return withCopies(builder.finishWith(results));
 }
 
@@ -229,6 +231,19 @@ TEST(CpuState, AStreamHoldsItOnceAndShiftsItWithoutArithmetic) {
   cpu::keepState(plan, list, state);
   EXPECT_LE(cpu::layOutMemory(plan).bytes / (elementCount(shape) * sizeof(Bf16)), 2 * kLayers + 3);
   EXPECT_EQ(plan.stages.size(), stages - kLayers + state.pairs.size());
+}
+
+TEST(CpuState, ANewStateThatCanWaitForTheOldOnesEndIsNotCopied) {
+  const Shape shape = {1, 4, 4, 16};
+  test::OpListBuilder builder(shape, 1);
+  const TensorId old = builder.addInput(shape);
+  const TensorId fresh = builder.unary(ops::Pointwise{ops::PointwiseKind::Relu}, builder.input());
+  const TensorId first = builder.conv(builder.convert(old), 16, 3);
+  const TensorId second = builder.conv(builder.convert(first), 16, 3);
+  const ops::OpList list = builder.finishWith({builder.add(second, fresh), fresh});
+  cpu::Plan plan = cpu::makePlan(list);
+  cpu::keepState(plan, list, {.pairs = {{1, 1}}, .isStream = true});
+  EXPECT_EQ(plan.buffers[plan.outputs[1].buffer].overwrites, plan.inputs[1].buffer);
 }
 
 } // namespace

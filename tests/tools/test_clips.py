@@ -27,6 +27,12 @@ STEP = f"""(float[{FRAME}] x, float[{FRAME}] older, float[{FRAME}] newer)
   newer_next = Identity(x)
 }}"""
 STATE = ["--state", "older=older_next", "--state", "newer=newer_next"]
+THREE_FRAMES = """(float[1,3,3,6,10] x, float[1,3,2,6,10] past) => (float[] y, float[] present) {
+  frames = Concat<axis=2>(past, x)
+  y = Conv<pads=[0,1,1,0,1,1]>(frames, w)
+  present = Slice(frames, three, five, two)
+}"""
+PAST = ["--state", "past=present"]
 
 
 def save_model(path, text, **weights):
@@ -58,6 +64,24 @@ def in_one_piece(clip):
 def test_a_stream_equals_the_clip_in_one_piece(backend, step, clip):
     npuvae("run", step, "--input", "clip.npy", "-o", "out.npy", "--backend", backend, "--repeat", 2)
     assert snr(in_one_piece(clip), np.load("out.npy")) > 35
+
+
+def test_steps_of_several_frames_and_a_clip_without_state(clip):
+    whole = save_model("whole.onnx", WHOLE, w=WEIGHTS)
+    cuts = {name: np.array([at]) for name, at in [("two", 2), ("three", 3), ("five", 5)]}
+    steps = compile_model(save_model("steps.onnx", THREE_FRAMES, w=WEIGHTS, **cuts), "steps", *PAST)
+    refusal = error_of("run", steps, "--input", "clip.npy", "-o", "out.npy")
+    assert "has 7 frames, and the bundle takes 3 at a time" in refusal
+
+    np.save("six.npy", clip[0, :, :6])
+    npuvae("run", steps, "--input", "six.npy", "-o", "out.npy")
+    assert snr(in_one_piece(clip[:, :, :6]), np.load("out.npy")) > 35
+
+    bundle = compile_model(whole, "whole", "--input-shape", "1x3x7x6x10")
+    npuvae("run", bundle, "--input", "clip.npy", "-o", "out.png")
+    written = np.stack([Image.open(f"out_{frame}.png") for frame in range(7)])
+    expected = np.clip(127.5 * in_one_piece(clip)[0] + 127.5, 0, 255)
+    np.testing.assert_allclose(written.transpose(3, 0, 1, 2), expected, atol=5)
 
 
 def test_pictures_in_and_out_and_y4m_on_standard_output(step, clip):
