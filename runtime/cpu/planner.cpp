@@ -31,6 +31,28 @@ void skipSplitRounding(Source &source) {
       source.steps.pop_back();
 }
 
+/// The ops in their order, except that a Binary comes right after its later operand, and so does a
+/// function of a tensor that nothing else reads. Where a layer has several frames, each frame's sum
+/// is then finished before the next one's takes memory.
+std::vector<std::reference_wrapper<const Op>>
+withSumsFinishedEarly(const ops::OpList &list, const std::vector<int> &readers) {
+  std::vector<size_t> turnOf(list.tensors.size());
+  size_t turn = 0;
+  for (const Op &op : list.ops) {
+    turnOf[op.output] = ++turn;
+    const bool isFunction = std::holds_alternative<ops::Pointwise>(op.params) ||
+                            std::holds_alternative<ops::PixelNorm>(op.params);
+    if (std::holds_alternative<ops::Binary>(op.params) ||
+        (isFunction && readers[op.inputs[0]] == 1))
+      if (const size_t ready = std::max(turnOf[op.inputs.front()], turnOf[op.inputs.back()]);
+          ready > 0)
+        turnOf[op.output] = ready;
+  }
+  std::vector<std::reference_wrapper<const Op>> order(list.ops.begin(), list.ops.end());
+  std::ranges::sort(order, {}, [&](const Op &op) { return std::pair(turnOf[op.output], &op); });
+  return order;
+}
+
 /// A stage that lacks only the buffer of its result.
 struct Pending {
   std::variant<RowStage, ConvStage, AmxStage, DirectStage> stage;
@@ -66,7 +88,7 @@ public:
       stored_[input] = plan_.inputs.emplace_back(
           allocateMatrix(ops::rowCount(shape) / shape[0], shape.back(), isSplit));
     }
-    for (const Op &op : list_.ops) {
+    for (const Op &op : withSumsFinishedEarly(list_, readers_)) {
       Pending result = std::visit([&](const auto &params) { return lower(params, op); }, op.params);
       const ops::TensorType &type = typeOf(op.output);
       // A transposed result is rounded to blocks when it is packed.

@@ -68,6 +68,23 @@ TEST(CpuPlan, LetsAShortcutTakeThePlaceOfAWideInput) {
   });
 }
 
+// Each frame's layer is a sum of two convolutions, and the residual additions follow all of those.
+TEST(CpuPlan, FinishesOneFramesSumBeforeTheNext) {
+  constexpr int64_t kFrames = 6;
+  const Shape shape = {1, 256, 256, 16};
+  test::OpListBuilder builder(shape, 1);
+  const ops::TensorId blocks = builder.convert(builder.input());
+  std::vector<ops::TensorId> frames(kFrames);
+  for (ops::TensorId &frame : frames) {
+    const ops::TensorId first = builder.conv(blocks, 16, 3);
+    frame = builder.add(first, builder.conv(blocks, 16, 3));
+  }
+  for (ops::TensorId &frame : frames)
+    frame = builder.add(frame, builder.addInput(shape));
+  const Plan plan = makePlan(builder.finishWith(frames));
+  EXPECT_LE(layOutMemory(plan).bytes / (elementCount(shape) * sizeof(Bf16)), kFrames + 3);
+}
+
 TEST(CpuPlan, LaysSharedWeightsOutOnce) {
   for (const bf16::Unit unit : {bf16::Unit::None, bf16::Unit::EmulatedAmx}) {
     const test::UsingUnit scope(unit);
