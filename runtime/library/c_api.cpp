@@ -161,4 +161,13 @@ npuvae_status npuvae_decoder_reset_state(npuvae_decoder *decoder) {
   });
 }
 
+npuvae_status npuvae_decoder_count_non_finite(npuvae_decoder *decoder, size_t *count) {
+  return statusOf([&] {
+    const ExclusiveUse use = nonNull(decoder, "decoder")->claim();
+    *nonNull(count, "count") = 0;
+    for (const size_t output : decoder->decoder.interface().passedOutputs())
+      *count += decoder->decoder.countNonFinite(output);
+  });
+}
+
 // NOLINTEND(readability-identifier-naming)

@@ -86,3 +86,14 @@ def test_refuses_other_inputs(bundle, inputs, reason):
 def test_decode_is_for_one_of_each(bundle):
     with pytest.raises(npuvae.InvalidArgumentError, match="use decode_named"):
         npuvae.Decoder(bundle).decode(INPUTS["x"])
+
+
+def test_warns_of_a_nan_that_uint8_shows_as_zero(tmp_path):
+    text = """<ir_version: 10, opset_import: ["": 17]> model (float[6,4] x) => (uint8[6,4] y) {
+        square = Mul(x, x) difference = Sub(square, square) y = Cast<to=2>(difference) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    decoder = npuvae.Decoder(npuvae.compile(tmp_path / "model.onnx", tmp_path / "bundle"))
+    x = noise(6, 4)
+    x[2, :3] = 1e30
+    with pytest.warns(RuntimeWarning, match="^3 values of the result are NaN"):
+        assert not decoder.decode_named({"x": x})["y"].any()

@@ -144,13 +144,22 @@ class Decoder(Handle):
             name: given[name] if name in given else np.empty(info.shape, info.dtype)
             for name, info in self._outputs.items()
         }
+        non_finite = ctypes.c_size_t()
 
         def work(handle: ctypes.c_void_p, options: _native.DecodeOptions, _: object) -> None:
             library.npuvae_decoder_decode_named(
                 handle, _buffers(values), len(values), _buffers(results), len(results), options
             )
+            library.npuvae_decoder_count_non_finite(handle, ctypes.byref(non_finite))
 
         self._call(work, progress, cancel)
+        if non_finite.value > 0:
+            warnings.warn(
+                f"{non_finite.value} values of the result are NaN or infinite; the input may be "
+                "far too large for the model",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         return results
 
     def reset_state(self) -> None:

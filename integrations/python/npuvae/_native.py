@@ -110,6 +110,7 @@ _declare("decoder_fallback_reason", c_char_p, c_void_p)
 _declare("decoder_input_at", POINTER(TensorInfo), c_void_p, c_size_t)
 _declare("decoder_output_at", POINTER(TensorInfo), c_void_p, c_size_t)
 _declare("decoder_reset_state", _check, c_void_p)
+_declare("decoder_count_non_finite", _check, c_void_p, POINTER(c_size_t))
 _declare(
     "decoder_decode_named",
     _check,

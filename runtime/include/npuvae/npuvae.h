@@ -164,6 +164,10 @@ npuvae_status npuvae_decoder_decode_named(npuvae_decoder *decoder, const npuvae_
 /** Makes the state zeros, as it is after opening. A decoder without state stays as it is. */
 npuvae_status npuvae_decoder_reset_state(npuvae_decoder *decoder);
 
+/** A finite input can overflow inside the model, and the decode succeeds all the same. After one,
+ *  this counts the NaNs and infinities in its outputs, and the NaNs that a uint8 one shows as 0. */
+npuvae_status npuvae_decoder_count_non_finite(npuvae_decoder *decoder, size_t *count);
+
 /** A checkpoint, an ONNX file or a bundle. Each size is compiled into the user's cache when it is
  *  first met, by the installation's `npuvae` program. It serves one call at a time. */
 typedef struct npuvae_vae npuvae_vae;

@@ -223,6 +223,13 @@ public:
   /// Makes the state zeros, as it is after opening.
   void resetState() { detail::check(npuvae_decoder_reset_state(handle_.get())); }
 
+  /// The NaNs and infinities in the latest decode's outputs, with those that uint8 shows as 0.
+  size_t countNonFinite() {
+    size_t count = 0;
+    detail::check(npuvae_decoder_count_non_finite(handle_.get(), &count));
+    return count;
+  }
+
 private:
   struct Close {
     void operator()(npuvae_decoder *decoder) const noexcept { npuvae_decoder_close(decoder); }
