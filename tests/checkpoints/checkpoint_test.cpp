@@ -39,7 +39,7 @@ TEST_P(MadeCheckpoint, DecodesAsDiffusersDoes) {
 
 TEST_P(MadeCheckpoint, EncodesAsDiffusersDoes) {
   FloatArray expected = stored("encoded");
-  if (GetParam() != "taesd") {
+  if (GetParam() != "taesd" && !GetParam().starts_with("dc_ae")) {
     expectClose(evaluate(VaePart::Distribution, stored("picture")), expected, 1e-4F);
     expected.shape[1] /= 2;
     expected.values.resize(expected.values.size() / 2);
@@ -58,7 +58,8 @@ TEST_P(MadeCheckpoint, ScalesAsItsPipelineDoes) {
 
 INSTANTIATE_TEST_SUITE_P(All, MadeCheckpoint,
                          testing::Values("sd", "flux1", "flux2", "playground", "taesd", "qwen",
-                                         "wan21", "wan22", "ltx", "ltx095"),
+                                         "wan21", "wan22", "ltx", "ltx095", "dc_ae_sana",
+                                         "dc_ae_in"),
                          [](const auto &each) { return each.param; });
 
 } // namespace

@@ -58,6 +58,8 @@ def make_vaes() -> dict[str, torch.nn.Module]:
 def randomize(vae: torch.nn.Module) -> None:
     """With the default weights, norms are all alike, attention is flat and deep paths fade."""
     for name, tensor in vae.state_dict().items():
+        if not tensor.is_floating_point():
+            continue
         if "norm" in name or name == "bn.running_mean":
             tensor += 0.3 * torch.randn_like(tensor)
         elif name == "bn.running_var":

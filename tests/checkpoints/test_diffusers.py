@@ -22,7 +22,7 @@ def load(name):
     return getattr(diffusers, config_of(name)["_class_name"]).from_pretrained(MADE / name)
 
 
-@pytest.mark.parametrize("name", ["sd", "flux1", "flux2", "playground", "taesd"])
+@pytest.mark.parametrize("name", ["sd", "flux1", "flux2", "playground", "taesd", "dc_ae_in"])
 def test_a_replaced_vae_gives_what_it_gave(name):
     made, vae = results_of(name), load(name).to(torch.bfloat16)
     stand_in = replace_vae(vae)
@@ -30,7 +30,8 @@ def test_a_replaced_vae_gives_what_it_gave(name):
     assert stand_in.backend == "cpu"
     assert snr(made["decoded"], picture.numpy()) > 25
     encoded = vae.encode(torch.from_numpy(made["picture"]))
-    latent = encoded.latents if name == "taesd" else encoded.latent_dist.parameters
+    field = {"taesd": "latents", "dc_ae_in": "latent"}.get(name)
+    latent = encoded[field] if field else encoded.latent_dist.parameters
     assert snr(made["encoded"], latent.numpy()) > 25
     assert vae.decode(torch.from_numpy(made["latent"]).half()).sample.dtype == torch.half
 

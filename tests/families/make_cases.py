@@ -13,6 +13,7 @@ from typing import Any
 import onnx
 import torch
 from diffusers import (
+    AutoencoderDC,
     AutoencoderKLFlux2,
     AutoencoderKLLTXVideo,
     AutoencoderKLQwenImage,
@@ -38,6 +39,12 @@ class Decoder(nn.Module):
 class Encoder(Decoder):
     def forward(self, picture: torch.Tensor) -> torch.Tensor:
         latent: torch.Tensor = self.vae.encode(picture).latent_dist.mode()
+        return latent
+
+
+class PlainEncoder(Decoder):
+    def forward(self, picture: torch.Tensor) -> torch.Tensor:
+        latent: torch.Tensor = self.vae.encode(picture).latent
         return latent
 
 
@@ -140,6 +147,35 @@ FLUX2 = partial(
 )
 
 
+def dc_ae(blocks: tuple[int, ...], scales: tuple[int, ...], **options: object) -> Callable[[], Any]:
+    """Its shortcuts repeat channels both twice and four times."""
+    each_part = {
+        "block_types": ("ResBlock",) * 2 + ("EfficientViTBlock",) * 2,
+        "block_out_channels": (8, 16, 16, 32),
+        "layers_per_block": blocks,
+        "qkv_multiscales": (scales,) * 4,
+    }
+    for part in ("encoder", "decoder"):
+        options |= {f"{part}_{name}": value for name, value in each_part.items()}
+    return partial(AutoencoderDC, latent_channels=8, attention_head_dim=8, **options)
+
+
+SANA = dc_ae(
+    (1, 1, 1, 1),
+    (5,),
+    upsample_block_type="interpolate",
+    downsample_block_type="Conv",
+    scaling_factor=0.41407,
+)
+# As trained on ImageNet.
+DC_AE_IN = dc_ae(
+    (0, 2, 1, 1),
+    (),
+    decoder_norm_types=("batch_norm",) * 3 + ("rms_norm",),
+    decoder_act_fns=("relu",) * 3 + ("silu",),
+)
+
+
 @dataclass(frozen=True)
 class Recipe:
     build: Callable[[], nn.Module]
@@ -159,6 +195,12 @@ RECIPES = {
     "ltx_encoder": Recipe(lambda: Encoder(LTX), (1, 3, 5, 20, 28), False),
     "ltx095_decoder": Recipe(lambda: Decoder(LTX095), (1, 8, 2, 4, 5)),
     "ltx095_encoder": Recipe(lambda: Encoder(LTX095), (1, 3, 5, 20, 28)),
+    "dc_ae_sana_decoder": Recipe(lambda: Decoder(SANA), (1, 8, 4, 5), False),
+    # With a fixed size, TorchScript writes a wrong shape for the unshuffle.
+    "dc_ae_sana_encoder": Recipe(lambda: PlainEncoder(SANA), (1, 3, 32, 40), False, True),
+    # These have so few pixels at their smallest that attention takes its quadratic form.
+    "dc_ae_in_decoder": Recipe(lambda: Decoder(DC_AE_IN), (1, 8, 2, 3), False),
+    "dc_ae_in_encoder": Recipe(lambda: PlainEncoder(DC_AE_IN), (1, 3, 16, 32)),
     "flux2_packed_decoder": Recipe(lambda: PackedDecoder(FLUX2), (1, 32, 4, 5), False),
     "real_esrgan": Recipe(Rrdb, (1, 3, 6, 7), False),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import BACKENDS, compile_model, decode, error_of, noise, onnx_runtime
+from harness import BACKENDS, compile_model, decode, error_of, noise, onnx_runtime, read_json
 from models import check_model, write_model
 
 SHAPE = (2, 8, 6, 10)
@@ -89,3 +89,6 @@ def test_a_shortcut_that_repeats_channels(repeats, shortcut, tmp_path):
         "repeated": [2, -1, 6, 10],
     }
     assert check(tmp_path, body, **constants)[-2:] == [shortcut, "ElwAdd"]
+    # The sum must not keep the array from folding the upsampling into the convolution.
+    layers = [layer["type"] for layer in read_json(tmp_path / "bundle/layers.json")["layers"]]
+    assert layers.count("upsample") == (1 if shortcut == "NNI" else 0)

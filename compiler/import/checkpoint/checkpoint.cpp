@@ -13,9 +13,8 @@ constexpr int64_t kMaxLevels = 8;
 
 /// These share many names with the architectures that are read, so they are looked for first.
 void refuseOtherArchitectures(const VaeTensors &tensors, const VaeConfig &config) {
-  constexpr std::string_view kRemedy =
-      "npuvae reads the checkpoints of SD, SDXL, SD3, FLUX.1, FLUX.2, TAESD, Qwen-Image, Wan and "
-      "LTX-Video";
+  constexpr std::string_view kRemedy = "npuvae reads the checkpoints of SD, SDXL, SD3, FLUX.1, "
+                                       "FLUX.2, TAESD, DC-AE, Qwen-Image, Wan and LTX-Video";
   for (const auto &[name, tensor] : tensors.all()) {
     if (!name.starts_with("decoder.") && !name.starts_with("encoder."))
       continue;
@@ -23,7 +22,9 @@ void refuseOtherArchitectures(const VaeTensors &tensors, const VaeConfig &config
       throw Error("'{:.200}' convolves over time in a VAE of another kind; {}",
                   tensors.storedName(name), kRemedy);
     if (llvm::StringRef(name).contains("inverted"))
-      throw Error("'{:.200}' is a layer of DC-AE; {}", tensors.storedName(name), kRemedy);
+      throw Error("'{:.200}' is a layer of DC-AE, which npuvae reads only as diffusers saves it; "
+                  "give the folder of an AutoencoderDC",
+                  tensors.storedName(name));
   }
   const std::string type = config.find("_class_name", stringAt).value_or("AutoencoderKL");
   if (type != "AutoencoderKL" && type != "AutoencoderKLFlux2" && type != "AutoencoderTiny")
@@ -45,6 +46,8 @@ std::unique_ptr<Architecture> findVideoArchitecture(const VaeTensors &tensors,
 std::unique_ptr<Architecture> findArchitecture(const VaeTensors &tensors, const VaeConfig &config,
                                                meta::VaePart part, double timestep) {
   std::unique_ptr<Architecture> found = findVideoArchitecture(tensors, config, part, timestep);
+  if (!found)
+    found = findDcAutoencoder(tensors, config, part);
   if (!found) {
     refuseOtherArchitectures(tensors, config);
     found = findAutoencoderKl(tensors, config, part);

@@ -21,7 +21,8 @@ Floats LayerBuilder::take(const std::string &name, const Shape &shape) {
 Tensor LayerBuilder::conv(const std::string &name, const Tensor &image, const ConvForm &form) {
   TensorBuilder build = node(name, "Conv2d");
   const int64_t outputs = tensors_.shapeOf(name + ".weight", 4)[0];
-  Floats weights = take(name + ".weight", {outputs, channelsOfImage(image), form.side, form.side});
+  Floats weights =
+      take(name + ".weight", {outputs, channelsOfImage(image) / form.groups, form.side, form.side});
   Floats bias = form.hasBias ? take(name + ".bias", {outputs}) : Floats::filled({outputs}, 0);
   if (form.keepsFirstHalf) {
     if (outputs % 2 != 0)
@@ -32,6 +33,7 @@ Tensor LayerBuilder::conv(const std::string &name, const Tensor &image, const Co
   const int64_t after = form.side / 2, before = form.padsOnlyAtEnd ? 0 : after;
   ops::Conv params;
   params.strides = {form.stride, form.stride};
+  params.groups = form.groups;
   params.pads = {before, before, after, after};
   const mlir::Value weightsValue = build.uncheckedValue(weights);
   return conv(name, image, weightsValue, build.uncheckedValue(bias), params);

@@ -12,6 +12,7 @@ struct ConvForm {
   /// Otherwise there is half a kernel of zeros on every side.
   bool padsOnlyAtEnd = false;
   bool hasBias = true;
+  int64_t groups = 1;
   /// Leaves out the second half of the output channels.
   bool keepsFirstHalf = false;
 };

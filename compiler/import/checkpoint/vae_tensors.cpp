@@ -81,7 +81,7 @@ void VaeTensors::requireNoneLeftOver(const std::set<std::string> &used,
   std::vector<std::string_view> left;
   for (const auto &[name, tensor] : tensors_)
     if (!used.contains(name) && std::ranges::none_of(otherModules, [&](const std::string &module) {
-          return name.starts_with(module + '.');
+          return name == module || name.starts_with(module + '.');
         }))
       left.push_back(name);
   if (!left.empty())

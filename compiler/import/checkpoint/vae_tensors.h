@@ -34,7 +34,7 @@ public:
     return view(name, shape).toVector();
   }
 
-  /// Throws if a tensor is neither among `used` nor inside one of the `otherModules`.
+  /// Throws if a tensor is neither among `used` nor one of the `otherModules` or inside one.
   void requireNoneLeftOver(const std::set<std::string> &used,
                            const std::vector<std::string> &otherModules) const;
 

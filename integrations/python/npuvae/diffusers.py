@@ -15,7 +15,11 @@ import numpy as np
 import numpy.typing as npt
 import torch
 from diffusers.models.autoencoders.autoencoder_tiny import AutoencoderTinyOutput
-from diffusers.models.autoencoders.vae import DecoderOutput, DiagonalGaussianDistribution
+from diffusers.models.autoencoders.vae import (
+    DecoderOutput,
+    DiagonalGaussianDistribution,
+    EncoderOutput,
+)
 from diffusers.models.modeling_outputs import AutoencoderKLOutput
 from safetensors.torch import save_file
 
@@ -28,7 +32,13 @@ from npuvae._vae import Vae
 Module: TypeAlias = Any
 
 _VIDEO_CLASSES = ("AutoencoderKLQwenImage", "AutoencoderKLWan", "AutoencoderKLLTXVideo")
-_CLASSES = ("AutoencoderKL", "AutoencoderKLFlux2", "AutoencoderTiny", *_VIDEO_CLASSES)
+_CLASSES = (
+    "AutoencoderKL",
+    "AutoencoderKLFlux2",
+    "AutoencoderTiny",
+    "AutoencoderDC",
+    *_VIDEO_CLASSES,
+)
 
 
 def _write_checkpoint(module: Module, kind: str, folder: Path) -> str:
@@ -123,6 +133,8 @@ def replace_vae(
             x = x[:, :, : x.shape[2] - (x.shape[2] - 1) % video["enlargement"]]
         if kind == "AutoencoderTiny":
             output = AutoencoderTinyOutput(latents=_through(vae.encode, x))
+        elif kind == "AutoencoderDC":
+            output = EncoderOutput(latent=_through(vae.encode, x))
         else:
             distribution = DiagonalGaussianDistribution(_through(vae.encode_distribution, x))
             output = AutoencoderKLOutput(latent_dist=distribution)
