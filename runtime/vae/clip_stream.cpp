@@ -15,6 +15,10 @@ void copyFrames(const FloatArray &from, int64_t fromFirst, FloatArray &to, int64
                 to.values.begin() + (plane * to.shape[kFrameAxis] + toFirst) * pixels);
 }
 
+meta::VideoConventions videoOf(const meta::VaeConventions &conventions) {
+  return conventions.video.value_or(meta::VideoConventions());
+}
+
 FloatArray zeroClip(Shape shape, int64_t frames) {
   shape[kFrameAxis] = frames;
   return {shape, std::vector<float>(elementCount(shape))};
@@ -41,7 +45,7 @@ FrameSink collectingInto(FloatArray &clip) {
 
 Shape shapeOfStep(Shape clip, const meta::VaeConventions &conventions, ClipStep step) {
   clip.front() = 1;
-  clip[kFrameAxis] = conventions.video.value().framesOfStep(step, conventions.isEncoder());
+  clip[kFrameAxis] = videoOf(conventions).framesOfStep(step, conventions.isEncoder());
   return clip;
 }
 
@@ -49,7 +53,7 @@ void streamClip(const FrameSource &source, const FrameSink &sink,
                 const meta::VaeConventions &conventions,
                 const std::function<Decoder(ClipStep)> &open, const Progress &progress) {
   const int64_t given = source.shape[kFrameAxis];
-  const int64_t made = conventions.video.value().framesMadeFrom(given, conventions.isEncoder());
+  const int64_t made = videoOf(conventions).framesMadeFrom(given, conventions.isEncoder());
   int64_t framesRead = 0, picturesDone = 0;
   const auto step = [&](Decoder &decoder) {
     const meta::Port &from = decoder.interface().inputs[0], &to = decoder.interface().outputs[0];

@@ -5,6 +5,7 @@ whole `npuvae decode`, once its sizes are in the cache. PyTorch's is that of the
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -43,7 +44,8 @@ def decode_in_pytorch(model: Path, setting: str, threads: int, repeat: int, fold
     torch.set_grad_enabled(False)
     dtype_name, has_channels_last = SETTINGS[setting]
     dtype = getattr(torch, dtype_name)
-    vae = diffusers.AutoModel.from_pretrained(model, torch_dtype=dtype)
+    kind = json.loads((model / "config.json").read_text())["_class_name"]
+    vae = getattr(diffusers, kind).from_pretrained(model, torch_dtype=dtype)
     vae.encoder = None
     formats = {4: torch.channels_last, 5: torch.channels_last_3d} if has_channels_last else {}
 

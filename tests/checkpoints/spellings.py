@@ -74,7 +74,7 @@ def _natural_order(name: str) -> list[str]:
 def original_wan_names(tensors: Tensors) -> Tensors:
     """Wan 2.1 has one list of stages in each part, and Wan 2.2 one in each block."""
     members = [r"resnets\.\d+\.", r"(upsamplers\.0|upsampler|downsampler)\."]
-    replacements = {}
+    replacements: dict[str, str] = {}
     if any(".upsampler." in name for name in tensors):
         for name in tensors:
             if match := re.match(r"(\w+)\.(up|down)_blocks\.(\d+)\.", name):

@@ -36,19 +36,19 @@ void logBackendOf(const runtime::Vae &vae, const VaeArguments &arguments) {
 ExitStatus decodeClip(runtime::Vae &vae, FloatArray latent, const VaeArguments &arguments,
                       PixelRange range) {
   const FrameRate rate = FrameRate::parse(arguments.fps);
-  std::optional<ClipWriter> writer;
+  std::unique_ptr<ClipWriter> writer;
   const auto write = [&](const FloatArray &frames, const Shape &shape) {
     if (!writer) {
       logBackendOf(vae, arguments);
       OutputFiles outputs;
       for (const std::filesystem::path &path : clipPaths(arguments.output, shape))
         outputs.claim(path);
-      writer.emplace(arguments.output, ClipFormat{shape, range, rate});
+      writer = std::make_unique<ClipWriter>(arguments.output, ClipFormat{shape, range, rate});
     }
     writer->write(frames.values);
   };
   vae.decodeFrames(std::move(latent), formOf(arguments), write, logProgress("decoding"));
-  return finishClip(writer.value());
+  return finishClip(*writer);
 }
 
 runtime::Vae::Result encodeFile(runtime::Vae &vae, const VaeArguments &arguments,

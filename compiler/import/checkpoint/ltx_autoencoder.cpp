@@ -10,13 +10,14 @@ using meta::VaePart;
 
 /// How one code base names the modules.
 struct LtxSpelling {
-  /// These three lie below "decoder.".
+  /// These two lie below "decoder.".
   const char *lastEmbedder;
   const char *lastTable;
+  /// A block's list, and then two members of a resnet.
   const char *resnets;
-  /// These two are a resnet's.
   const char *shortcutNorm;
   const char *shortcut;
+  /// The latent's statistics.
   const char *means;
   const char *deviations;
 };
@@ -134,7 +135,7 @@ private:
     for (const auto &[name, tensor] : tensors_.all())
       if (name.starts_with(root_) && name.ends_with(".per_channel_scale1"))
         throw Error("'{:.200}' adds noise inside the decoder, as that of LTX-Video 0.9.1 does; "
-                    "use the VAE of 0.9.0, which takes the same latents",
+                    "npuvae reads those of 0.9.0, and of 0.9.5 and later",
                     tensors_.storedName(name));
     // LTX-2 pads in another way, and only its lack of a timestep tells its file from 0.9.5's.
     if (isOriginal_ && tensors_.hasModule("encoder.down_blocks.1.conv.conv") &&
@@ -144,7 +145,7 @@ private:
 
   /// The original code has one list of them, which diffusers gathers into blocks.
   std::vector<std::string> listStages() const {
-    const auto blocks = tensors_.modulesIn(root_ + (isDecoder() ? "up_blocks" : "down_blocks"));
+    auto blocks = tensors_.modulesIn(root_ + (isDecoder() ? "up_blocks" : "down_blocks"));
     if (isOriginal_)
       return blocks;
     std::vector<std::string> names;
