@@ -112,7 +112,7 @@ def test_channels_become_frames_and_pixels_within_the_convolution(tmp_path):
         tmp_path, body, (1, 8, 2, 4, 6), wide=(64, 8, 3, 3, 3), point=(3, 8, 1, 1, 1), **constants
     )
     assert ops.count("DepthToSpace") == 3
-    assert ops.count("IConv") == 1 + 2 + 2
+    assert (ops.count("IConv"), ops.count("Conv1x1")) == (1 + 2 + 2, 3)
 
 
 def test_frames_become_channels(tmp_path):
@@ -140,6 +140,22 @@ def test_resizing_time_and_a_constant_for_each_frame(tmp_path):
     body = f'r = Resize(x, "", twice) m = Mul(r, gains) y = {CAUSAL}(m, w)'
     constants = {"twice": [1.0, 1.0, 2.0, 2.0, 2.0], "gains": (8, 4, 1, 1)}
     assert check(tmp_path, body, (1, 8, 2, 2, 3), **constants).count("NNI") == 2
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_noise_after_the_last_convolution(backend, tmp_path):
+    model = write(tmp_path, f"c = {CAUSAL}(x, w) n = RandomNormalLike<seed=3.0>(c) y = Add(c, n)")
+    actual = decode(
+        compile_model(model, tmp_path / "bundle"), noise(*VIDEO), tmp_path, "--backend", backend
+    )
+    assert snr(onnx_runtime(model, noise(*VIDEO)), actual) > ONE_LAYER_SNR
+
+
+def test_frames_and_pixels_become_channels(tmp_path):
+    body = f"""c = {CAUSAL}(x, w, b) r = Reshape(c, blocks) t = Transpose<perm=[0,1,3,5,7,2,4,6]>(r)
+    v = Reshape(t, deep) a = Sigmoid(v) y = Conv(a, k)"""
+    shapes = {"blocks": [1, 8, 1, 2, 2, 2, 3, 2], "deep": [1, 64, 1, 2, 3]}
+    check(tmp_path, body, (1, 8, 2, 4, 6), k=(8, 64, 1, 1, 1), **shapes)
 
 
 def test_zero_frames_in_an_output(tmp_path):

@@ -303,6 +303,10 @@ private:
   Result placeConcat(ConcatOp op) {
     constexpr llvm::StringLiteral kRule =
         "it must join the channels of activations with the same pixels, or parts of one activation";
+    if (!llvm::all_of(inputs_, [&](const Placement &input) {
+          return findAxis(input, op.getAxis()).has_value();
+        }))
+      storeInputsAsSeen();
     const int64_t extent = resultShape()[op.getAxis()];
     std::optional<View> view;
     Shape stored;

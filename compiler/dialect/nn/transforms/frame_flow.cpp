@@ -86,6 +86,15 @@ FrameDemands findFrameDemands(mlir::Block &body) {
           pending.emplace_back(operand.get(), std::move(*demand));
     }
   }
+  if (demands.empty())
+    return demands;
+  for (const mlir::Value input : body.getArguments()) {
+    const Shape shape = shapeOf(input);
+    if (shape.size() != kVideoRank || demands.contains(input))
+      continue;
+    FrameSplit &split = demands[input] = FrameSplit::none(shape);
+    split.axes[kTimeAxis] = AxisSplit::ofFrames(shape[kTimeAxis]);
+  }
   return demands;
 }
 

@@ -28,6 +28,7 @@ using FrameDemands = llvm::DenseMap<mlir::Value, FrameSplit>;
 
 /// For each tensor whose elements reach a convolution over time, the frames that the first such
 /// convolution takes. A shortcut that shuffles frames skips convolutions, so it comes later.
+/// Any other input of five axes, such as an encoder's noise, has its frames where ONNX does.
 FrameDemands findFrameDemands(mlir::Block &body);
 
 } // namespace npuvae::nn

@@ -34,6 +34,9 @@ Frames FrameBuilder::ofConstant(ConstantOp constant, const FrameSplit &split) {
       return nullptr;
     if (split.frames() == 1)
       return builder_.clone(*constant)->getResult(0);
+    if (whole.isFilled())
+      return createConstant(builder_, constant.getLoc(),
+                            Floats::filled(split.frameShape(), whole.front()));
     Floats part = whole;
     for (const auto [axis, along] : llvm::enumerate(split.axes))
       if (along.hasFrames())

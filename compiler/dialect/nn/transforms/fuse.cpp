@@ -3,6 +3,7 @@
 #include "compiler/dialect/nn/transforms/passes.h"
 #include "compiler/dialect/nn/transforms/patterns.h"
 #include "compiler/dialect/nn/transforms/selection.h"
+#include "compiler/dialect/nn/transforms/shared_constant.h"
 #include "compiler/support/rearrange.h"
 
 namespace npuvae::nn {
@@ -92,8 +93,8 @@ LogicalResult foldAffineIntoLayer(AffineOp affine, PatternRewriter &rewriter) {
                   constantValue(affine.getShift()), std::plus());
   rewriter.setInsertionPoint(layer);
   rewriter.modifyOpInPlace(layer, [&] {
-    layer->setOperand(1, createConstant(rewriter, layer->getLoc(), weights));
-    layer->setOperand(2, createConstant(rewriter, layer->getLoc(), bias));
+    layer->setOperand(1, createSharedConstant(rewriter, layer->getLoc(), weights));
+    layer->setOperand(2, createSharedConstant(rewriter, layer->getLoc(), bias));
   });
   absorb(layer, affine, rewriter);
   return llvm::success();
@@ -125,8 +126,8 @@ LogicalResult narrowProjection(GatherOp gather, PatternRewriter &rewriter) {
   for (mlir::Operation *layer : llvm::reverse(layers)) {
     llvm::SmallVector<mlir::Value> operands = {value};
     for (const mlir::Value rows : layer->getOperands().drop_front())
-      operands.push_back(
-          createConstant(rewriter, layer->getLoc(), gathered(constantValue(rows), 0, channels)));
+      operands.push_back(createSharedConstant(rewriter, layer->getLoc(),
+                                              gathered(constantValue(rows), 0, channels)));
     value = copyLayer(layer, fusedLocation(layer, gather), gather.getType(), operands, rewriter)
                 ->getResult(0);
   }
@@ -145,8 +146,8 @@ LogicalResult projectTokens(ReshapeOp tokens, PatternRewriter &rewriter) {
   shape.back() = matrix.back();
   const mlir::Value input = ReshapeOp::create(
       rewriter, tokens.getLoc(), tensorType(rewriter.getContext(), shape), conv.getInput());
-  const mlir::Value weights =
-      createConstant(rewriter, conv.getLoc(), constantValue(conv.getWeights()).reshaped(matrix));
+  const mlir::Value weights = createSharedConstant(
+      rewriter, conv.getLoc(), constantValue(conv.getWeights()).reshaped(matrix));
   rewriter.replaceOp(tokens, LinearOp::create(rewriter, conv.getLoc(), tokens.getType(), input,
                                               weights, conv.getBias()));
   return llvm::success();
@@ -176,35 +177,47 @@ LogicalResult upsampleRepeatedChannels(DepthToSpaceOp blocks, PatternRewriter &r
   return llvm::success();
 }
 
-/// The convolution whose channels reach `value` alone and each on its own, if it has one group.
-ConvOp findChannelSource(mlir::Value value) {
-  while (value.hasOneUse() && value.getDefiningOp<PointwiseOp>())
-    value = value.getDefiningOp()->getOperand(0);
-  auto conv = value.getDefiningOp<ConvOp>();
-  return hasConstantParameters(conv) && value.hasOneUse() && geometryOf(conv).groups == 1 ? conv
-                                                                                          : nullptr;
+/// The convolutions of one group whose channels reach `value` alone and each on its own, through
+/// sums and functions of each element. None if anything else does.
+llvm::SmallVector<ConvOp> findChannelSources(mlir::Value value) {
+  llvm::SmallVector<ConvOp> sources;
+  for (llvm::SmallVector<mlir::Value> pending = {value}; !pending.empty();) {
+    mlir::Operation *op = pending.pop_back_val().getDefiningOp();
+    if (!op || !op->hasOneUse())
+      return {};
+    if (llvm::isa<PointwiseOp, AddOp>(op))
+      llvm::append_range(pending, op->getOperands());
+    else if (llvm::isa<ConvOp>(op) && mixesAllChannels(op))
+      sources.push_back(llvm::cast<ConvOp>(op));
+    else
+      return {};
+  }
+  return sources;
 }
 
 LogicalResult orderChannelsByPixel(DepthToSpaceOp blocks, PatternRewriter &rewriter) {
   if (!blocks.getChannelMajor())
     return rewriter.notifyMatchFailure(blocks, "its channels are in that order already");
   mlir::Value input = blocks.getInput();
-  ConvOp conv = findChannelSource(input);
-  if (const int64_t count = shapeOf(input).back(); !conv)
-    input = conv = llvm::cast<ConvOp>(
-        createSelection(rewriter, blocks.getLoc(), input, ops::IndexRuns::all(count).indices()));
+  llvm::SmallVector<ConvOp> sources = findChannelSources(input);
+  if (const int64_t count = shapeOf(input).back(); sources.empty())
+    input = sources.emplace_back(llvm::cast<ConvOp>(
+        createSelection(rewriter, blocks.getLoc(), input, ops::IndexRuns::all(count).indices())));
 
   const int64_t channels = shapeOf(blocks).back(), pixels = shapeOf(input).back() / channels;
-  rewriter.setInsertionPoint(conv);
-  rewriter.modifyOpInPlace(conv, [&] {
-    for (mlir::OpOperand &operand : conv->getOpOperands().drop_front()) {
-      const Floats rows = constantValue(operand.get());
-      operand.set(createConstant(rewriter, conv.getLoc(),
+  for (ConvOp conv : sources) {
+    rewriter.setInsertionPoint(conv);
+    rewriter.modifyOpInPlace(conv, [&] {
+      for (mlir::OpOperand &operand : conv->getOpOperands().drop_front()) {
+        const Floats rows = constantValue(operand.get());
+        operand.set(
+            createSharedConstant(rewriter, conv.getLoc(),
                                  rows.reshaped({channels, pixels, rows.size() / channels / pixels})
                                      .transposed({1, 0, 2})
                                      .reshaped(rows.shape())));
-    }
-  });
+      }
+    });
+  }
   rewriter.modifyOpInPlace(blocks, [&] {
     blocks.getInputMutable().assign(input);
     blocks.setChannelMajor(false);
