@@ -234,7 +234,7 @@ private:
     Tensor image = layers.conv("decoder.conv_in", latent);
     if (config_.find("decoder_in_shortcut", flagAt).value_or(true))
       image = blocks.addShortcut("decoder.conv_in", image, latent);
-    for (int64_t level = levels(); level-- > 0 && hasBlocksAt(level);) {
+    for (int64_t level = levels() - 1; level >= 0 && hasBlocksAt(level); --level) {
       int64_t index = 0;
       const auto next = [&] { return levelStem(level) + std::to_string(index++); };
       if (level + 1 < levels()) {
