@@ -46,7 +46,7 @@ def decode_in_pytorch(model: Path, setting: str, threads: int, repeat: int, fold
     dtype = getattr(torch, dtype_name)
     kind = json.loads((model / "config.json").read_text())["_class_name"]
     vae = getattr(diffusers, kind).from_pretrained(model, torch_dtype=dtype)
-    vae.encoder = None
+    vae.encoder = torch.nn.Identity()
     formats = {4: torch.channels_last, 5: torch.channels_last_3d} if has_channels_last else {}
 
     def laid_out(tensor: torch.Tensor) -> torch.Tensor:
