@@ -20,6 +20,12 @@ std::vector<runtime::ImageLayout> layoutsOf(const std::vector<Matrix> &matrices)
   return layouts;
 }
 
+/// The heap would keep the pages, and so the weights would be in memory three times over.
+void release(std::vector<std::byte> &weights) {
+  discardPages(weights);
+  weights = std::vector<std::byte>();
+}
+
 class CpuBackend final : public runtime::ImageBackend {
 public:
   CpuBackend(const ops::OpList &list, Plan plan, int threads, bool isStream)
@@ -80,8 +86,10 @@ private:
     memory_ = allocateBlock(memoryBytes_);
     for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
       std::byte *first = addresses_.buffers.emplace_back(&memory_[layout.offsets[id]]);
-      if (const auto constant = std::exchange(plan_.buffers[id].constant, {}); !constant.empty())
+      if (std::vector<std::byte> &constant = plan_.buffers[id].constant; !constant.empty()) {
         constants_.emplace_back(first, std::ranges::copy(constant, first).out);
+        release(constant);
+      }
     }
     std::ranges::sort(constants_, {}, &std::span<std::byte>::data);
   }
@@ -141,7 +149,7 @@ std::unique_ptr<ImageBackend> makeCpuBackendWithState(ops::OpList list, int thre
     cpu::keepState(plan, list, state);
   // The plan has its own constants, and placing those copies them once more.
   for (ops::Tensor &tensor : list.tensors)
-    tensor.data = std::vector<std::byte>();
+    cpu::release(tensor.data);
   return std::make_unique<cpu::CpuBackend>(list, std::move(plan), threads, state.isStream);
 }
 
