@@ -54,7 +54,9 @@ std::vector<float> readFloats(const Port &port, std::span<const Bf16> stored) {
 }
 
 [[noreturn]] void refuseState(const Port &output) {
-  throw StatusError(NPUVAE_BACKEND_FAILED, "the state '{}' is no longer finite; reset it",
+  throw StatusError(NPUVAE_BACKEND_FAILED,
+                    "the state '{}' is no longer finite, since an input has overflowed inside the "
+                    "model; start again from a reset state",
                     output.name);
 }
 

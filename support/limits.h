@@ -6,7 +6,7 @@
 namespace npuvae::limits {
 
 /// This bounds an ONNX graph and an op list alike.
-constexpr int64_t kNodes = 20'000;
+constexpr int64_t kNodes = 50'000;
 constexpr int64_t kSubgraphs = 256;
 constexpr int64_t kRank = 8;
 /// A model may have this many inputs, and as many outputs.

@@ -2,7 +2,6 @@
 
 #include "meta/diff/surroundings.h"
 #include "support/error.h"
-#include "support/limits.h"
 
 #include <fmt/ranges.h>
 
@@ -13,7 +12,7 @@ namespace npuvae::meta {
 namespace {
 
 /// The alignment keeps a byte for each pair of ops.
-constexpr size_t kMaxOps = limits::kNodes;
+constexpr size_t kMaxOps = 20'000;
 
 /// What can show that two ops are the same one, mostly as hashes.
 struct Traits {

@@ -141,6 +141,12 @@ def test_a_step_is_a_bundle_like_any_other(step, frames):
         npuvae.Vae(bundle).decode(noise(1, 4, 1, 1, 2), scaled=True)
 
 
+def test_a_later_step_cannot_start_a_clip():
+    bundle = compile_model(MADE / "wan21", Path("b"), "--size", "16x16", "--step", "later")
+    np.save("z.npy", noise(1, 16, 3, 2, 2))
+    assert "cannot start a clip" in error_of("run", bundle, "--input", "z.npy", "-o", "out.npy")
+
+
 def single_file(name):
     rename = original_ltx_names if name.startswith("ltx") else original_wan_names
     return write_file(f"{name}.safetensors", rename(tensors_of(name)))

@@ -237,7 +237,7 @@ def test_range(bounds, tmp_path):
         ("y = Conv(x, w)", PICTURE, "the kernel spans 3 frames, but the padded input has 1"),
         ("y = Conv(x, w)", (1, 4, 3, 4, 6), "the weights take 8 channels, but the input has 4"),
         ("y = Conv(x, w)", (1, 8, 257, 4, 6), "may have 256 frames in all"),
-        ("y = Conv(x, w)", (1, 8, 2**20, 4, 6), "more than the 20000 ops"),
+        ("y = Conv(x, w)", (1, 8, 2**20, 4, 6), "more than the 50000 ops"),
         ("y = GatherND(x, diagonal)", (4, 6, 8), "its indices must form a grid"),
         ("y = GatherND(x, diagonal)", (4,), "do not fit shape"),
         ("y = GatherND<batch_dims=1>(x, diagonal)", (2, 6, 8), "batch_dims must be 0"),

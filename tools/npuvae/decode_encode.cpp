@@ -69,8 +69,7 @@ runtime::Vae::Result encodeFile(runtime::Vae &vae, const VaeArguments &arguments
 ExitStatus decode(const VaeArguments &arguments) {
   const std::string &output = arguments.output;
   const bool holdsOnlyClips = output == kStandardOutput || hasExtension(output, ".y4m");
-  if (!hasExtension(output, ".png") && !hasExtension(output, ".npy") && !holdsOnlyClips)
-    throw Error("the output {} must end in .png or .npy, or for a clip in .y4m", output);
+  requireClipFileType(output);
   constexpr uintmax_t kMostLatentBytes = 1 << 30;
   if (const std::filesystem::path input = arguments.input;
       is_regular_file(input) && file_size(input) > kMostLatentBytes)
@@ -82,7 +81,10 @@ ExitStatus decode(const VaeArguments &arguments) {
   if (output != kStandardOutput)
     OutputFiles().claim(output);
   FloatArray latent = readLatentFile(arguments.input, form == runtime::LatentForm::Scaled);
-  if (latent.shape.size() == runtime::kClipRank || holdsOnlyClips)
+  if (holdsOnlyClips && latent.shape.size() != runtime::kClipRank)
+    throw Error("Y4M is for a clip, whose latent has five axes, but {} has {}", arguments.input,
+                latent.shape.size());
+  if (latent.shape.size() == runtime::kClipRank)
     return decodeClip(vae, std::move(latent), arguments, range);
   const runtime::Vae::Result picture = vae.decode(std::move(latent), form, logProgress("decoding"));
   logBackendOf(vae, arguments);

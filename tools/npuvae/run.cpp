@@ -46,6 +46,11 @@ ExitStatus run(const RunArguments &arguments) {
   const PortFiles files = matchOutputFiles(interface, arguments.outputs, arguments.inputs);
   const InputSteps inputs(interface, decoder.conventions(), arguments.inputs, arguments.decode,
                           IfAbsent::Refuse);
+  if (const auto &video = decoder.conventions().video;
+      video && video->step == meta::ClipStep::Later && inputs.count() > 1)
+    throw Error("{} is the later step of a stream, which cannot start a clip; give the checkpoint "
+                "to `npuvae decode` or `encode`",
+                arguments.decode.bundle);
   OutputWriter writer(interface, files, inputs.count(), range, rate);
   checkOutputFiles(arguments, writer, interface);
 

@@ -22,7 +22,7 @@
 namespace npuvae {
 // A release that changes the layout of a type below renames this namespace, so that code built
 // against two releases can share a process.
-inline namespace v2 {
+inline namespace v1 {
 
 /// npuvae.h says what each of these means.
 enum class Status : npuvae_status {
@@ -403,5 +403,5 @@ private:
   std::unique_ptr<npuvae_vae, Close> handle_;
 };
 
-} // namespace v2
+} // namespace v1
 } // namespace npuvae
