@@ -135,7 +135,7 @@ def test_a_small_file_that_asks_for_a_lot(nodes, constants, cause):
 
 def test_too_many_nodes():
     names = ["x", *map(str, range(50_000)), "y"]
-    nodes = [("Relu", names[n], names[n + 1]) for n in range(20_001)]
+    nodes = [("Relu", names[n], names[n + 1]) for n in range(50_001)]
     assert "50001 nodes, and the limit is 50000" in refusal(save(nodes))
 
 

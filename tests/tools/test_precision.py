@@ -129,7 +129,7 @@ def test_nor_does_the_bias_of_a_convolution_that_gives_the_keys(tmp_path):
 def test_a_step_from_another_kernel_set_leaves_attention_streamed(tmp_path):
     model = onnx.load(write_attention(tmp_path))
     model.graph.node[-1].output[0] = "mixed"
-    model.graph.node.append(onnx.helper.make_node("Relu", ["mixed"], ["y"]))
+    model.graph.node.append(onnx.helper.make_node("LeakyRelu", ["mixed"], ["y"]))
     onnx.save(model, tmp_path / "model.onnx")
     latent = noise(1, 32, 9, 10)
     for precision in ("plain", "full"):

@@ -141,7 +141,7 @@ def test_a_set_that_never_builds_does_not_block_the_others(cache, monkeypatch):
     assert re.search(r"The set curves is left out: clang\+\+ failed.*\n  It is for TAESD", text)
     assert "The self-test holds for attention and gates" in text
     assert "NPU is ready" not in text
-    assert builds_in(cache) == {"attention": "ordinary", "gates": "ordinary"}
+    assert builds_in(cache) == dict.fromkeys(["attention", "gates", "pixels"], "ordinary")
     assert "overlay-curves.xclbin is missing" in npuvae("doctor", status=1).stdout
 
 
@@ -149,10 +149,10 @@ def test_a_set_that_never_builds_does_not_block_the_others(cache, monkeypatch):
 def test_nor_does_a_set_with_a_wrong_kernel(machine, cache, monkeypatch):
     monkeypatch.setenv("XRT_DOUBLE_FAULT", "wrong-kernel:exponentiate")
     text = setup(status=1).stdout
-    assert "no pipelining, for attention.\n" in text
+    assert "no pipelining, for attention, pixels.\n" in text
     assert "The set attention is left out: the rung attention goes wrong, even with a" in text
     assert "It is for Stable Diffusion" in text
-    assert builds_in(cache) == dict.fromkeys(["gates", "curves", "pixels"], "ordinary")
+    assert builds_in(cache) == {"gates": "ordinary", "curves": "ordinary"}
     taesd = ROOT / "tests/frontend/exports/taesd.onnx"
     bundle = compile_model(taesd, machine / "bundle", "--input-shape", "1x4x2x2")
     npuvae("check", taesd, bundle, "--backend", "xrt")
