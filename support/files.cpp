@@ -1,15 +1,14 @@
 #include "support/files.h"
 
 #include "support/error.h"
+#include "support/huge_pages.h"
 #include "support/interruptions.h"
 #include "support/write_protection.h"
 
 #include <libdeflate.h>
-#include <sys/mman.h>
 
 #include <cerrno>
 #include <fstream>
-#include <memory>
 #include <random>
 
 namespace npuvae {
@@ -22,12 +21,9 @@ std::string lastSystemError() {
 
 /// Faulting in small pages takes longer than reading weights into them.
 Bytes makeBytes(size_t size) {
-  constexpr size_t kHugePage = 2 << 20;
   Bytes bytes;
   bytes.reserve(size);
-  void *first = bytes.data();
-  if (size_t rest = size; std::align(kHugePage, kHugePage, first, rest))
-    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  preferHugePages({bytes.data(), size});
   bytes.resize(size);
   return bytes;
 }

@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::align_val_t kHugePage{2 << 20};
 
+void adviseWholePages(std::span<std::byte> bytes, size_t page, int advice) {
+  void *first = bytes.data();
+  if (size_t rest = bytes.size(); std::align(page, page, first, rest))
+    madvise(first, rest / page * page, advice);
+}
+
 } // namespace
 
 void FreeBlock::operator()(std::byte *block) const {
@@ -25,11 +31,12 @@ Block allocateOnHugePages(int64_t bytes) {
   return block;
 }
 
+void preferHugePages(std::span<std::byte> bytes) {
+  adviseWholePages(bytes, static_cast<size_t>(kHugePage), MADV_HUGEPAGE);
+}
+
 void discardPages(std::span<std::byte> bytes) {
-  const size_t page = sysconf(_SC_PAGESIZE);
-  void *first = bytes.data();
-  if (size_t rest = bytes.size(); std::align(page, page, first, rest))
-    madvise(first, rest / page * page, MADV_DONTNEED);
+  adviseWholePages(bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
 }
 
 void keepHeapOnHugePages() {

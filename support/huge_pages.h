@@ -15,6 +15,9 @@ using Block = std::unique_ptr<std::byte[], FreeBlock>;
 /// Aligned memory, on huge pages where the system offers them. Null if there is not so much.
 Block allocateOnHugePages(int64_t bytes);
 
+/// Asks for huge pages under memory that is allocated, but not yet touched.
+void preferHugePages(std::span<std::byte> bytes);
+
 /// Gives the whole pages among these bytes of a block back to the system. Their values are lost.
 void discardPages(std::span<std::byte> bytes);
 

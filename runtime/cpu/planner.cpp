@@ -19,8 +19,11 @@ namespace {
 using ops::Op;
 using ops::TensorId;
 
-/// A layer with at most so many input or output channels keeps every rounding.
-constexpr int64_t kNarrow = 64;
+/// A layer that is not wide keeps every rounding.
+bool isWide(int64_t inputChannels, int64_t outputChannels) {
+  constexpr int64_t kNarrow = 64;
+  return std::min(inputChannels, outputChannels) > kNarrow;
+}
 
 /// Split blocks lose at most 2^-14 of their largest value. That is no more than Winograd's
 /// algorithm or weights in BF16 then do.
@@ -275,7 +278,7 @@ private:
     const Weights weights = weightsOf(op);
     const Shape &extents = weights.tensor->type.shape;
     RowStage input = takeRowsWithoutProduct(op.inputs[0]);
-    if (std::min(extents[0], extents[3]) > kNarrow)
+    if (isWide(extents[3], extents[0]))
       skipSplitRounding(input.source);
     const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
     const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
@@ -300,8 +303,7 @@ private:
       source.enlargement.reset();
     // A second part doubles the products. In a narrow layer they are a small share of the time.
     const bool exceedsBf16 = weights.parts > 1 || doubles;
-    const bool roundsWeights =
-        exceedsBf16 && std::min(geometry.depth(), geometry.outputs()) > kNarrow;
+    const bool roundsWeights = exceedsBf16 && isWide(geometry.depth(), geometry.outputs());
     const int64_t parts = exceedsBf16 && !roundsWeights ? 2 : 1;
     if (roundsWeights)
       skipSplitRounding(source);
@@ -339,7 +341,7 @@ private:
     // errors.
     const bool roundsWeights = matrix.isSplit && unitFor(op) != bf16::Unit::None &&
                                std::holds_alternative<ops::Conv>(op.params) &&
-                               std::min(shape.depth, shape.columns) > kNarrow;
+                               isWide(shape.depth, shape.columns);
     if (roundsWeights)
       skipSplitRounding(left.source);
     return product(op, std::move(left),

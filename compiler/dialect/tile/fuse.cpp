@@ -189,19 +189,20 @@ struct JoinTerms : FusionPattern {
       return rewriter.notifyMatchFailure(sweep, "is not the sum of two convolutions");
     SweepOp absorbed = other.getParentOp();
     ConvolveOp first = own, second = other;
-    if (describeConvolve(other).terms[0].taps() > describeConvolve(own).terms[0].taps())
+    schedule::Convolve longer = describeConvolve(first), later = describeConvolve(second);
+    if (later.terms[0].taps() > longer.terms[0].taps()) {
       std::swap(first, second);
-    schedule::Convolve longer = describeConvolve(first);
-    const schedule::Convolve later = describeConvolve(second);
+      std::swap(longer, later);
+    }
     llvm::append_range(longer.terms, later.terms);
     schedule::Sweep joined = describe(sweep);
-    const double apart = costOf(joined) + costOf(describe(absorbed));
     joined.source = longer;
     --joined.steps.addends;
     if (longer.doubles || later.doubles || later.bandPlanes != 0 ||
         !later.terms[0].canFollow(longer.terms[0]) || !canTile(joined))
       return rewriter.notifyMatchFailure(sweep, "the terms are unlike, or do not fit");
-    if (!later.terms[0].isPointwise() && costOf(joined) > apart)
+    if (!later.terms[0].isPointwise() &&
+        costOf(joined) > costOf(describe(sweep)) + costOf(describe(absorbed)))
       return rewriter.notifyMatchFailure(sweep, "joining does not pay");
 
     const auto both = [&](auto operands) {
