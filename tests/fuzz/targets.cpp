@@ -88,15 +88,26 @@ void openBundle(std::string_view bytes) {
           });
 }
 
-/// What the check before a real NPU lets through must stay inside the buffers on the simulator.
-void runStream(std::string_view bytes) {
-  static const device::DeviceProgram kStored = meta::Bundle(kStoredBundle).loadDeviceProgram();
-  const device::BufferSizes sizes = device::bufferSizesOf(kStored);
-  bool isSafe = false;
+const device::BufferSizes &storedBufferSizes() {
+  static const device::BufferSizes kSizes =
+      device::bufferSizesOf(meta::Bundle(kStoredBundle).loadDeviceProgram());
+  return kSizes;
+}
+
+/// The check before a real NPU.
+bool passesChecker(std::string_view stream) {
+  bool passes = false;
   attempt([&] {
-    device::requireInsideBuffers(asBytes(bytes), sizes);
-    isSafe = true;
+    device::requireInsideBuffers(asBytes(stream), storedBufferSizes());
+    passes = true;
   });
+  return passes;
+}
+
+/// What the checker lets through must stay inside the buffers on the simulator.
+void runStream(std::string_view bytes) {
+  const device::BufferSizes &sizes = storedBufferSizes();
+  const bool isSafe = passesChecker(bytes);
   std::array<Bytes, overlay::kMaxArguments> buffers;
   sim::HostBuffers host;
   for (size_t index = 0; index < sizes.size(); ++index)
@@ -168,6 +179,8 @@ void feed(std::string_view target, std::string_view bytes) {
     attempt([&] { readMeta(bytes); });
   else if (target == "bundle")
     attempt([&] { openBundle(bytes); });
+  else if (target == "checker")
+    passesChecker(bytes);
   else if (target == "stream")
     runStream(bytes);
   else if (target == "latent")

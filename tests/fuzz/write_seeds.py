@@ -105,6 +105,7 @@ def main() -> None:
         "bundle": [
             (BUNDLE / "manifest.json").read_bytes() + b"\0" + (BUNDLE / "layers.json").read_bytes()
         ],
+        "checker": streams(),
         "stream": streams(),
         "latent": latents(),
         "tuning": tuning_files(folder / "tuning.txt"),
