@@ -92,6 +92,11 @@ Bytes packWeights(tile::ConvolveOp convolve, const schedule::SweepPlan &plan) {
     }
   };
   const int64_t parities = plan.sweep.source.get<schedule::Convolve>().doubles ? 2 : 1;
+  int64_t chunksPerProduct = 0;
+  for (const schedule::TermPlan &input : plan.terms)
+    chunksPerProduct += ceilDiv(input.blocks, input.weightBlocks);
+  packed.reserve(plan.tiling.planes * plan.passes * parities * parities * chunksPerProduct *
+                 plan.rings.chunk(Fifo::Weights));
   for (int64_t planeInPass = 0; planeInPass < plan.tiling.planes; ++planeInPass)
     for (int64_t oddRow = 0; oddRow < parities; ++oddRow)
       for (int64_t pass = 0; pass < plan.passes; ++pass)

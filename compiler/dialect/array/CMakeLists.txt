@@ -8,3 +8,8 @@ npuvae_compiler_library(array
            passes.td pass-decls
   PASS_GROUP Array
   PUBLIC npuvae_device)
+# Verifying and emitting interpret every loop of a program, which is a quarter of a compile.
+if(NOT NPUVAE_SANITIZE)
+  target_compile_options(npuvae_array PRIVATE $<$<CONFIG:Release>:-O2>)
+  set_target_properties(npuvae_array PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endif()
