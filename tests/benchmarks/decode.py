@@ -7,6 +7,7 @@ import argparse
 import json
 import math
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -94,6 +95,14 @@ def parse_arguments() -> argparse.Namespace:
         "--pytorch", metavar="VAE", help="and PyTorch, on this diffusers VAE or seed of --random"
     )
     parser.add_argument("--pytorch-bf16", action="store_true", help="its fastest, with BF16 units")
+    parser.add_argument(
+        "--peer",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "COMMAND"),
+        help="and a program of yours, which takes the options of run_peer.py",
+    )
     parser.add_argument("--precision", default="full", help="for cpu; sim runs the default")
     parser.add_argument("--checks", action="store_true", help="time `check`, and with --per-layer")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has those two")
@@ -124,6 +133,8 @@ def benchmark(options: argparse.Namespace, folder: Path) -> None:
         decode(name, [python, HERE / "run_peer.py", name, model, *common], options.repeat, folder)
         for name, python, model in peers
     ]
+    for name, words in options.peer:
+        decodes.append(decode(name, [*shlex.split(words), *common], options.repeat, folder))
     for backend in options.backends:
         chosen = folder / "for_cpu" if backend == "cpu" else bundle
         command = [options.npuvae, "run", chosen, "--backend", backend, *common]
