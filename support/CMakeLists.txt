@@ -1,4 +1,5 @@
-npuvae_library(support SOURCES finite.cpp huge_pages.cpp memory_plan.cpp thread_pool.cpp view.cpp
+npuvae_library(support
+  SOURCES environment.cpp finite.cpp huge_pages.cpp memory_plan.cpp thread_pool.cpp view.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 npuvae_library(files

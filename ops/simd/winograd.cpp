@@ -96,9 +96,10 @@ HWY_INLINE void transformSquare(Read read, Write write) {
   }
 }
 
-template <typename Weight>
-HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const PackedShape &shape,
-                                 int64_t first, int64_t count, float *filters) {
+/// `read(out, in, tap)` gives the weights of a vector of outputs.
+template <typename Read>
+HWY_INLINE void transformWeights(Read read, const PackedShape &shape, int64_t first, int64_t count,
+                                 float *filters) {
   const int64_t panel = cpu::panelWidth(), width = padded(shape.columns),
                 stride = filterStride(shape);
   // Filters that outgrow the caches need not be read before they are written, a whole line at once.
@@ -109,13 +110,8 @@ HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const Pac
       float *to = filters + shape.offset(in, panelStart, panel);
       for (int64_t out = panelStart; out < std::min(width, panelStart + panel);
            out += kLanes, to += kLanes) {
-        const Weight *taps =
-            weights + (out / kLine * shape.depth + in) * kTaps * kLine + out % kLine;
         transformSquare<FilterTransform>(
-            [=](int y, int x) HWY_ATTR {
-              const Weight *tap = taps + (y * kKernel + x) * kLine;
-              return parts == 1 ? load(tap) : load(tap) + load(tap + shape.size() * kTaps);
-            },
+            [=](int y, int x) HWY_ATTR { return read(out, in, y * kKernel + x); },
             [=](int y, int x, Floats value) HWY_ATTR {
               if (bypassesCaches)
                 hn::Stream(value, kFloats, to + (y * kWindow + x) * stride);
@@ -128,14 +124,39 @@ HWY_INLINE void transformWeights(const Weight *weights, int64_t parts, const Pac
   hwy::FlushStream();
 }
 
-void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
-                      int64_t count, float *filters) {
-  transformWeights(weights, parts, shape, first, count, filters);
+HWY_INLINE Floats decode(const BlockLine &line, int64_t lane, int64_t value) {
+  constexpr hn::RebindToSigned<FloatTag> kIntegers;
+  constexpr hn::Rebind<int8_t, FloatTag> kMantissas;
+  constexpr hn::Rebind<uint8_t, FloatTag> kExponents;
+  constexpr float kMantissaStep = 1.0F / (1 << (Bfp16Block::kBias - 127));
+  const auto mantissas =
+      hn::PromoteTo(kIntegers, hn::LoadU(kMantissas, &line.mantissas[value][lane]));
+  const Words exponents = hn::PromoteTo(kWords, hn::LoadU(kExponents, &line.exponents[lane]));
+  return hn::ConvertTo(kFloats, mantissas) * splat(kMantissaStep) *
+         hn::BitCast(kFloats, hn::ShiftLeft<23>(exponents));
+}
+
+void transformFilters(const BlockLine *weights, int64_t parts, const PackedShape &shape,
+                      int64_t first, int64_t count, float *filters) {
+  const int64_t toLowPart = BlockLine::countPerPart(shape);
+  transformWeights(
+      [=](int64_t out, int64_t in, int tap) HWY_ATTR {
+        const BlockLine *line = weights + BlockLine::indexOf(shape, out, in) + tap;
+        const int64_t lane = out % kLine, value = in % Bfp16Block::kValues;
+        const Floats high = decode(*line, lane, value);
+        return parts == 1 ? high : high + decode(line[toLowPart], lane, value);
+      },
+      shape, first, count, filters);
 }
 
 void transformFloatFilters(const float *weights, const PackedShape &shape, int64_t first,
                            int64_t count, float *filters) {
-  transformWeights(weights, 1, shape, first, count, filters);
+  transformWeights(
+      [=](int64_t out, int64_t in, int tap) HWY_ATTR {
+        return load(weights + ((out / kLine * shape.depth + in) * kTaps + tap) * kLine +
+                    out % kLine);
+      },
+      shape, first, count, filters);
 }
 
 void transformInput(const Strip &strip, const Spectra &spectra) {
@@ -184,7 +205,7 @@ HWY_EXPORT(transformFloatFilters);
 HWY_EXPORT(transformInput);
 HWY_EXPORT(transformOutput);
 
-void winograd::transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape,
+void winograd::transformFilters(const BlockLine *weights, int64_t parts, const PackedShape &shape,
                                 int64_t first, int64_t count, float *filters) {
   HWY_DYNAMIC_DISPATCH(transformFilters)(weights, parts, shape, first, count, filters);
 }

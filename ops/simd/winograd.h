@@ -2,8 +2,8 @@
 // A 6x6 tile of results then takes 64 products per pair of channels, in place of 324.
 #pragma once
 
+#include "ops/bfp16.h"
 #include "ops/simd/matmul.h"
-#include "support/bf16.h"
 
 namespace npuvae::cpu::winograd {
 
@@ -25,10 +25,25 @@ inline int64_t filterStride(const PackedShape &shape) {
   return shape.size() + kLine;
 }
 
-/// Transforms `count` input channels from `first` on. The weights are [part][out / kLine][in]
-/// [tap][kLine], in one or two parts.
-void transformFilters(const Bf16 *weights, int64_t parts, const PackedShape &shape, int64_t first,
-                      int64_t count, float *filters);
+/// The BFP16 blocks of a line of outputs, for one tap. As BF16 they would be nearly twice the size.
+struct BlockLine {
+  std::array<uint8_t, kLine> exponents;
+  std::array<std::array<int8_t, kLine>, Bfp16Block::kValues> mantissas;
+
+  /// Where the first tap is, among lines of [out / kLine][in / 8][tap].
+  static int64_t indexOf(const PackedShape &shape, int64_t out, int64_t in) {
+    constexpr int kValues = Bfp16Block::kValues;
+    return (out / kLine * ceilDiv(shape.depth, kValues) + in / kValues) * kTaps;
+  }
+  static int64_t countPerPart(const PackedShape &shape) {
+    return indexOf(shape, padded(shape.columns), 0);
+  }
+};
+
+/// Transforms `count` input channels from `first` on. A low part follows the high one.
+void transformFilters(const BlockLine *weights, int64_t parts, const PackedShape &shape,
+                      int64_t first, int64_t count, float *filters);
+/// These weights are [out / kLine][in][tap][kLine].
 void transformFilters(const float *weights, const PackedShape &shape, int64_t first, int64_t count,
                       float *filters);
 

@@ -57,13 +57,27 @@ Buffer makeWeightMatrix(const Weights &weights, const PackedShape &shape) {
 }
 
 Buffer makeFilterTaps(const Weights &weights, const PackedShape &shape) {
-  using winograd::kTaps;
-  return scatterWeights<Bf16>(
-      weights, shape, kTaps, weights.parts * shape.size() * kTaps,
-      [=](int64_t out, int64_t tap, int64_t in) {
-        return ((out / kLine * shape.depth + in) * kTaps + tap) * kLine + out % kLine;
-      },
-      shape.size() * kTaps);
+  using winograd::BlockLine, winograd::kTaps;
+  const int64_t perPart = BlockLine::countPerPart(shape);
+  Buffer buffer = zeros<BlockLine>(weights.parts * perPart);
+  for (int64_t part = 0; part < weights.parts; ++part) {
+    auto *lines = reinterpret_cast<BlockLine *>(buffer.constant.data()) + part * perPart;
+    const std::span blocks = weights.tensor->blocks(part);
+    const int64_t blocksPerTap = std::ssize(blocks) / (shape.columns * kTaps);
+    for (int64_t out = 0; out < shape.columns; ++out) {
+      for (int64_t in = 0; in < shape.depth; in += Bfp16Block::kValues) {
+        for (int64_t tap = 0; tap < kTaps; ++tap) {
+          const Bfp16Block &block =
+              blocks[(out * kTaps + tap) * blocksPerTap + in / Bfp16Block::kValues];
+          BlockLine &line = lines[BlockLine::indexOf(shape, out, in) + tap];
+          line.exponents[out % kLine] = block.exponent;
+          for (int value = 0; value < Bfp16Block::kValues; ++value)
+            line.mantissas[value][out % kLine] = block.mantissas[value];
+        }
+      }
+    }
+  }
+  return buffer;
 }
 
 Buffer makeGroupMatrices(const Weights &weights, const ops::ConvGeometry &geometry) {

@@ -32,14 +32,15 @@ public:
       : ImageBackend(list.tensors[list.inputs[0]].type.shape[0], layoutsOf(plan.inputs),
                      layoutsOf(plan.outputs)),
         plan_(std::move(plan)), isStream_(isStream), pool_(threads) {
+    for (const std::vector<Stage> *stages : {&plan_.preparations, &plan_.stages})
+      for (const Stage &stage : *stages)
+        jobs_.push_back(makeJob(stage, addresses_, pool_.size()));
     placeBuffers();
-    for (const Stage &stage : plan_.stages) {
-      jobs_.push_back(std::visit(
-          [&](const auto &work) { return makeJob(work, addresses_, pool_.size()); }, stage));
-      scratchFloats_ = std::max(scratchFloats_, jobs_.back().scratchFloats);
-      totalCost_ += jobs_.back().cost;
-    }
-    scratch_ = allocateBlock(pool_.size() * scratchFloats_ * sizeof(float));
+    for (size_t index = 0; index < firstStageJob(); ++index)
+      pool_.forEach(jobs_[index].tasks,
+                    [&](int64_t task, int worker) { runTask(index, task, worker); });
+    for (size_t index = firstStageJob(); index < jobs_.size(); ++index)
+      totalCost_ += jobs_[index].cost;
   }
 
   /// The plan's stages have checked the state, and carried a stream's.
@@ -57,9 +58,9 @@ public:
 
   void discardAll() override {
     std::byte *first = memory_.get();
-    for (const std::span<std::byte> constant : constants_) {
-      discardPages({first, constant.data()});
-      first = std::to_address(constant.end());
+    for (const std::span<std::byte> kept : weights_) {
+      discardPages({first, kept.data()});
+      first = std::to_address(kept.end());
     }
     discardPages({first, memory_.get() + memoryBytes_});
   }
@@ -72,29 +73,51 @@ private:
 
   void run(const Progress &progress) override {
     double finishedCost = 0;
-    for (size_t index = 0; index < jobs_.size(); ++index) {
-      runStage(plan_.stages[index], jobs_[index], finishedCost, progress);
+    for (size_t index = firstStageJob(); index < jobs_.size(); ++index) {
+      runStage(index, finishedCost, progress);
       finishedCost += jobs_[index].cost;
     }
     progress(1);
   }
 
-  /// Moves the constants out of the plan.
-  void placeBuffers() {
-    const MemoryPlan layout = layOutMemory(plan_);
-    memoryBytes_ = layout.bytes;
-    memory_ = allocateBlock(memoryBytes_);
-    for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
-      std::byte *first = addresses_.buffers.emplace_back(&memory_[layout.offsets[id]]);
-      if (std::vector<std::byte> &constant = plan_.buffers[id].constant; !constant.empty()) {
-        constants_.emplace_back(first, std::ranges::copy(constant, first).out);
-        release(constant);
-      }
-    }
-    std::ranges::sort(constants_, {}, &std::span<std::byte>::data);
+  size_t firstStageJob() const { return plan_.preparations.size(); }
+
+  static int64_t scratchBytesOf(const Job &job) {
+    return roundUp(job.scratchFloats, kLine) * int64_t{sizeof(float)};
   }
 
-  void runStage(const Stage &stage, const Job &job, double finishedCost, const Progress &progress) {
+  /// Moves the constants out of the plan. The threads' scratch is placed by liveness too: wide
+  /// layers need the most, and those have the smallest images.
+  void placeBuffers() {
+    std::vector<Lifetime> scratches;
+    for (size_t index = 0; index < jobs_.size(); ++index) {
+      const auto stage = static_cast<int64_t>(index - std::min(index, firstStageJob()));
+      scratches.push_back({pool_.size() * scratchBytesOf(jobs_[index]), stage, stage});
+    }
+    const MemoryPlan layout = layOutMemory(plan_, scratches);
+    scratchOffsets_.assign(layout.offsets.end() - std::ssize(jobs_), layout.offsets.end());
+    memoryBytes_ = layout.bytes;
+    memory_ = allocateBlock(memoryBytes_);
+    const std::vector<bool> areWeights = findWeights(plan_);
+    for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
+      Buffer &buffer = plan_.buffers[id];
+      std::byte *first = addresses_.buffers.emplace_back(&memory_[layout.offsets[id]]);
+      std::ranges::copy(buffer.constant, first);
+      release(buffer.constant);
+      if (areWeights[id])
+        weights_.emplace_back(first, buffer.bytes);
+    }
+    std::ranges::sort(weights_, {}, &std::span<std::byte>::data);
+  }
+
+  void runTask(size_t job, int64_t task, int worker) const {
+    std::byte *scratch = memory_.get() + scratchOffsets_[job] + worker * scratchBytesOf(jobs_[job]);
+    jobs_[job].run(task, reinterpret_cast<float *>(scratch));
+  }
+
+  void runStage(size_t jobIndex, double finishedCost, const Progress &progress) {
+    const Job &job = jobs_[jobIndex];
+    const Stage &stage = plan_.stages[jobIndex - firstStageJob()];
     for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
       end = endOfWave(plan_, stage, first, job.tasks);
       pool_.forEach(end - first, [&](int64_t index, int worker) {
@@ -102,7 +125,7 @@ private:
         // Worker 0 is the thread that called decode.
         if (worker == 0)
           progress((finishedCost + job.cost * task / job.tasks) / totalCost_);
-        job.run(task, reinterpret_cast<float *>(scratch_.get()) + worker * scratchFloats_);
+        runTask(jobIndex, task, worker);
       });
     }
     if (job.finish)
@@ -115,13 +138,12 @@ private:
   int64_t memoryBytes_ = 0;
   Block memory_;
   /// Where they lie in that memory, in order.
-  std::vector<std::span<std::byte>> constants_;
+  std::vector<std::span<std::byte>> weights_;
   Addresses addresses_;
+  /// Those of the preparations, and then those of the stages.
   std::vector<Job> jobs_;
+  std::vector<int64_t> scratchOffsets_;
   double totalCost_ = 0;
-  /// For each thread.
-  int64_t scratchFloats_ = 0;
-  Block scratch_;
 };
 
 } // namespace

@@ -50,4 +50,10 @@ Job makeJob(const NormStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const CarryStage &stage, const Addresses &addresses, int threads);
 Job makeJob(const AttentionStage &stage, const Addresses &addresses, int threads);
 
+/// A kind of stage that is missing above must not become a Stage and come back here.
+template <std::same_as<Stage> AnyStage>
+Job makeJob(const AnyStage &stage, const Addresses &addresses, int threads) {
+  return std::visit([&](const auto &kind) { return makeJob(kind, addresses, threads); }, stage);
+}
+
 } // namespace npuvae::cpu

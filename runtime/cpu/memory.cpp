@@ -51,7 +51,7 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
           },
           [&](const SpreadStage &spread) { buffers = {spread.input.buffer, spread.result.buffer}; },
           [&](const GatherStage &gather) { buffers = {gather.input.buffer, gather.result.buffer}; },
-          [&](const FilterStage &filters) { buffers = {filters.result.buffer}; },
+          [&](const FilterStage &filters) { buffers = {filters.weights, filters.result.buffer}; },
           [&](const PackStage &pack) { buffers = {pack.matrix.buffer, pack.result.buffer}; },
           [&](const NormStage &norm) { buffers = {norm.input.buffer, norm.factors}; },
           [&](const CarryStage &carry) { buffers = {carry.from.buffer, carry.to.buffer}; },
@@ -64,15 +64,31 @@ std::vector<BufferId> buffersOf(const Stage &stage) {
   return buffers;
 }
 
+std::vector<bool> findWeights(const Plan &plan) {
+  std::vector<bool> areWeights;
+  areWeights.reserve(plan.buffers.size());
+  for (const Buffer &buffer : plan.buffers)
+    areWeights.push_back(!buffer.constant.empty());
+  for (const Stage &preparation : plan.preparations) {
+    const std::vector<BufferId> used = buffersOf(preparation);
+    areWeights[used.front()] = false;
+    areWeights[used.back()] = true;
+  }
+  return areWeights;
+}
+
 std::vector<Lifetime> lifetimesOf(const Plan &plan) {
   const int64_t end = std::ssize(plan.stages);
+  const std::vector<bool> areWeights = findWeights(plan);
   std::vector<Lifetime> lifetimes;
   lifetimes.reserve(plan.buffers.size());
-  for (const Buffer &buffer : plan.buffers) {
-    const int64_t bytes = roundUp(buffer.bytes, kLineBytes);
-    const bool lasts = buffer.isState || !buffer.constant.empty();
+  for (BufferId id = 0; id < plan.buffers.size(); ++id) {
+    const int64_t bytes = roundUp(plan.buffers[id].bytes, kLineBytes);
+    const bool lasts = plan.buffers[id].isState || areWeights[id];
     lifetimes.push_back(lasts ? Lifetime{bytes, 0, end} : Lifetime{bytes});
   }
+  for (const Stage &preparation : plan.preparations)
+    lifetimes[buffersOf(preparation).front()].include(0);
   for (int64_t stage = 0; stage < end; ++stage)
     for (const BufferId buffer : buffersOf(plan.stages[stage]))
       lifetimes[buffer].include(stage);
@@ -84,7 +100,7 @@ std::vector<Lifetime> lifetimesOf(const Plan &plan) {
   return lifetimes;
 }
 
-MemoryPlan layOutMemory(const Plan &plan) {
+MemoryPlan layOutMemory(const Plan &plan, std::span<const Lifetime> others) {
   std::vector<Lifetime> lifetimes = lifetimesOf(plan);
   for (BufferId id = plan.buffers.size(); id-- > 0;) {
     if (const std::optional<BufferId> earlier = plan.buffers[id].overwrites) {
@@ -92,6 +108,7 @@ MemoryPlan layOutMemory(const Plan &plan) {
       lifetimes[id].bytes = 0;
     }
   }
+  lifetimes.insert(lifetimes.end(), others.begin(), others.end());
   MemoryPlan layout = planMemory(lifetimes);
   for (BufferId id = 0; id < plan.buffers.size(); ++id)
     layout.offsets[id] = layout.offsets[plan.buffers[id].overwrites.value_or(id)];

@@ -77,13 +77,14 @@ Job makeJob(const PackStage &stage, const Addresses &addresses, int /*threads*/)
 }
 
 Job makeJob(const FilterStage &stage, const Addresses &addresses, int /*threads*/) {
-  static constexpr int64_t kChannelsPerTask = 8;
+  static constexpr int64_t kChannelsPerTask = Bfp16Block::kValues;
   const PackedShape &shape = stage.result.shape;
   return {.tasks = ceilDiv(shape.depth, kChannelsPerTask),
           .cost = kCostPerValue * winograd::kPoints * shape.size(),
           .run = [&stage, &addresses, &shape](int64_t task, float *) {
             const int64_t first = task * kChannelsPerTask;
-            winograd::transformFilters(addresses.of<Bf16>(stage.weights), stage.parts, shape, first,
+            winograd::transformFilters(addresses.of<winograd::BlockLine>(stage.weights),
+                                       stage.parts, shape, first,
                                        std::min(kChannelsPerTask, shape.depth - first),
                                        addresses.of<float>(stage.result.buffer));
           }};

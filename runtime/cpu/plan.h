@@ -186,7 +186,7 @@ struct GatherStage {
   Matrix result;
 };
 
-/// Transforms a convolution's weights. The result is 14 times their size, so it is not kept.
+/// Transforms a convolution's weights. The result has 28 bytes for each of them.
 struct FilterStage {
   BufferId weights;
   /// A weight has two parts if it is split, and one otherwise.
@@ -233,6 +233,9 @@ using Stage = std::variant<RowStage, ConvStage, AmxStage, DirectStage, SpreadSta
 
 struct Plan {
   std::vector<Buffer> buffers;
+  /// These run once, before any decode. Each turns a constant that nothing else reads into a
+  /// buffer that lasts.
+  std::vector<Stage> preparations;
   std::vector<Stage> stages;
   std::vector<Matrix> inputs;
   std::vector<Matrix> outputs;

@@ -6,6 +6,7 @@
 #include "runtime/cpu/constants.h"
 #include "runtime/cpu/in_place.h"
 #include "runtime/cpu/plan.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/overloaded.h"
 
@@ -32,6 +33,25 @@ void skipSplitRounding(Source &source) {
     if (const auto *round = std::get_if<step::RoundToBfp16>(&source.steps.back());
         round && round->isSplit)
       source.steps.pop_back();
+}
+
+/// Whether all weights may be kept in the form that fp32 products read. Keeping only some would
+/// cost a large decoder the whole allowance, and spare it little.
+bool hasRoomForPreparedWeights(const ops::OpList &list) {
+  constexpr uint32_t kDefaultMegabytes = 64;
+  std::map<TensorId, int64_t> floats;
+  for (const Op &op : list.ops) {
+    const bool isConv = std::holds_alternative<ops::Conv>(op.params);
+    if (!isConv && !std::holds_alternative<ops::MatMul>(op.params))
+      continue;
+    const int64_t count = elementCount(list.tensors[op.constants[0]].type.shape);
+    const bool isFilter = isConv && ops::geometryOf(list, op).isPlain(3);
+    floats[op.constants[0]] = isFilter ? count / winograd::kTaps * winograd::kPoints : count;
+  }
+  int64_t bytes = 0;
+  for (const auto &[tensor, count] : floats)
+    bytes += count * int64_t{sizeof(float)};
+  return bytes <= bytesFromMegabytesIn("NPUVAE_PREPARED_WEIGHTS_MB", kDefaultMegabytes);
 }
 
 /// The ops in their order, except that a Binary comes right after its later operand, and so does a
@@ -79,7 +99,8 @@ struct Pending {
 class Planner {
 public:
   Planner(const ops::OpList &list, const ConvChoices &choices)
-      : list_(list), choices_(choices), readers_(list.tensors.size()) {
+      : list_(list), choices_(choices), readers_(list.tensors.size()),
+        hasRoom_(hasRoomForPreparedWeights(list)) {
     for (const Op &op : list.ops)
       for (const TensorId input : op.inputs)
         ++readers_[input];
@@ -210,9 +231,9 @@ private:
     RowStage left = takeRows(op.inputs[0]);
     const int64_t depth =
         std::min(left.result.channels, isTransposed ? right.rows : right.channels);
-    const Packed packed =
-        pack(right, {depth, shape[isTransposed ? 2 : 1]}, unitFor(op),
-             isTransposed ? std::optional(step::RoundToBfp16{isSplit}) : std::nullopt);
+    const Packed packed = inEachDecode(
+        PackStage{right, isTransposed ? std::optional(step::RoundToBfp16{isSplit}) : std::nullopt,
+                  packedForm({depth, shape[isTransposed ? 2 : 1]}, unitFor(op), right.isSplit)});
     return product(op, std::move(left), {packed});
   }
 
@@ -281,10 +302,9 @@ private:
     if (isWide(extents[3], extents[0]))
       skipSplitRounding(input.source);
     const PackedShape shape{std::min(input.result.channels, extents[3]), extents[0]};
-    const Packed filters{allocate<float>(winograd::kPoints * winograd::filterStride(shape)), shape};
     const BufferId taps = addOnce(weights, "filter taps", {shape.depth},
                                   [&] { return makeFilterTaps(weights, shape); });
-    plan_.stages.emplace_back(FilterStage{taps, weights.parts, filters});
+    const Packed filters = prepare(taps, FilterStage{taps, weights.parts, {.shape = shape}});
     return roundedProduct(
         op, {ConvStage{.source = input.source,
                        .width = typeOf(op.output).shape[2],
@@ -334,18 +354,20 @@ private:
     const PackedShape shape{std::min(left.result.channels, depth),
                             typeOf(op.constants[1]).shape[0]};
     const Weights weights = weightsOf(op);
-    const BufferId rows =
-        addOnce(weights, "matrix", {shape.depth}, [&] { return makeWeightMatrix(weights, shape); });
-    const Matrix matrix{rows, shape.columns, shape.depth, weights.parts > 1};
+    const bool isSplit = weights.parts > 1;
     // As on AMX. An attention's projections keep both parts, since a softmax magnifies their
     // errors.
-    const bool roundsWeights = matrix.isSplit && unitFor(op) != bf16::Unit::None &&
+    const bool roundsWeights = isSplit && unitFor(op) != bf16::Unit::None &&
                                std::holds_alternative<ops::Conv>(op.params) &&
                                isWide(shape.depth, shape.columns);
     if (roundsWeights)
       skipSplitRounding(left.source);
-    return product(op, std::move(left),
-                   {pack(matrix, shape, unitFor(op), {}, roundsWeights), addBias(op)});
+    const Packed form = packedForm(shape, unitFor(op), isSplit && !roundsWeights);
+    const BufferId rows =
+        addOnce(weights, "matrix", {shape.depth, fmt::underlying(form.unit), form.bf16Parts},
+                [&] { return makeWeightMatrix(weights, shape); });
+    const Matrix matrix{rows, shape.columns, shape.depth, isSplit};
+    return product(op, std::move(left), {prepare(rows, PackStage{matrix, {}, form}), addBias(op)});
   }
 
   Weights weightsOf(const Op &op) const {
@@ -371,17 +393,42 @@ private:
     return fits ? bf16::chosenUnit() : bf16::Unit::None;
   }
 
-  Packed pack(const Matrix &matrix, const PackedShape &shape, bf16::Unit unit,
-              std::optional<step::RoundToBfp16> alongRows, bool roundsToBf16 = false) {
-    const int64_t parts = matrix.isSplit && !roundsToBf16 ? 2 : 1;
+  /// It has no buffer yet.
+  static Packed packedForm(const PackedShape &shape, bf16::Unit unit, bool isSplit) {
     // AVX-512 needs as long for two parts as for fp32.
-    if (parts > 1 && unit == bf16::Unit::Avx512)
+    if (isSplit && unit == bf16::Unit::Avx512)
       unit = bf16::Unit::None;
-    Packed packed{.shape = shape, .unit = unit, .bf16Parts = parts};
-    packed.buffer = unit == bf16::Unit::None ? allocate<float>(shape.size())
-                                             : allocate<Bf16>(packed.bf16Shape().size());
-    plan_.stages.emplace_back(PackStage{matrix, alongRows, packed});
-    return packed;
+    return {.shape = shape, .unit = unit, .bf16Parts = isSplit ? 2 : 1};
+  }
+
+  static int64_t resultBytes(const FilterStage &stage) {
+    return winograd::kPoints * winograd::filterStride(stage.result.shape) * int64_t{sizeof(float)};
+  }
+
+  static int64_t resultBytes(const PackStage &stage) {
+    const Packed &result = stage.result;
+    return result.unit == bf16::Unit::None ? result.shape.size() * int64_t{sizeof(float)}
+                                           : result.bf16Shape().size() * int64_t{sizeof(Bf16)};
+  }
+
+  template <typename Kind>
+  Packed inEachDecode(Kind stage) {
+    stage.result.buffer = add({resultBytes(stage)});
+    plan_.stages.emplace_back(stage);
+    return stage.result;
+  }
+
+  /// Runs a stage on a constant once and for all, if its result may be kept.
+  template <typename Kind>
+  Packed prepare(BufferId constant, Kind stage) {
+    if (!hasRoom_ && resultBytes(stage) > plan_.buffers[constant].bytes)
+      return inEachDecode(stage);
+    if (!prepared_.contains(constant)) {
+      stage.result.buffer = add({resultBytes(stage)});
+      plan_.preparations.emplace_back(stage);
+      prepared_.emplace(constant, stage.result);
+    }
+    return prepared_.at(constant);
   }
 
   /// The stage that would give the tensor, for its one reader to extend.
@@ -455,11 +502,14 @@ private:
   const ops::OpList &list_;
   const ConvChoices &choices_;
   std::vector<int> readers_;
+  /// For prepared weights that are larger than their constants.
+  bool hasRoom_;
   std::map<TensorId, Pending> pending_;
   std::map<TensorId, Matrix> stored_;
   /// The tensors whose values need two BF16 parts.
   std::set<TensorId> beyondBf16_;
   std::map<std::tuple<const ops::Tensor *, int64_t, std::string_view, Shape>, BufferId> laidOut_;
+  std::map<BufferId, Packed> prepared_;
   Plan plan_;
 };
 

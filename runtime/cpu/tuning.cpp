@@ -57,19 +57,17 @@ std::string deviceName(int threads) {
                      threadCount(threads));
 }
 
-/// All that the back end allocates besides its input, output and constants.
+/// All that the back end allocates besides its input, output and weights.
 int64_t workspaceBytes(const Plan &plan, int threads) {
   int64_t bytes = layOutMemory(plan).bytes, scratchFloats = 0;
+  const std::vector<bool> areWeights = findWeights(plan);
   for (BufferId id = 0; id < plan.buffers.size(); ++id)
-    if (!plan.buffers[id].constant.empty() || id == plan.inputs[0].buffer ||
+    if (areWeights[id] || id == plan.inputs[0].buffer ||
         (id == plan.outputs[0].buffer && !plan.buffers[id].overwrites))
       bytes -= plan.buffers[id].bytes;
   const Addresses none;
   for (const Stage &stage : plan.stages)
-    scratchFloats =
-        std::max(scratchFloats,
-                 std::visit([&](const auto &work) { return makeJob(work, none, threads); }, stage)
-                     .scratchFloats);
+    scratchFloats = std::max(scratchFloats, makeJob(stage, none, threads).scratchFloats);
   return std::max<int64_t>(bytes, 0) + threads * scratchFloats * int64_t{sizeof(float)};
 }
 

@@ -2,12 +2,12 @@
 
 #include "meta/bundle/vae_conventions_json.h"
 #include "runtime/status_error.h"
+#include "support/environment.h"
 #include "support/files.h"
 
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <regex>
 #include <set>
 
@@ -15,7 +15,7 @@ namespace npuvae::runtime {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr int64_t kDefaultLimitMb = 2000;
+constexpr uint32_t kDefaultLimitMb = 2000;
 
 /// Only folders with names that npuvae gives are listed, and so only those are ever removed.
 std::vector<fs::path> foldersIn(const fs::path &parent, const char *namePattern) {
@@ -98,14 +98,8 @@ fs::path sizeCacheFolder() {
 }
 
 int64_t sizeCacheLimitBytes() {
-  const char *variable = secure_getenv("NPUVAE_CACHE_MB");
-  const std::string_view text = variable ? variable : "";
-  uint32_t megabytes = kDefaultLimitMb;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-  if (!text.empty() && (failure != std::errc() || end != text.data() + text.size()))
-    throw StatusError(NPUVAE_INVALID_ARGUMENT,
-                      "NPUVAE_CACHE_MB is \"{}\"; it must be a whole number of megabytes", text);
-  return int64_t{megabytes} * 1'000'000;
+  return failingAs(NPUVAE_INVALID_ARGUMENT,
+                   [] { return bytesFromMegabytesIn("NPUVAE_CACHE_MB", kDefaultLimitMb); });
 }
 
 std::vector<CachedSize> listCachedSizes(const fs::path &cache) {

@@ -35,7 +35,9 @@ bool roundsWeights(const cpu::Stage &stage) {
 void expectMatchOnEveryTarget(const OpCase &opCase, const Tolerance &tolerance = {}) {
   forEachTarget([&] {
     OpCase judged = opCase;
-    judged.isChain |= std::ranges::any_of(cpu::makePlan(opCase.list).stages, roundsWeights);
+    const cpu::Plan plan = cpu::makePlan(opCase.list);
+    judged.isChain |= std::ranges::any_of(plan.stages, roundsWeights) ||
+                      std::ranges::any_of(plan.preparations, roundsWeights);
     EXPECT_TRUE(matchesReference(onTwoThreads, judged, tolerance));
   });
 }
@@ -190,6 +192,17 @@ TEST(CpuBackend, NarrowsAWideImageInItsOwnPlace) {
     EXPECT_EQ(decode(*makeCpuBackend(opCase.list, 16), opCase),
               decode(*makeCpuBackend(opCase.list, 1), opCase));
   });
+}
+
+TEST(CpuBackend, GivesTheSameBitsWithoutRoomForPreparedWeights) {
+  for (const char *kind : {"Decoder", "Conv1x1"}) {
+    const OpCase opCase = makeOpCase(kind, 0);
+    forEachUnit([&] {
+      const std::vector<Bf16> expected = decode(*onTwoThreads(opCase.list), opCase);
+      const UsingRoom none("0");
+      EXPECT_EQ(decode(*onTwoThreads(opCase.list), opCase), expected);
+    });
+  }
 }
 
 TEST(CpuBackend, ReportsRisingProgressOnTheCallingThread) {

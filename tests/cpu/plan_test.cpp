@@ -106,13 +106,36 @@ TEST(CpuPlan, LaysSharedWeightsOutOnce) {
   }
 }
 
+// Each filter of this block has 37.7 MB once it is transformed.
+TEST(CpuPlan, PreparesWeightsOnceWhereThereIsRoom) {
+  const test::UsingUnit scope(bf16::Unit::None);
+  const auto countTransforms = [](int64_t channels) {
+    test::OpListBuilder builder({1, 8, 8, channels}, 1);
+    const Plan plan = makePlan(builder.finish(builder.residualBlock(builder.input(), channels, 4)));
+    EXPECT_EQ(countStages<FilterStage>(plan) + plan.preparations.size(), 2);
+    return countStages<FilterStage>(plan);
+  };
+  EXPECT_EQ(countTransforms(64), 0);
+  EXPECT_EQ(countTransforms(384), 2);
+  const test::UsingRoom room("76");
+  EXPECT_EQ(countTransforms(384), 0);
+}
+
+TEST(CpuPlan, PacksWeightsOnceWhereThatTakesNoRoom) {
+  const test::UsingUnit scope(bf16::Unit::EmulatedAmx);
+  const test::UsingRoom none("0");
+  test::OpListBuilder builder({1, 8, 8, 64}, 1);
+  const Plan plan = makePlan(builder.finish(builder.attentionBlock(builder.input(), 4)));
+  // Of attention's six right operands, only the keys and the values change.
+  EXPECT_EQ(countStages<PackStage>(plan), 2);
+}
+
 /// The share of the threads' time that has a task, if a job's tasks are equal and its cost is true.
 double busyShare(const Plan &plan, int threads) {
   const Addresses none;
   double work = 0, time = 0;
   for (const Stage &stage : plan.stages) {
-    const Job job =
-        std::visit([&](const auto &kind) { return makeJob(kind, none, threads); }, stage);
+    const Job job = makeJob(stage, none, threads);
     int64_t rounds = 0;
     for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
       end = endOfWave(plan, stage, first, job.tasks);

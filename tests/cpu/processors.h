@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <cstdlib>
 #include <functional>
 
 namespace npuvae::test {
@@ -16,6 +17,18 @@ public:
   UsingUnit(const UsingUnit &) = delete;
   UsingUnit &operator=(const UsingUnit &) = delete;
   ~UsingUnit() { cpu::bf16::setUnitForTest(std::nullopt); }
+};
+
+/// The megabytes for prepared weights.
+class UsingRoom {
+public:
+  explicit UsingRoom(const char *megabytes) { setenv(kVariable, megabytes, 1); }
+  UsingRoom(const UsingRoom &) = delete;
+  UsingRoom &operator=(const UsingRoom &) = delete;
+  ~UsingRoom() { unsetenv(kVariable); }
+
+private:
+  static constexpr const char *kVariable = "NPUVAE_PREPARED_WEIGHTS_MB";
 };
 
 inline cpu::bf16::Unit amxOrItsEmulation() {
