@@ -75,6 +75,11 @@ def test_a_file_that_is_no_model(name, contents, cause, tmp_path):
     assert cause in refusal(name)
 
 
+def test_a_command_that_is_mistyped_or_missing():
+    assert "not expected: decod" in error_of("decod")
+    assert "compile-model" in error_of()
+
+
 def test_external_data_that_is_not_there(tiny_model, tmp_path):
     model = onnx.load(tiny_model)
     onnx.save(model, "m.onnx", save_as_external_data=True, location="m.data", size_threshold=99)

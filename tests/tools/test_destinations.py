@@ -50,12 +50,14 @@ def test_an_output_cannot_replace_what_is_read(
 ) -> None:
     vae = shutil.copytree(ROOT / "tests/checkpoints/made/taesd", Path("vae"))
     weights = vae / "diffusion_pytorch_model.safetensors"
+    Path("link.npy").symlink_to(weights)
     run = ("run", tiny_bundle, "--input", tiny_latent, "-o", "x.npy")
     for *command, victim in [
         (*run, "--stats", tiny_latent),
         (*run, "--trace", tiny_bundle / "meta.json"),
         ("describe", tiny_model, "-o", tiny_model),
         ("describe", vae, "-o", vae / "config.json"),
+        ("decode", vae, "--input", tiny_latent, "-o", "link.npy"),
         ("encode", vae, "--input", tiny_latent, "-o", weights),
         ("encode", weights, "--input", tiny_latent, "-o", weights),
     ]:

@@ -78,8 +78,11 @@ ExitStatus decode(const VaeArguments &arguments) {
   runtime::Vae vae = openVae(arguments, tuning);
   const runtime::LatentForm form = formOf(arguments);
   const PixelRange range = rangeOf(arguments, vae.conventions(meta::VaePart::Decoder));
-  if (output != kStandardOutput)
-    OutputFiles().claim(output);
+  if (output != kStandardOutput) {
+    OutputFiles outputs;
+    outputs.spareModel(arguments.model);
+    outputs.claim(output);
+  }
   FloatArray latent = readLatentFile(arguments.input, form == runtime::LatentForm::Scaled);
   if (holdsOnlyClips && latent.shape.size() != runtime::kClipRank)
     throw Error("Y4M is for a clip, whose latent has five axes, but {} has {}", arguments.input,

@@ -29,8 +29,9 @@ CLI::Option *addRepeated(CLI::App &command, const std::string &name,
 void addPrecision(CLI::App &command, std::optional<std::string> &precision) {
   command
       .add_option("--precision", precision,
-                  "standard raises what is nearly free, plain nothing, and full everything; the "
-                  "default is standard, but full for decode and encode on cpu")
+                  "Which layers multiply with twice the bits: none (plain), those where it is "
+                  "nearly free (standard) or all (full). The default is standard, but full for "
+                  "decode and encode on cpu")
       ->check(CLI::IsMember({"plain", "standard", "full"}));
 }
 
@@ -55,7 +56,8 @@ void addLoweringOptions(CLI::App &command, LoweringArguments &arguments) {
   command.add_option("--fusion", arguments.fusion, "With none, every op is a trip through DRAM")
       ->check(CLI::IsMember({"full", "none"}));
   addPrecision(command, arguments.precision);
-  addRepeated(command, "--precise", arguments.preciseNodes, "A node whose layer is raised");
+  addRepeated(command, "--precise", arguments.preciseNodes,
+              "A node whose layer multiplies with twice the bits");
 }
 
 void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
@@ -109,8 +111,9 @@ CLI::App *addCompileModel(CLI::App &app, CompileModelArguments &arguments) {
   addRepeated(*command, "--state", arguments.state,
               "INPUT=OUTPUT: the output feeds that input in the next decode");
   command->add_option("--seed", arguments.seed, "For the noise of a model that draws its own");
-  CLI::Option *minPsnr = command->add_option("--min-psnr", arguments.minPsnr,
-                                             "Raise layers until --input decodes to this many dB");
+  CLI::Option *minPsnr =
+      command->add_option("--min-psnr", arguments.minPsnr,
+                          "Make layers more precise until --input decodes to this many dB");
   minPsnr->needs(addRepeated(*command, "--input", arguments.inputs, "[NAME=]FILE, for --min-psnr"));
   addPictureOptions(*command, arguments.picture);
   for (const char *name : {"--input", "--threads", "--scaled"})
@@ -184,7 +187,9 @@ CLI::App *addCheck(CLI::App &app, CheckArguments &arguments) {
       ->add_option("model", arguments.model, "A checkpoint or MODEL.onnx; --against sim needs none")
       ->required();
   addDecodeOptions(*command, arguments.decode);
-  command->add_option("--against", arguments.against, "With sim, the NPU runs one job at a time")
+  command
+      ->add_option("--against", arguments.against,
+                   "With sim, compares the NPU with the simulator, layer by layer")
       ->check(CLI::IsMember({"model", "sim"}));
   // A lone operand is parsed as the model.
   const CLI::Option *bundle = command->get_option("bundle")->required(false);
@@ -269,7 +274,8 @@ CLI::App *addSetupNpu(CLI::App &app, SetupNpuArguments &arguments) {
 }
 
 void addDiff(CLI::App &app, DiffArguments &arguments) {
-  CLI::App *command = app.add_subcommand("diff", "Compare two op lists by their dataflow");
+  CLI::App *command =
+      app.add_subcommand("diff", "Tell what differs between two models, and by how much");
   command->add_option("operands", arguments.operands, "Two models, bundles or meta JSON files")
       ->required();
   addPart(*command, arguments.part);
@@ -290,7 +296,8 @@ ExitStatus dispatch(int argc, char **argv) {
   CLI::App app("Compiles VAEs for the AMD Ryzen AI NPU, and runs them", "npuvae");
   app.option_defaults()->always_capture_default();
   app.set_version_flag("--version", "npuvae " NPUVAE_VERSION);
-  app.require_subcommand(1);
+  // With one required, a mistyped command would be reported as missing and not by its name.
+  app.require_subcommand(0, 1);
   app.fallthrough();
   app.failure_message([](const CLI::App *, const CLI::Error &error) {
     return printable(error.what()) + "\nRun with --help for more information.\n";
@@ -330,6 +337,11 @@ ExitStatus dispatch(int argc, char **argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? ExitStatus::Fine : ExitStatus::Error;
+  }
+
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return ExitStatus::Error;
   }
 
   setLogLevel(logLevel);

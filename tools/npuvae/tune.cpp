@@ -38,13 +38,13 @@ public:
          !exists(source / std::filesystem::path(meta::kManifestFile)))) {
       tuneList(source, compiler::compile(*openModelFile(source, {}).source, options_).opList);
     } else if (options_.shapes.pictureSize || !options_.shapes.inputShapes.empty()) {
-      throw Error("--size and --input-shape are for an ONNX model");
+      throw Error("--size and --input-shape are for an ONNX model or a checkpoint");
     } else if (arguments_.lowering.precision || !options_.preciseNodes.empty()) {
-      throw Error("--precision and --precise are for an ONNX model");
+      throw Error("--precision and --precise are for an ONNX model or a checkpoint");
     } else if (std::filesystem::is_directory(source)) {
       tuneList(source, meta::Bundle(source).loadOpList());
     } else if (hasExtension(source, ".json")) {
-      throw Error("tune takes an ONNX model, a bundle's folder or a list of problem keys, not {}",
+      throw Error("tune takes a model, a bundle's folder or a list of problem keys, not {}",
                   source);
     } else {
       for (const meta::ConvProblem &problem : meta::readConvProblems(source))
