@@ -7,11 +7,9 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
-from harness import compile_model, error_of, noise, npuvae, onnx_runtime, read_json, shared, snr
+from harness import compile_model, error_of, noise, npuvae, onnx_runtime, read_json, snr
 from small_vaes import (
     MADE,
     WEIGHTS,
@@ -23,6 +21,7 @@ from small_vaes import (
     write_folder,
 )
 from spellings import early_diffusers_names, original_names, renamed, taesd_names
+from taef2 import make_taef2
 
 SIZE = ("--size", "16x16")
 OTHER = np.zeros(3, np.float16)
@@ -81,15 +80,10 @@ def test_taesd_with_a_file_for_each_part():
         assert f"TAESD's {part} alone" in refusal(file, "--part", other, *SIZE)
 
 
-def test_the_trained_taef2_agrees_with_its_onnx_form():
-    model = shared("models/taef2_decoder.onnx")
-    weights = [tensor for tensor in onnx.load(model).graph.initializer if "." in tensor.name]
-    tensors = {tensor.name: numpy_helper.to_array(tensor) for tensor in weights}
-    latent = np.load(shared("models/astronaut_latent.npy"))[..., 8:24, 24:40]
-    graph = onnx.load(model)
-    for value in (*graph.graph.input, *graph.graph.output):
-        value.type.tensor_type.ClearField("shape")
-    expected = onnx_runtime(graph.SerializeToString(), latent) * 2 - 1
+def test_taef2_agrees_with_its_onnx_form():
+    tensors, model = make_taef2()
+    latent = noise(1, 32, 3, 4)
+    expected = onnx_runtime(model, latent) * 2 - 1
     assert snr(expected, decode(write_file("taef2.safetensors", tensors), latent)) > 30
 
 

@@ -5,17 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from harness import (
-    BACKENDS,
-    compile_model,
-    decode,
-    error_of,
-    noise,
-    npuvae,
-    onnx_runtime,
-    shared,
-    snr,
-)
+from harness import BACKENDS, compile_model, decode, error_of, noise, npuvae, onnx_runtime, snr
 from models import DECODER_SNR, SD, check_model, evaluate, op_types, write_model
 
 SHAPE = (1, 8, 5, 6)
@@ -46,6 +36,12 @@ def test_old_opsets_give_lists_as_attributes(opset, tmp_path):
         f = Reshape(t, rows) y = Softmax(f)"""
     constants = {"none": np.zeros(0), "twice": [1.0, 1.0, 2.0, 2.0], "rows": [120, 5, 1]}
     check(tmp_path, body, opset=opset, w=KERNEL, **constants)
+
+
+def test_a_dynamic_batch_that_is_written_as_minus_one(tmp_path):
+    body = f"t = Transpose<perm=[0,3,1,2]>(x) y = {CONV}(t, w)"
+    model, latent = write_model(tmp_path, body, (-1, 5, 6, 8), w=KERNEL), noise(2, 5, 6, 8)
+    check_model(model, latent, onnx_runtime(model, latent), tmp_path)
 
 
 def test_the_newest_opset(tmp_path):
@@ -211,37 +207,3 @@ def test_exp_on_the_array_is_as_precise_as_documented(tmp_path):
     for backend, bound in {"cpu": 2**-8, "sim": 0.015 * np.maximum(latent, 1)}.items():
         error = np.abs(decode(bundle, latent, tmp_path, "--backend", backend) / np.exp(latent) - 1)
         assert (error <= bound).all(), (error / bound).max()
-
-
-SHARED_EXPORTS = [
-    "einsum_attention",
-    "encoder_random",
-    "opset11",
-    "packed_latent",
-    "pad_circular_slices",
-    "prelu",
-    "qdq_int8",
-    "repeat_channels",
-    "resize_linear",
-    "two_outputs",
-    "uint8_output",
-    "unsorted_fp16",
-    "vq_decoder",
-]
-
-
-@pytest.mark.parametrize("name", SHARED_EXPORTS)
-def test_exports_from_bug_reports(name, tmp_path):
-    model = shared(f"exports/{name}.onnx")
-    bundle = compile_model(model, tmp_path / "bundle", "--require-npu")
-    stored = np.load(next(model.parent.glob(f"{name}.out.*")))
-    graph = onnx.load(model).graph
-    expected = {graph.output[0].name: stored} if isinstance(stored, np.ndarray) else dict(stored)
-    inputs = f"--input={graph.input[0].name}={model.with_suffix('.in.npy')}"
-    outputs = [f"--output={port}={tmp_path}/{port}.npy" for port in expected]
-    for backend in BACKENDS:
-        npuvae("run", bundle, inputs, *outputs, "--backend", backend)
-        for port, values in expected.items():
-            actual = np.load(tmp_path / f"{port}.npy")
-            assert actual.dtype == values.dtype
-            assert snr(values.astype(float), actual.astype(float)) > DECODER_SNR

@@ -112,6 +112,18 @@ def edges_of(bundle):
     ]
 
 
+def test_more_precision_changes_formats_and_no_op_or_edge(tmp_path):
+    plain, *others = (
+        compile_model(SD, tmp_path / precision, "--size", "14x10", "--precision", precision)
+        for precision in ("plain", "standard", "full")
+    )
+    for other in others:
+        report = npuvae("diff", plain, other, "--format", "json", status=1).stdout
+        assert {entry["kind"] for entry in json.loads(report)["differences"]} == {"changed"}
+        assert "bfp16ebs8x2" in report
+        assert edges_of(other) == edges_of(plain)
+
+
 def test_stable_diffusion_gives_amds_op_list(tmp_path):
     reference = shared("reference/sd_vae_decoder.meta.json")
     model = shutil.copy(EXPORTS / "full_size_graph.onnx", tmp_path)
@@ -124,12 +136,10 @@ def test_stable_diffusion_gives_amds_op_list(tmp_path):
     (tmp_path / "main.json").write_text(json.dumps(list(graphs.values())[1]))
     assert ", 0 in ops" in npuvae("diff", reference, tmp_path / "main.json", status=1).stdout
 
-    # More precision changes formats, and no op or edge.
-    for precision in ("standard", "full"):
-        other = compile_model(
-            model, tmp_path / "other", "--size", "512x512", "--precision", precision
-        )
-        report = npuvae("diff", bundle, other, "--format", "json", status=1).stdout
-        assert {entry["kind"] for entry in json.loads(report)["differences"]} == {"changed"}
-        assert "bfp16ebs8x2" in report
-        assert edges_of(other) == edges_of(bundle)
+
+def test_amds_own_file_compiles(tmp_path):
+    reference = shared("reference/sd_vae_decoder.meta.json")
+    bundle = compile_model(reference, tmp_path / "bundle", "--random-weights", "--require-npu")
+    assert ", 0 in ops" in npuvae("diff", reference, bundle, status=1).stdout
+    (graph,) = read_json(bundle / "meta.json").values()
+    assert graph["fused_tensors"]["scratch"]["buffer_size"] <= 380e6

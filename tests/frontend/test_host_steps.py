@@ -85,6 +85,7 @@ def write_encoder(folder, draw):
     "draw",
     [
         "n = RandomNormalLike<seed=7.0>(mean)",
+        "e = Shape(mean) z = ConstantOfShape(e) n = RandomNormalLike<seed=7.0, dtype=1>(z)",
         "n = RandomNormal<seed=7.0, shape=[2,4,5,6], mean=1.0, scale=0.5>()",
     ],
 )

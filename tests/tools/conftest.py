@@ -3,13 +3,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import SAMPLE_MODEL, compile_model, noise, write_tiny_model
+from harness import SAMPLE_MODEL, compile_model, noise, read_json, write_tiny_model
+from meta_edits import as_another_tool_writes
 
 
 @pytest.fixture(scope="session")
 def sample_bundle(tmp_path_factory):
     """Shared between tests, so not to be changed."""
     return compile_model(SAMPLE_MODEL, tmp_path_factory.mktemp("sample") / "bundle")
+
+
+@pytest.fixture(scope="session")
+def foreign_graph(tmp_path_factory):
+    """The sample's op list as another tool would write it. Not to be changed either."""
+    bundle = tmp_path_factory.mktemp("plain") / "bundle"
+    compile_model(SAMPLE_MODEL, bundle, "--precision", "plain", "--cpu-only")
+    return as_another_tool_writes(read_json(bundle / "meta.json")["decoder"])
 
 
 @pytest.fixture

@@ -57,6 +57,22 @@ def insert_copy_before(graph, reader, position, model):
     return new
 
 
-def forget_weights(graph):
-    for tensor in graph["tensor_map"].values():
-        tensor.pop("crc32", None)
+def as_another_tool_writes(graph):
+    """The same ops with AMD's habits: no checksums, Windows paths, weights that its packing makes
+    larger, and a scratch that is never reused and so passes 2^31 bytes."""
+    graph = copy.deepcopy(graph) | {"aux_info": {}}
+    for op in graph["op_list"]:
+        op.setdefault("attrs", {})
+    for label, end in [("const", 0), ("scratch", 2**31)]:
+        buffer = graph["fused_tensors"][label]
+        for name in buffer["packed_tensors"]:
+            tensor = graph["tensor_map"][name]
+            if label == "const":
+                del tensor["crc32"]
+                size = tensor["size_in_bytes"] + (1024 if tensor["dtype"] == "bfp16ebs8" else 0)
+                tensor |= {"size_in_bytes": size, "file_size": size, "file_offset": end}
+                tensor["file_name"] = r"C:\models\absent.bin"
+            tensor["offset"] = end
+            end += tensor["size_in_bytes"]
+        buffer["buffer_size"] = end
+    return graph

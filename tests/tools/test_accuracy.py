@@ -34,7 +34,7 @@ def test_the_sample_decodes(sample_bundle, tmp_path):
     assert np.ptp(figures) <= 0.5
 
 
-def test_taef2_decodes(tmp_path):
+def test_the_published_taef2_decodes(tmp_path):
     model = shared("models/taef2_decoder.onnx")
     latent = np.load(shared("models/astronaut_latent.npy"))
     shape = "x".join(map(str, latent.shape))

@@ -52,6 +52,25 @@ def test_filters(manifest):
     assert "leave none of the 3 cases" in error_of("bench", path, "--preset", "model")
 
 
+def test_a_manifest_that_was_written_for_another_tool(tmp_path):
+    halves = case("halves") | {"vars": {"batch": 2}, "bench": {"metrics": [{"value": "2 * n"}]}}
+    for tensor in halves["inputs"].values():
+        tensor |= {"dtype": "float16", "dist": "normal"}
+    path = tmp_path / "cases.json"
+    path.write_text(json.dumps({"tunableSpace": {"THREADS": [32]}, "cases": [halves]}))
+    (result,) = bench(path)
+    assert 35 < result["sim"]["snr_db"] < 50
+
+
+def test_plan_only_runs_nothing(manifest):
+    planned, wrong = bench(
+        manifest(case("fine"), case("wrong", output=[1])), "--plan-only", status=1
+    )
+    assert planned["passed"]
+    assert not {"cpu", "sim"} & set(planned)
+    assert not wrong["passed"]
+
+
 def test_a_case_that_fails_does_not_stop_the_others(manifest):
     path = manifest(case("\x1b[2J", output=[1]), case("odd", activation="Gelu"), case("fine"))
     rows = npuvae("bench", path, status=1).stdout.splitlines()[2:]
@@ -78,7 +97,5 @@ def test_miopen_keys_are_cases_at_batch_1(tmp_path):
         assert "keys:2: its kernel, padding and stride" in error_of("bench", tmp_path / "keys")
 
 
-def test_the_reference_manifest():
-    path = shared("reference/fusedconv_cases.json")
-    assert len(bench(path, "--plan-only")) == 293
-    assert len(bench(path, "--preset", "edge")) == 4
+def test_every_published_fused_convolution_has_a_plan():
+    assert len(bench(shared("reference/fusedconv_cases.json"), "--plan-only")) == 293

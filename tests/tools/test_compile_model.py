@@ -1,3 +1,4 @@
+import json
 import resource
 import shutil
 import signal
@@ -15,7 +16,6 @@ from harness import (
     npuvae,
     onnx_runtime,
     read_json,
-    shared,
     snr,
     write_tiny_model,
 )
@@ -59,15 +59,18 @@ def test_a_damaged_manifest_is_not_passed_over_silently(tiny_bundle, tmp_path):
     assert "taken to be NCHW" in result.stderr
 
 
-def test_amds_op_list_compiles_with_random_weights(tmp_path):
-    reference = shared("reference/sd_vae_decoder.meta.json")
-    bundle = tmp_path / "bundle"
-    assert "--random-weights" in error_of("compile-model", reference, "-o", bundle)
-    compile_model(reference, bundle, "--random-weights")
-    assert ", 0 in ops" in npuvae("diff", reference, bundle, status=1).stdout
+def test_another_tools_op_list_compiles_with_random_weights(foreign_graph, tmp_path):
+    foreign, bundle = tmp_path / "foreign.json", tmp_path / "bundle"
+    foreign.write_text(json.dumps(foreign_graph))
+    assert "--random-weights" in error_of("compile-model", foreign, "-o", bundle)
+    compile_model(foreign, bundle, "--random-weights", "--require-npu")
+    assert ", 0 in ops" in npuvae("diff", foreign, bundle, status=1).stdout
+    assert 0 < decode(bundle, noise(1, 4, 32, 32), tmp_path).std() < np.inf
+    # The scratch is laid out anew, so that tensors which are not live together share it.
     (graph,) = read_json(bundle / "meta.json").values()
-    assert len(graph["op_list"]) == 127
-    assert graph["fused_tensors"]["scratch"]["buffer_size"] <= 380e6
+    scratch = graph["fused_tensors"]["scratch"]
+    sizes = [graph["tensor_map"][name]["size_in_bytes"] for name in scratch["packed_tensors"]]
+    assert scratch["buffer_size"] <= 4 * max(sizes) < sum(sizes)
 
 
 @pytest.mark.parametrize(

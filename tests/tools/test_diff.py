@@ -9,18 +9,15 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from harness import NPUVAE, SAMPLE_MODEL, compile_model, error_of, noise, npuvae, read_json, shared
-from meta_edits import forget_weights, insert_after, insert_copy_before, ops_of, renumber, shuffle
+from harness import NPUVAE, SAMPLE_MODEL, compile_model, error_of, noise, npuvae, read_json
+from meta_edits import insert_after, insert_copy_before, ops_of, renumber, shuffle
 
 
-@pytest.fixture(params=["sample", "sample without weights", "amd"])
-def old(request):
-    if request.param == "amd":
-        return next(iter(read_json(shared("reference/sd_vae_decoder.meta.json")).values()))
-    graph = read_json(request.getfixturevalue("sample_bundle") / "meta.json")["decoder"]
-    if request.param != "sample":
-        forget_weights(graph)
-    return graph
+@pytest.fixture(params=["ours", "another tool's"])
+def old(request, sample_bundle, foreign_graph):
+    if request.param == "ours":
+        return read_json(sample_bundle / "meta.json")["decoder"]
+    return copy.deepcopy(foreign_graph)
 
 
 @pytest.fixture
@@ -232,11 +229,18 @@ def test_a_file_saved_on_windows_is_the_same_file(sample_bundle, tmp_path):
     assert npuvae("diff", sample_bundle, tmp_path / "saved.json").stdout == "No differences.\n"
 
 
-def test_amds_other_op_types_are_read(entries):
-    old = read_json(shared("reference/dd_matmul_flat.meta.json"))
+def test_any_op_type_and_dtype_is_read(foreign_graph, entries):
+    old = copy.deepcopy(foreign_graph)
+    op = ops_of(old, "MatMul_noqdq")[0]
+    op["type"] = "IntegerProduct"
+    weights, bias = op["const_args"]
+    old["tensor_map"][weights]["dtype"] = "uint8"
+    old["tensor_map"][bias]["dtype"] = "int64"
+    for tensor in old["tensor_map"].values():
+        tensor.pop("file_offset", None)
     new = copy.deepcopy(old)
-    new["tensor_map"]["qdq"]["dtype"] = "int32"
-    assert entries(old, new) == [("changed", "mul1")]
+    new["tensor_map"][bias]["dtype"] = "int32"
+    assert entries(old, new) == [("changed", op["name"])]
 
 
 def test_errors_exit_with_2(tiny_bundle, tmp_path):

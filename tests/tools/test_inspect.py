@@ -4,8 +4,6 @@ import html
 import json
 import re
 import shutil
-import subprocess
-import sys
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +19,6 @@ from harness import (
     noise,
     npuvae,
     read_json,
-    shared,
     write_tiny_model,
 )
 
@@ -85,12 +82,27 @@ def test_every_node_of_every_export_is_traced(model, tmp_path):
     assert nodes_on_activations(model) - traced == set()
 
 
-def test_dram_bytes_agree_with_an_independent_counter(bundle, report):
-    counter = [sys.executable, shared("tools/txn_traffic.py"), *(bundle / "insts").iterdir()]
-    counted = subprocess.run(counter, capture_output=True, text=True, check=True).stdout
-    for way in ["read", "written"]:
-        moved = sum(map(int, re.findall(rf" {way} (\d+)", counted)))
-        assert moved == report["Summary"][f"dram_bytes_{way}"]
+def chain_bytes(descriptors, first):
+    """A shim descriptor has its length in word 0, and in word 7 whether and where it goes on."""
+    length, *_, link = descriptors[first]
+    goes_on, following = link >> 26 & 1, link >> 27 & 15
+    return 4 * length + (chain_bytes(descriptors, following) if goes_on else 0)
+
+
+def test_dram_bytes_are_those_of_the_shims_tasks(bundle, report):
+    """Counted from the register values in the listing, without the cycle model."""
+    descriptors, moved = defaultdict(dict), defaultdict(int)
+    writes = r"write 0x\w+ (.*)  ; shim \((\d),0\) (descriptor|MM2S|S2MM) (\d+)(?: queue)?$"
+    listing = npuvae("disassemble", bundle).stdout
+    for values, column, target, number in re.findall(writes, listing, re.MULTILINE):
+        words = [int(value, 16) for value in values.split()]
+        if target == "descriptor":
+            descriptors[column][int(number)] = words
+        else:
+            first, runs = words[0] & 15, (words[0] >> 16 & 255) + 1
+            moved[target] += runs * chain_bytes(descriptors[column], first)
+    summary = report["Summary"]
+    assert moved == {"MM2S": summary["dram_bytes_read"], "S2MM": summary["dram_bytes_written"]}
 
 
 def test_layers_form_a_graph_from_the_input_to_the_output(report):
