@@ -1,5 +1,6 @@
 #include "runtime/library/c_calls.h"
 #include "runtime/vae/vae.h"
+#include "support/finite.h"
 #include "support/limits.h"
 
 using namespace npuvae;
@@ -41,6 +42,12 @@ npuvae_array viewOf(const FloatArray &array) {
   return {array.values.data(), array.shape.data(), array.shape.size()};
 }
 
+int64_t countNonFinite(const FloatArray &array) {
+  if (areAllFinite(array.values))
+    return 0;
+  return std::ranges::count_if(array.values, [](float value) { return !std::isfinite(value); });
+}
+
 LatentForm toLatentForm(npuvae_latent_form form) {
   if (form < NPUVAE_LATENT_OWN || form > NPUVAE_LATENT_DISTRIBUTION)
     throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no latent form number {}", form);
@@ -53,9 +60,18 @@ LatentForm toLatentForm(npuvae_latent_form form) {
 
 struct npuvae_vae : ProcessBound {
   npuvae_vae(const char *model, const npuvae_vae_options &options)
-      : vae(model, toVaeOptions(options, [this](std::string_view text) {
-              warnings += fmt::format("{}{}", warnings.empty() ? "" : "\n", text);
-            })) {}
+      : vae(model, toVaeOptions(options, [this](std::string_view text) { warn(text); })) {}
+
+  void warn(std::string_view text) {
+    warnings += fmt::format("{}{}", warnings.empty() ? "" : "\n", text);
+  }
+
+  void warnOfNonFinite(int64_t count) {
+    if (count > 0)
+      warn(fmt::format("{} values of the result are NaN or infinite; the input may be far too "
+                       "large for the model",
+                       count));
+  }
 
   void call(Vae::Result (Vae::*work)(FloatArray, LatentForm, const Progress &),
             const npuvae_array *input, npuvae_latent_form form,
@@ -67,6 +83,7 @@ struct npuvae_vae : ProcessBound {
       result = (vae.*work)(copyOf(input), toLatentForm(form), progress);
       *output = viewOf(result);
     });
+    warnOfNonFinite(countNonFinite(result));
   }
 
   void decodeFrames(const npuvae_array *latent, npuvae_latent_form form,
@@ -75,13 +92,16 @@ struct npuvae_vae : ProcessBound {
     const ExclusiveUse use = claim();
     warnings.clear();
     nonNull(receive, "callback for the frames");
+    int64_t nonFinite = 0;
     const auto sink = [&](const FloatArray &frames, const Shape &) {
+      nonFinite += countNonFinite(frames);
       if (const npuvae_array view = viewOf(frames); receive(&view, userData) != 0)
         throw Cancelled();
     };
     reportingProgress(options, [&](const Progress &progress) {
       vae.decodeFrames(copyOf(latent), toLatentForm(form), sink, progress);
     });
+    warnOfNonFinite(nonFinite);
   }
 
   std::string warnings;

@@ -73,6 +73,22 @@ def test_failures_leave_it_usable():
     assert vae.decode(noise(1, 4, 2, 2)).shape == (1, 3, 16, 16)
 
 
+def test_a_result_that_is_not_finite_gives_a_warning():
+    vae = npuvae.Vae(MADE / "sd")
+    for call, shape in (vae.decode, (2, 4, 2, 2)), (vae.encode, (1, 3, 8, 8)):
+        given = noise(*shape) * 5
+        given[-1] = 3e38
+        with pytest.warns(npuvae.VaeWarning, match="NaN or infinite") as caught:
+            result = call(given)
+        assert str(caught[0].message).startswith(f"{np.sum(~np.isfinite(result))} values ")
+        assert np.isfinite(call(noise(*shape) * 5)).all()
+
+    steps, latent = [], np.full((1, 8, 2, 2, 3), 3e38)
+    with pytest.warns(npuvae.VaeWarning, match="NaN or infinite") as caught:
+        npuvae.Vae(MADE / "ltx").decode_frames(latent, steps.append)
+    assert str(caught[0].message).startswith(f"{np.sum(~np.isfinite(steps))} values ")
+
+
 def test_an_identity_stands_for_the_files():
     tensors, latent = with_32_groups("sd")[0], noise(1, 4, 2, 2) * 7
     first = npuvae.Vae(write_file("a.safetensors", tensors), identity="one").decode(latent)
