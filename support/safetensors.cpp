@@ -66,6 +66,29 @@ int64_t headerBytesOf(std::string_view start, uint64_t fileBytes) {
   return static_cast<int64_t>(length);
 }
 
+struct FileHeader {
+  Json entries;
+  int64_t firstDataByte;
+  int64_t dataBytes;
+};
+
+FileHeader readHeader(const std::filesystem::path &path) {
+  std::error_code failure;
+  const auto fileBytes = static_cast<int64_t>(std::filesystem::file_size(path, failure));
+  if (failure)
+    throw Error("cannot read {}: {}", path.string(), failure.message());
+  const Bytes start = readFileRange(path, 0, std::min<int64_t>(fileBytes, 64));
+  refuseLfsPointer(path, asText(start));
+  return within(path.string(), [&] {
+    if (!isSafetensors(asText(start)))
+      throw Error("not a safetensors file; download or copy it again");
+    const int64_t length = headerBytesOf(asText(start), fileBytes);
+    const int64_t firstDataByte = length + int64_t{sizeof length};
+    return FileHeader{parseJson(asText(readFileRange(path, sizeof length, length)), "its header"),
+                      firstDataByte, fileBytes - firstDataByte};
+  });
+}
+
 /// Otherwise a small file could stand for endless weights.
 void requireApart(const std::map<std::string, TensorInFile> &tensors) {
   std::vector<std::tuple<int64_t, int64_t, std::string_view>> ranges;
@@ -135,30 +158,28 @@ std::shared_ptr<const float> TensorInFile::view() const {
 }
 
 std::map<std::string, TensorInFile> listSafetensors(const std::filesystem::path &path) {
-  std::error_code failure;
-  const auto fileBytes = static_cast<int64_t>(std::filesystem::file_size(path, failure));
-  if (failure)
-    throw Error("cannot read {}: {}", path.string(), failure.message());
-  const Bytes start = readFileRange(path, 0, std::min<int64_t>(fileBytes, 64));
-  refuseLfsPointer(path, asText(start));
+  FileHeader header = readHeader(path);
+  header.entries.erase(kMetadata);
   return within(path.string(), [&] {
-    if (!isSafetensors(asText(start)))
-      throw Error("not a safetensors file; download or copy it again");
-    const int64_t length = headerBytesOf(asText(start), fileBytes);
-    const int64_t firstDataByte = length + int64_t{sizeof length};
-    Json header = parseJson(asText(readFileRange(path, sizeof length, length)), "its header");
-    header.erase(kMetadata);
     std::map<std::string, TensorInFile> tensors;
-    for (const auto &item : header.items()) {
+    for (const auto &item : header.entries.items()) {
       TensorInFile &tensor = tensors[item.key()];
       tensor = within(fmt::format("'{:.200}'", item.key()),
-                      [&] { return readEntry(item.value(), fileBytes - firstDataByte); });
+                      [&] { return readEntry(item.value(), header.dataBytes); });
       tensor.file = path;
-      tensor.firstByte += firstDataByte;
+      tensor.firstByte += header.firstDataByte;
     }
     requireApart(tensors);
     return tensors;
   });
+}
+
+std::optional<std::string> safetensorsMetadata(const std::filesystem::path &path,
+                                               const std::string &key) {
+  const Json entries = readHeader(path).entries;
+  if (!entries.contains(kMetadata) || !entries[kMetadata].contains(key))
+    return std::nullopt;
+  return within(path.string(), [&] { return stringAt(entries[kMetadata], key); });
 }
 
 } // namespace npuvae

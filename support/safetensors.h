@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 
 namespace npuvae {
 
@@ -39,5 +40,9 @@ struct TensorInFile {
 
 /// Reads the header alone. Throws unless the tensors lie inside the file, and apart.
 std::map<std::string, TensorInFile> listSafetensors(const std::filesystem::path &path);
+
+/// The text that the header's metadata holds under this key, if there is any.
+std::optional<std::string> safetensorsMetadata(const std::filesystem::path &path,
+                                               const std::string &key);
 
 } // namespace npuvae

@@ -25,8 +25,9 @@ def results_of(name):
     return load_file(MADE / f"{name}_results.safetensors")
 
 
-def write_file(path, tensors):
-    save_file({name: np.require(value, requirements="C") for name, value in tensors.items()}, path)
+def write_file(path, tensors, metadata=None):
+    contiguous = {name: np.require(value, requirements="C") for name, value in tensors.items()}
+    save_file(contiguous, path, metadata)
     return Path(path)
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any, TypeAlias
 
+import numpy as np
 import numpy.typing as npt
 
 Tensors: TypeAlias = dict[str, npt.NDArray[Any]]
@@ -54,6 +55,41 @@ def taesd_names(tensors: Tensors, part: str) -> Tensors:
         if root == part:
             found[f"{int(index) + (part == 'decoder')}.{rest}"] = value
     return found
+
+
+def original_dc_ae_names(tensors: Tensors) -> Tensors:
+    """As in the EfficientViT code, whose attention makes queries, keys and values in one step."""
+    joined = {}
+    for name, value in tensors.items():
+        if name.endswith(".to_q.weight"):
+            parts = [tensors[name.replace("to_q", f"to_{letter}")] for letter in "qkv"]
+            joined[name.replace("to_q", "qkv.conv")] = np.concatenate(parts)[..., None, None]
+        elif not re.search(r"\.to_[kv]\.", name):
+            joined[name] = value[..., None, None] if value.ndim == 2 else value
+    block = r"(\.op_list\.\d+)"
+    replacements = {
+        r"(?:up|down)_blocks\.(\d+)": r"stages.\1.op_list",
+        rf"{block}\.attn\.": r"\1.context_module.main.",
+        rf"{block}\.conv_out\.": r"\1.local_module.main.",
+        rf"{block}\.(conv[12])\.": r"\1.main.\2.conv.",
+        rf"{block}\.norm\.": r"\1.main.conv2.norm.",
+        rf"{block}\.conv\.": r"\1.main.conv.conv.",
+        r"to_qkv_multiscale\.(\d+)\.proj_in": r"aggreg.\1.0",
+        r"to_qkv_multiscale\.(\d+)\.proj_out": r"aggreg.\1.1",
+        "to_out": "proj.conv",
+        r"main\.norm_out": "main.proj.norm",
+        r"main\.norm": "main.point_conv.norm",
+        "conv_(inverted|depth|point)": r"\1_conv.conv",
+        r"encoder\.conv_in": "encoder.project_in.conv",
+        r"encoder\.conv_out": "encoder.project_out.main.op_list.0.conv",
+        r"decoder\.conv_in": "decoder.project_in.main.conv",
+        r"decoder\.norm_out": "decoder.project_out.op_list.0",
+        r"decoder\.conv_out": "decoder.project_out.op_list.2.conv",
+    }
+    # Sana's encoder has strides, whose convolutions lie one module less deep.
+    if "encoder.conv_in.weight" in tensors:
+        replacements[r"^(encoder.*\.main\.conv)\.conv"] = r"\1"
+    return renamed(joined, replacements)
 
 
 def _listed(tensors: Tensors, module: str, members: list[str], list_name: str) -> dict[str, str]:

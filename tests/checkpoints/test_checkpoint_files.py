@@ -166,10 +166,6 @@ CONV = "decoder.up_blocks.1.resnets.1.conv1.weight"
         ({CONV: noise(6, 6, 3, 3) * np.inf}, f"'{CONV}': it holds a NaN or an infinity"),
         ({CONV: np.zeros((6, 6, 3, 3), np.int8)}, f"'{CONV}': its dtype is I8"),
         ({CONV: noise(6, 6, 3, 3, 3)}, "over time in a VAE of another kind"),
-        (
-            {"decoder.stages.3.op_list.1.local_module.main.inverted_conv.conv.weight": OTHER},
-            "DC-AE",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

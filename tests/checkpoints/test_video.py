@@ -189,6 +189,12 @@ def without(name, module):
 def test_refusals():
     noisy = {"decoder.mid_block.resnets.0.per_channel_scale1": noise(10, 1, 1)}
     untimed = {key: value for key, value in tensors_of("ltx095").items() if "scale_s" not in key}
+    original = original_ltx_names(tensors_of("ltx"))
+
+    def with_config(name, text):
+        return write_file(f"{name}.safetensors", original, {"config": text})
+
+    padded = '{"vae": {"spatial_padding_mode": "%s"}}'
     size, encoder = ("--size", "16x16"), ("--part", "encoder", "--input-shape")
     for model, options, cause in [
         (MADE / "wan21", (*encoder, "1x3x7x16x16"), "give 5 or 9"),
@@ -210,6 +216,9 @@ def test_refusals():
         (without("ltx095", "up_blocks.0.resnets.1"), size, "3 resnets"),
         (write_file("a.safetensors", tensors_of("ltx") | noisy), size, "LTX-Video 0.9.1"),
         (write_file("b.safetensors", original_ltx_names(untimed)), size, "LTX-2"),
+        (with_config("c", padded % "circular"), size, '"spatial_padding_mode" has "circular"'),
+        (with_config("d", padded % "reflect"), ("--size", "8x8"), "a side of 1 is too short"),
+        (with_config("e", "{"), size, "the config in its header"),
     ]:
         assert cause in error_of("compile-model", model, "-o", "refused", *options)
     with pytest.raises(npuvae.InvalidArgumentError, match="give 1 or 5"):

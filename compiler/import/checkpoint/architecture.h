@@ -60,7 +60,7 @@ void requireCount(std::string_view modules, int64_t found, int64_t configured);
 /// The VAE of Stable Diffusion, SDXL, SD3, FLUX.1 and FLUX.2.
 std::unique_ptr<Architecture> findAutoencoderKl(const VaeTensors &tensors, const VaeConfig &config,
                                                 meta::VaePart part);
-/// DC-AE, as diffusers names its tensors.
+/// DC-AE, the VAE of Sana.
 std::unique_ptr<Architecture> findDcAutoencoder(const VaeTensors &tensors, const VaeConfig &config,
                                                 meta::VaePart part);
 /// TAESD and its kin.

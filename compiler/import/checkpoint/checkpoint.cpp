@@ -21,10 +21,6 @@ void refuseOtherArchitectures(const VaeTensors &tensors, const VaeConfig &config
     if (tensor.shape.size() == 5)
       throw Error("'{:.200}' convolves over time in a VAE of another kind; {}",
                   tensors.storedName(name), kRemedy);
-    if (llvm::StringRef(name).contains("inverted"))
-      throw Error("'{:.200}' is a layer of DC-AE, which npuvae reads only as diffusers saves it; "
-                  "give the folder of an AutoencoderDC",
-                  tensors.storedName(name));
   }
   const std::string type = config.find("_class_name", stringAt).value_or("AutoencoderKL");
   if (type != "AutoencoderKL" && type != "AutoencoderKLFlux2" && type != "AutoencoderTiny")

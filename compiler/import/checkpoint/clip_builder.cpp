@@ -51,6 +51,23 @@ private:
   mlir::Value zeros_;
 };
 
+/// Gives a frame a border of its own pixels.
+mlir::Value withBorder(TensorBuilder build, Tensor frame, Border border, int64_t before,
+                       int64_t after) {
+  for (const int64_t axis : {1, 2}) {
+    const int64_t last = shapeOf(frame)[axis] - 1;
+    if (border == Border::Reflected && std::max(before, after) > last)
+      throw Error("it reflects the borders of its frames, and a side of {} is too short for that",
+                  last + 1);
+    frame = build.resample(frame, axis, before + last + 1 + after, [&](int64_t place) {
+      place -= before;
+      return border == Border::Reflected ? last - std::abs(last - std::abs(place))
+                                         : std::clamp<int64_t>(place, 0, last);
+    });
+  }
+  return std::get<mlir::Value>(frame);
+}
+
 } // namespace
 
 mlir::Value addInput(mlir::func::FuncOp function, const std::string &name, const Shape &shape) {
@@ -152,8 +169,17 @@ Clip ClipBuilder::conv(const std::string &name, llvm::ArrayRef<Window> windows,
   TapConstants constants(build, kernel);
   const int64_t before = form.before.value_or(kernel.side() / 2);
   const int64_t after = form.after.value_or(kernel.side() / 2);
-  const ops::Conv params{.strides = {form.stride, form.stride},
-                         .pads = {{before, before, after, after}}};
+  const bool padsZeros = form.border == Border::Zeros;
+  ops::Conv params{.strides = {form.stride, form.stride}, .pads = {{0, 0, 0, 0}}};
+  if (padsZeros)
+    params.pads = {before, before, after, after};
+  llvm::DenseMap<mlir::Value, mlir::Value> bordered;
+  const auto inputFor = [&](mlir::Value frame) {
+    mlir::Value &input = bordered[frame];
+    if (!input)
+      input = padsZeros ? frame : withBorder(build, frame, form.border, before, after);
+    return input;
+  };
   Clip result;
   for (const Window &window : windows) {
     // Joining only some taps would need more constants than it saves products.
@@ -166,8 +192,9 @@ Clip ClipBuilder::conv(const std::string &name, llvm::ArrayRef<Window> windows,
         throw Error("in one piece, this clip takes more than {} layers, which is the limit; give "
                     "fewer frames",
                     limits::kNodes);
+      const mlir::Value input = inputFor(window[tap]);
       const auto term = std::get<mlir::Value>(
-          layers_.conv(name, window[tap], constants.weights(tap, joined),
+          layers_.conv(name, input, constants.weights(tap, joined),
                        constants.bias(tap + joined == kernel.frames()), params));
       if (kernel.onlyMoves)
         term.getDefiningOp()->setAttr(nn::kOnlyMoves, mlir::UnitAttr::get(term.getContext()));

@@ -25,12 +25,16 @@ struct TimeForm {
   bool repeatsEdges = false;
 };
 
+/// What a convolution finds outside a frame.
+enum class Border : uint8_t { Zeros, Reflected, Repeated };
+
 /// How it moves through a frame.
 struct PlaneForm {
   int64_t stride = 1;
-  /// Zeros on the two sides of each axis. Both are half a kernel by default.
+  /// The padding on the two sides of each axis. Both are half a kernel by default.
   std::optional<int64_t> before;
   std::optional<int64_t> after;
+  Border border = Border::Zeros;
 };
 
 /// What follows a norm of each pixel's channels.

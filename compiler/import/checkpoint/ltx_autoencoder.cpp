@@ -46,6 +46,8 @@ public:
                       .value_or(!isDecoder())) {
     config.requireOneOf("patch_size_t", {1});
     refuseRelatives();
+    if (isOriginal_)
+      followOwnConfig(VaeConfig::inHeaderOf(tensors.all().begin()->second.file));
     for (const std::string &name : listStages())
       stages_.push_back({name, kindOf(name)});
     for (size_t index = 0; index < stages_.size(); ++index)
@@ -143,6 +145,16 @@ private:
       throw Error("it has the layers of LTX-2's VAE, which npuvae does not read");
   }
 
+  /// These two choices leave no trace in the tensors.
+  void followOwnConfig(const VaeConfig &own) {
+    constexpr const char *kPadding = "spatial_padding_mode";
+    own.requireOneOf(kPadding, {"zeros", "reflect", "replicate"});
+    if (const std::string mode = own.find(kPadding, stringAt).value_or("zeros"); mode != "zeros")
+      border_ = mode == "reflect" ? Border::Reflected : Border::Repeated;
+    if (isDecoder())
+      isCausal_ = own.find("causal_decoder", flagAt).value_or(isCausal_);
+  }
+
   /// The original code has one list of them, which diffusers gathers into blocks.
   std::vector<std::string> listStages() const {
     auto blocks = tensors_.modulesIn(root_ + (isDecoder() ? "up_blocks" : "down_blocks"));
@@ -211,7 +223,7 @@ private:
   Clip convWith(ClipBuilder &clips, const std::string &name, const Clip &clip,
                 const ClipKernel &kernel, ClipBlock stride = {1, 1}) const {
     return clips.conv(name, clips.windows(name, clip, timeFormOf(kernel.frames(), stride.frames)),
-                      kernel, {stride.side, 1, 1});
+                      kernel, {stride.side, 1, 1, border_});
   }
 
   static ClipKernel kernelOf(ClipBuilder &clips, const std::string &name, const Clip &input) {
@@ -302,7 +314,7 @@ private:
       const int64_t skipped = clips.startsClip() && frame == 0 ? 1 : 0;
       std::vector<int64_t> channels = channelsOfFrame(kernel.outputs(), kCube, frame);
       Clip clip = clips.conv(conv, llvm::ArrayRef(windows).drop_front(skipped),
-                             kernel.withOutputs(channels));
+                             kernel.withOutputs(channels), {.border = border_});
       if (hasShortcut(name, inputs, kernel.outputs())) {
         for (int64_t &channel : channels)
           channel %= inputs;
@@ -368,6 +380,7 @@ private:
   const LtxSpelling &spelling_;
   int64_t patch_;
   bool isCausal_;
+  Border border_ = Border::Zeros;
   std::vector<Stage> stages_;
 };
 

@@ -7,11 +7,13 @@
 
 namespace npuvae::importer {
 
-/// A diffusers config.json, or the lack of one.
+/// A diffusers config.json, the config in a single file, or the lack of one.
 class VaeConfig {
 public:
   VaeConfig() = default;
   explicit VaeConfig(const std::filesystem::path &path);
+  /// Lightricks' files have theirs in the header.
+  static VaeConfig inHeaderOf(const std::filesystem::path &safetensors);
 
   bool exists() const { return !path_.empty(); }
 
