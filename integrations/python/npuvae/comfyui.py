@@ -1,7 +1,7 @@
 """ComfyUI's loader nodes. Only a running ComfyUI can import this."""
 
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NoReturn, get_args
 
 import comfy.model_management
 import comfy.utils
@@ -10,6 +10,7 @@ import torch
 
 from npuvae._comfyui_arrays import ArrayVae, Floats, Progress
 from npuvae._compiler import Precision
+from npuvae._errors import InvalidArgumentError
 from npuvae._handle import Backend
 
 _PROGRESS_STEPS = 100
@@ -68,6 +69,11 @@ class ComfyVae:
 
     def temporal_compression_decode(self) -> int | None:
         return self._arrays.frame_enlargement
+
+    def get_sd(self) -> NoReturn:
+        raise InvalidArgumentError(
+            "npuvae's VAE has no PyTorch weights to save; give this node one from a stock loader"
+        )
 
 
 class VaeLoader:
