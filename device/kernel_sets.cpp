@@ -2,13 +2,13 @@
 
 #include "device/kernel_table.h"
 #include "support/error.h"
+#include "support/named_enum.h"
 
 namespace npuvae::core {
 
 KernelSet kernelSetNamed(std::string_view name) {
-  for (const KernelSet set : kKernelSets)
-    if (nameOf(set) == name)
-      return set;
+  if (const auto set = findEnumerator<KernelSet>(kKernelSetNames, name))
+    return *set;
   throw Error("there is no kernel set \"{:.40}\"", name);
 }
 

@@ -1,5 +1,6 @@
 #include "device/transaction.h"
 
+#include "support/bytes.h"
 #include "support/error.h"
 
 #include <bit>
@@ -86,8 +87,7 @@ void TransactionWriter::append(const Instruction &instruction) {
 }
 
 std::vector<std::byte> TransactionWriter::finish() const {
-  const auto bytes = std::as_bytes(std::span(words_));
-  return {bytes.begin(), bytes.end()};
+  return copyAsBytes(words_);
 }
 
 TransactionReader::TransactionReader(std::span<const std::byte> stream) : stream_(stream) {

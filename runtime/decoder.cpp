@@ -7,6 +7,7 @@
 #include "runtime/sim/sim_backend.h"
 #include "runtime/status_error.h"
 #include "runtime/xrt/xrt_backend.h"
+#include "support/named_enum.h"
 
 #include <fmt/ranges.h>
 #include <malloc.h>
@@ -57,11 +58,10 @@ std::string_view nameOf(BackendKind kind) {
 }
 
 BackendKind parseBackendKind(std::string_view name) {
-  const auto *found = std::ranges::find(kBackendNames, name);
-  if (found == kBackendNames.end())
-    throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no back end \"{}\"; choose from {}", name,
-                      fmt::join(kBackendNames, ", "));
-  return static_cast<BackendKind>(found - kBackendNames.begin());
+  if (const auto kind = findEnumerator<BackendKind>(kBackendNames, name))
+    return *kind;
+  throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no back end \"{}\"; choose from {}", name,
+                    fmt::join(kBackendNames, ", "));
 }
 
 BackendKind firstChoiceFor(BackendKind kind) {

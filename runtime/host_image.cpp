@@ -1,5 +1,6 @@
 #include "runtime/host_image.h"
 
+#include "device/argument_names.h"
 #include "device/kernel_sets.h"
 #include "device/overlay.h"
 #include "support/error.h"
@@ -27,7 +28,7 @@ void requireRunnable(const device::DeviceProgram &program) {
       if (firstByte < 0 || firstByte % device::kBindingAlignment != 0 ||
           firstByte >= std::max<int64_t>(program.bytesOf(buffer), 1))
         throw Error("a run's argument starts at byte {} of the {}, where no page of it starts",
-                    firstByte, overlay::kArgumentNames[static_cast<int>(buffer)]);
+                    firstByte, overlay::nameOf(buffer));
   }
 }
 

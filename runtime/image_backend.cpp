@@ -14,10 +14,7 @@ void ImageBackend::decodePorts(std::span<const std::span<const Bf16>> inputs,
     for (size_t port = 0; port < inputs.size(); ++port)
       if (!inputs[port].empty())
         copyImage(inputs[port].data(), inputLayouts_[port].denseIn(batch_, image), input(port));
-    run([&](double fraction) {
-      if (progress)
-        progress((static_cast<double>(image) + fraction) / static_cast<double>(batch_));
-    });
+    run(partOf(progress, static_cast<double>(image), 1, static_cast<double>(batch_)));
     for (size_t port = 0; port < outputs.size(); ++port)
       if (const ImageLayout &layout = outputLayouts_[port]; !outputs[port].empty())
         copyImage(outputBuffer(port), layout,

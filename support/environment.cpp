@@ -1,20 +1,23 @@
 #include "support/environment.h"
 
 #include "support/error.h"
+#include "support/parse_number.h"
 
-#include <charconv>
 #include <cstdlib>
 
 namespace npuvae {
 
-int64_t bytesFromMegabytesIn(const char *variable, uint32_t defaultMegabytes) {
+std::optional<std::string> environmentValue(const char *variable) {
   const char *value = secure_getenv(variable);
-  const std::string_view text = value ? value : "";
-  uint32_t megabytes = defaultMegabytes;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-  if (!text.empty() && (failure != std::errc() || end != text.data() + text.size()))
+  return value && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+int64_t bytesFromMegabytesIn(const char *variable, uint32_t defaultMegabytes) {
+  const std::string text = environmentValue(variable).value_or(std::to_string(defaultMegabytes));
+  const std::optional<uint32_t> megabytes = parseNumber<uint32_t>(text);
+  if (!megabytes)
     throw Error("{} is \"{}\"; it must be a whole number of megabytes", variable, text);
-  return int64_t{megabytes} * 1'000'000;
+  return int64_t{*megabytes} * 1'000'000;
 }
 
 } // namespace npuvae

@@ -1,5 +1,6 @@
 #include "support/files.h"
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/huge_pages.h"
 #include "support/interruptions.h"
@@ -46,8 +47,8 @@ fs::path resolveDestination(const fs::path &path) {
 fs::path userCacheFolder() {
   for (const auto &[variable, rest] :
        {std::pair{"XDG_CACHE_HOME", "npuvae"}, {"HOME", ".cache/npuvae"}})
-    if (const char *value = secure_getenv(variable); value && *value != '\0')
-      return fs::path(value) / rest;
+    if (const auto value = environmentValue(variable))
+      return fs::path(*value) / rest;
   return {};
 }
 

@@ -1,27 +1,14 @@
 // Reading files, and writing them so that a failure leaves what was there before.
 #pragma once
 
-#include <cstddef>
+#include "support/bytes.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
-#include <string_view>
-#include <vector>
 
 namespace npuvae {
-
-using Bytes = std::vector<std::byte>;
-/// Bytes that lie in several places, and count one after the other.
-using BytePieces = std::vector<std::span<const std::byte>>;
-
-inline std::span<const std::byte> asBytes(std::string_view text) {
-  return std::as_bytes(std::span(text));
-}
-
-inline std::string_view asText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
-}
 
 /// What writing to `path` would replace: absolute, with links followed and no final slash.
 std::filesystem::path resolveDestination(const std::filesystem::path &path);

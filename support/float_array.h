@@ -18,14 +18,18 @@ struct FloatArray {
   std::vector<float> values;
 };
 
+inline void requireDataBytes(int64_t bytes, const Shape &shape, int64_t elementBytes) {
+  const double needed = uncheckedElementCount(shape) * static_cast<double>(elementBytes);
+  if (needed != static_cast<double>(bytes))
+    throw Error("it has {} bytes of data, but its shape {} needs {:.0f}; it may be cut short",
+                bytes, fmt::join(shape, "x"), needed);
+}
+
 /// Throws unless the data has exactly the shape's elements.
 template <typename Number>
 std::vector<float> decodeFloats(std::string_view data, const Shape &shape,
                                 std::endian order = std::endian::little) {
-  const double count = uncheckedElementCount(shape);
-  if (count * sizeof(Number) != static_cast<double>(data.size()))
-    throw Error("it has {} bytes of data, but its shape {} needs {:.0f}; it may be cut short",
-                data.size(), fmt::join(shape, "x"), count * sizeof(Number));
+  requireDataBytes(std::ssize(data), shape, sizeof(Number));
   std::vector<float> values(data.size() / sizeof(Number));
   for (size_t i = 0; i < values.size(); ++i) {
     std::array<char, sizeof(Number)> bytes;

@@ -41,6 +41,10 @@ bool isNumber(const Json &value) {
   return value.is_number();
 }
 
+bool isFloat(const Json &value) {
+  return value.is_number() && std::abs(value.get<double>()) <= std::numeric_limits<float>::max();
+}
+
 bool isCount(const Json &value) {
   return value.is_number_unsigned() && value.get<uint64_t>() <= std::numeric_limits<int64_t>::max();
 }
@@ -107,6 +111,14 @@ double numberAt(const Json &object, const std::string &key) {
 
 std::vector<double> numbersAt(const Json &object, const std::string &key) {
   return member(object, key, "a list of numbers", isArrayOf(isNumber));
+}
+
+float floatAt(const Json &object, const std::string &key) {
+  return member(object, key, "a finite number", isFloat);
+}
+
+std::vector<float> floatsAt(const Json &object, const std::string &key) {
+  return member(object, key, "a list of finite numbers", isArrayOf(isFloat));
 }
 
 bool flagAt(const Json &object, const std::string &key) {

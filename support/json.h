@@ -28,6 +28,9 @@ std::string stringAt(const Json &object, const std::string &key);
 std::vector<std::string> stringsAt(const Json &object, const std::string &key);
 double numberAt(const Json &object, const std::string &key);
 std::vector<double> numbersAt(const Json &object, const std::string &key);
+/// These two take only numbers that are finite in fp32.
+float floatAt(const Json &object, const std::string &key);
+std::vector<float> floatsAt(const Json &object, const std::string &key);
 bool flagAt(const Json &object, const std::string &key);
 std::vector<bool> flagsAt(const Json &object, const std::string &key);
 /// A count is an integer that is not negative.

@@ -1,6 +1,7 @@
 #include "support/mapped_file.h"
 
 #include "support/error.h"
+#include "support/file_descriptor.h"
 #include "support/files.h"
 
 #include <fcntl.h>
@@ -16,15 +17,12 @@ MappedFile::MappedFile(const std::filesystem::path &path, int64_t offset, int64_
   if (size == 0)
     return;
   const int64_t before = offset % sysconf(_SC_PAGESIZE);
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void *first = file < 0 ? MAP_FAILED
-                         : mmap(nullptr, before + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file,
-                                offset - before);
-  const int failure = errno;
-  if (file >= 0)
-    close(file);
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  void *first = file.isOpen() ? mmap(nullptr, before + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE,
+                                     file.number(), offset - before)
+                              : MAP_FAILED;
   if (first == MAP_FAILED)
-    throw Error("cannot read {}: {}", path.string(), std::generic_category().message(failure));
+    throw Error("cannot read {}: {}", path.string(), std::generic_category().message(errno));
   mapping_ = {static_cast<std::byte *>(first), static_cast<size_t>(before + size)};
   bytes_ = mapping_.subspan(before);
 }

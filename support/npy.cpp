@@ -110,12 +110,6 @@ int64_t elementBytes(std::string_view dtype) {
   return dtype.back() - '0';
 }
 
-void requireDataBytes(int64_t bytes, const Shape &shape, int64_t each) {
-  if (uncheckedElementCount(shape) * static_cast<double>(each) != static_cast<double>(bytes))
-    throw Error("its {} bytes of data do not fit its shape {}; it may be cut short", bytes,
-                fmt::join(shape, "x"));
-}
-
 template <typename Element>
 void write(const std::filesystem::path &path, const Shape &shape, std::span<const Element> values) {
   std::string file = npyHeader<Element>(shape);

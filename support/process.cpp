@@ -1,6 +1,7 @@
 #include "support/process.h"
 
 #include "support/error.h"
+#include "support/file_descriptor.h"
 #include "support/interruptions.h"
 
 #include <fcntl.h>
@@ -19,22 +20,17 @@ namespace {
 /// A file in memory. Unlike a pipe it never fills, and no other thread's fork can hold it up.
 class CapturedOutput {
 public:
-  CapturedOutput() : descriptor_(memfd_create("npuvae-output", MFD_CLOEXEC)) {}
-  CapturedOutput(const CapturedOutput &) = delete;
-  CapturedOutput &operator=(const CapturedOutput &) = delete;
-  ~CapturedOutput() { close(descriptor_); }
-
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.number(); }
 
   std::string text() const {
     constexpr size_t kMostBytes = 4096;
     std::string text(kMostBytes, '\0');
-    text.resize(std::max<ssize_t>(0, pread(descriptor_, text.data(), text.size(), 0)));
+    text.resize(std::max<ssize_t>(0, pread(descriptor(), text.data(), text.size(), 0)));
     return text.substr(0, text.find_last_not_of('\n') + 1);
   }
 
 private:
-  int descriptor_;
+  FileDescriptor file_{memfd_create("npuvae-output", MFD_CLOEXEC)};
 };
 
 /// Ends in a null pointer.

@@ -4,6 +4,7 @@
 #include "support/error_context.h"
 #include "support/files.h"
 #include "support/foreign_files.h"
+#include "support/integer_math.h"
 #include "support/json.h"
 #include "support/mapped_file.h"
 
@@ -73,10 +74,7 @@ struct FileHeader {
 };
 
 FileHeader readHeader(const std::filesystem::path &path) {
-  std::error_code failure;
-  const auto fileBytes = static_cast<int64_t>(std::filesystem::file_size(path, failure));
-  if (failure)
-    throw Error("cannot read {}: {}", path.string(), failure.message());
+  const int64_t fileBytes = sizeOfFile(path);
   const Bytes start = readFileRange(path, 0, std::min<int64_t>(fileBytes, 64));
   refuseLfsPointer(path, asText(start));
   return within(path.string(), [&] {
@@ -137,7 +135,7 @@ void writeSafetensorsLatent(const std::filesystem::path &path, const FloatArray 
   std::string header =
       Json{{kComfyUiVersion, entry({0}, 0)}, {kComfyUiLatent, entry(latent.shape, data.size())}}
           .dump();
-  const uint64_t length = (header.size() + 7) / 8 * 8;
+  const uint64_t length = roundUp(std::ssize(header), 8);
   header.resize(length, ' ');
   header.insert(0, asText(std::as_bytes(std::span(&length, 1))));
   replaceFile(path, asBytes(header.append(data)));

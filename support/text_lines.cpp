@@ -1,11 +1,11 @@
 #include "support/text_lines.h"
 
 #include "support/error.h"
+#include "support/parse_number.h"
 
 #include <zlib.h>
 
 #include <array>
-#include <charconv>
 #include <memory>
 
 namespace npuvae {
@@ -55,8 +55,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 int64_t parseCount(std::string_view role, std::string_view text) {
-  int64_t count = -1;
-  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 0)
+  const int64_t count = parseNumber<int64_t>(text).value_or(-1);
+  if (count < 0)
     throw Error("{} must be a whole number from 0 up, not \"{:.40}\"", role, text);
   return count;
 }

@@ -96,20 +96,11 @@ bool holdsOnlyWorkOfCompiles(const fs::path &folder) {
 // A folder that cannot be opened fails later, with a better message. One whose file system has no
 // locks is still safe for a single process.
 FolderLock::FolderLock(const fs::path &folder, int operation)
-    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   while (pendingInterruption() == 0)
-    if (flock(descriptor_, operation) == 0 || errno != EINTR)
+    if (flock(folder_.number(), operation) == 0 || errno != EINTR)
       return;
-  close(descriptor_);
   throw Error("interrupted while waiting for {}", folder.string());
-}
-
-FolderLock::FolderLock(FolderLock &&other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-FolderLock::~FolderLock() {
-  if (descriptor_ >= 0)
-    close(descriptor_);
 }
 
 FolderLock FolderLock::forReading(const fs::path &folder) {

@@ -2,6 +2,8 @@
 // keep files of their own. The folder itself stays, and nothing in it but ours is ever touched.
 #pragma once
 
+#include "support/file_descriptor.h"
+
 #include <filesystem>
 #include <functional>
 
@@ -14,14 +16,10 @@ public:
   static FolderLock forReading(const std::filesystem::path &folder);
   static FolderLock forWriting(const std::filesystem::path &folder);
 
-  FolderLock(FolderLock &&other) noexcept;
-  FolderLock &operator=(FolderLock &&) = delete;
-  ~FolderLock();
-
 private:
   FolderLock(const std::filesystem::path &folder, int operation);
 
-  int descriptor_;
+  FileDescriptor folder_;
 };
 
 /// Throws unless `folder` is absent, empty or a bundle.

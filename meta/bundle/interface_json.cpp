@@ -70,16 +70,6 @@ bool hasWord(const Json &json, const std::string &key, std::string_view word) {
   return json.contains(key);
 }
 
-std::vector<float> floatsAt(const Json &json, const std::string &key) {
-  std::vector<float> values;
-  for (const Json &value : arrayAt(json, key)) {
-    if (!value.is_number() || std::abs(value.get<double>()) > std::numeric_limits<float>::max())
-      throw Error("{} must hold finite numbers", quote(key));
-    values.push_back(value.get<float>());
-  }
-  return values;
-}
-
 Codebook readCodebook(const Json &json) {
   Codebook codebook{floatsAt(json, "weights"), floatsAt(json, "biases"), floatsAt(json, "vectors")};
   if (codebook.codes() == 0 || codebook.weights.size() != codebook.vectors.size() ||

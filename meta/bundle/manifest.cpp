@@ -1,5 +1,6 @@
 #include "meta/bundle/manifest.h"
 
+#include "device/argument_names.h"
 #include "meta/bundle/interface_json.h"
 #include "meta/bundle/vae_conventions_json.h"
 #include "meta/dd/op_list_meta.h"
@@ -71,8 +72,7 @@ constexpr const char *kBindingsKey = "bindings";
 Json toJson(const std::vector<device::Binding> &bindings) {
   Json json = Json::array();
   for (const auto [buffer, firstByte] : bindings)
-    json.push_back(
-        {{"buffer", overlay::kArgumentNames[static_cast<int>(buffer)]}, {"first_byte", firstByte}});
+    json.push_back({{"buffer", overlay::nameOf(buffer)}, {"first_byte", firstByte}});
   return {{"arguments", json}};
 }
 
@@ -80,11 +80,10 @@ std::vector<device::Binding> readBindings(const Json &run) {
   std::vector<device::Binding> bindings;
   for (const Json &json : arrayAt(run, "arguments")) {
     const std::string name = stringAt(json, "buffer");
-    const auto *found = std::ranges::find(overlay::kArgumentNames, name);
-    if (found == std::end(overlay::kArgumentNames))
+    const std::optional<overlay::Argument> buffer = overlay::findArgument(name);
+    if (!buffer)
       throw Error("a run is bound to {}, which is no host buffer", quote(name));
-    bindings.push_back({static_cast<overlay::Argument>(found - overlay::kArgumentNames),
-                        countAt(json, "first_byte")});
+    bindings.push_back({*buffer, countAt(json, "first_byte")});
   }
   return bindings;
 }

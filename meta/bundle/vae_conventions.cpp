@@ -1,5 +1,7 @@
 #include "meta/bundle/vae_conventions.h"
 
+#include "support/named_enum.h"
+
 #include <array>
 #include <cmath>
 
@@ -69,10 +71,9 @@ std::string_view nameOf(VaePart part) {
 }
 
 VaePart parseVaePart(std::string_view name) {
-  const auto *found = std::ranges::find(kPartNames, name);
-  if (found == kPartNames.end())
-    throw Error("a VAE has no part \"{:.60}\"; choose from {}", name, fmt::join(kPartNames, ", "));
-  return static_cast<VaePart>(found - kPartNames.begin());
+  if (const auto part = findEnumerator<VaePart>(kPartNames, name))
+    return *part;
+  throw Error("a VAE has no part \"{:.60}\"; choose from {}", name, fmt::join(kPartNames, ", "));
 }
 
 std::string_view nameOf(ClipStep step) {
@@ -80,10 +81,9 @@ std::string_view nameOf(ClipStep step) {
 }
 
 ClipStep parseClipStep(std::string_view name) {
-  const auto *found = std::ranges::find(kStepNames, name);
-  if (found == kStepNames.end())
-    throw Error("there is no step \"{:.60}\"; choose from {}", name, fmt::join(kStepNames, ", "));
-  return static_cast<ClipStep>(found - kStepNames.begin());
+  if (const auto step = findEnumerator<ClipStep>(kStepNames, name))
+    return *step;
+  throw Error("there is no step \"{:.60}\"; choose from {}", name, fmt::join(kStepNames, ", "));
 }
 
 int64_t VideoConventions::framesMadeFrom(int64_t frames, bool isEncoder) const {

@@ -2,9 +2,9 @@
 
 #include "ops/conv_geometry.h"
 #include "support/error.h"
+#include "support/parse_number.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace npuvae::meta {
 namespace {
@@ -55,10 +55,10 @@ template <typename Number>
 std::optional<std::vector<Number>> parseAll(const std::vector<std::string> &texts) {
   std::vector<Number> numbers;
   for (const std::string &text : texts) {
-    const char *end = text.data() + text.size();
-    const auto result = std::from_chars(text.data(), end, numbers.emplace_back());
-    if (result.ec != std::errc() || result.ptr != end)
+    const std::optional<Number> number = parseNumber<Number>(text);
+    if (!number)
       return std::nullopt;
+    numbers.push_back(*number);
   }
   return numbers;
 }

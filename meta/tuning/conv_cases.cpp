@@ -10,12 +10,6 @@
 namespace npuvae::meta {
 namespace {
 
-float numberIn(const Json &value, const std::string &key) {
-  if (!value.is_number() || !std::isfinite(value.get<float>()))
-    throw Error("\"{}\" must hold finite numbers, not {:.60}", key, value.dump());
-  return value.get<float>();
-}
-
 Shape readShape(const Json &tensor) {
   Shape shape = countsAt(tensor, "shape");
   const double count = uncheckedElementCount(shape);
@@ -33,18 +27,14 @@ RandomTensor readTensor(const Json &inputs, const std::string &name) {
     if (tensor.contains("dist") && stringAt(tensor, "dist") != "normal")
       throw Error("\"dist\" must be normal, not {}", tensor["dist"].dump());
     return RandomTensor{readShape(tensor), static_cast<uint32_t>(countAt(tensor, "seed")),
-                        tensor.contains("scale") ? numberIn(tensor["scale"], "scale") : 1,
+                        tensor.contains("scale") ? floatAt(tensor, "scale") : 1,
                         dtype == "float16"};
   });
 }
 
 ConvCase::Attribute readAttribute(const Json &attributes, const std::string &name) {
-  if (name == "activation_params") {
-    std::vector<float> numbers;
-    for (const Json &value : arrayAt(attributes, name))
-      numbers.push_back(numberIn(value, name));
-    return numbers;
-  }
+  if (name == "activation_params")
+    return floatsAt(attributes, name);
   if (name == "activation" || name == "auto_pad")
     return stringAt(attributes, name);
   if (name == "group")

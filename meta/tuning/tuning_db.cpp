@@ -1,7 +1,10 @@
 #include "meta/tuning/tuning_db.h"
 
+#include "support/environment.h"
 #include "support/error.h"
+#include "support/file_descriptor.h"
 #include "support/files.h"
+#include "support/parse_number.h"
 #include "support/text_lines.h"
 
 #include <fcntl.h>
@@ -9,7 +12,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 namespace npuvae::meta {
@@ -20,9 +22,8 @@ constexpr std::string_view kTuningFormat = "npuvae-tuning", kTuningVersion = "1"
 constexpr std::string_view kSpace = " \t";
 
 double parseMilliseconds(std::string_view text) {
-  double value = -1;
-  if (std::from_chars(text.begin(), text.end(), value).ptr != text.end() || !std::isfinite(value) ||
-      value < 0)
+  const double value = parseNumber<double>(text).value_or(-1);
+  if (!std::isfinite(value) || value < 0)
     throw Error("ms must be a number from 0 up, not \"{:.40}\"", text);
   return value;
 }
@@ -93,29 +94,13 @@ Contents readContents(const fs::path &path) {
   return {std::move(lines), header + 1};
 }
 
-class Descriptor {
-public:
-  Descriptor(fs::path path, int flags)
-      : path_(std::move(path)), number_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
-    check(number_);
-  }
-  Descriptor(const Descriptor &) = delete;
-  Descriptor &operator=(const Descriptor &) = delete;
-  ~Descriptor() { close(number_); }
-
-  /// Until this is closed, or the process dies.
-  void lock() const { check(flock(number_, LOCK_EX)); }
-  void flushToDisk() const { check(fsync(number_)); }
-
-private:
-  void check(int status) const {
-    if (status < 0)
-      throw Error("cannot write {}: {}", path_.string(), std::generic_category().message(errno));
-  }
-
-  fs::path path_;
-  int number_;
-};
+/// Opens the file, and makes a system call on it. It stays open while the result lives.
+FileDescriptor openAnd(const fs::path &path, int flags, int (*call)(int file)) {
+  FileDescriptor file(open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!file.isOpen() || call(file.number()) < 0)
+    throw Error("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+  return file;
+}
 
 } // namespace
 
@@ -178,8 +163,8 @@ void TuningDb::store(const fs::path &path, std::span<const TuningRecord> records
   const fs::path lockPath = resolveDestination(path) += ".lock";
   std::error_code reportedByOpen;
   fs::create_directories(lockPath.parent_path(), reportedByOpen);
-  const Descriptor turn(lockPath, O_RDWR | O_CREAT);
-  turn.lock();
+  const FileDescriptor turn =
+      openAnd(lockPath, O_RDWR | O_CREAT, [](int file) { return flock(file, LOCK_EX); });
 
   std::vector<std::string> lines = readContents(path).lines;
   for (const TuningRecord &record : records) {
@@ -197,13 +182,13 @@ void TuningDb::store(const fs::path &path, std::span<const TuningRecord> records
 
   Staging staging(path);
   writeFile(staging.path(), asBytes(text));
-  Descriptor(staging.path(), O_WRONLY).flushToDisk();
+  openAnd(staging.path(), O_WRONLY, fsync);
   staging.commit();
 }
 
 fs::path TuningDb::defaultPath() {
-  if (const char *named = std::getenv("NPUVAE_TUNING_DB"); named && *named != '\0')
-    return named;
+  if (const auto named = environmentValue("NPUVAE_TUNING_DB"))
+    return *named;
   const fs::path cache = userCacheFolder();
   return cache.empty() ? cache : cache / "tuning.txt";
 }

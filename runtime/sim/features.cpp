@@ -1,5 +1,6 @@
 #include "runtime/sim/features.h"
 
+#include "device/argument_names.h"
 #include "device/kernel_table.h"
 #include "device/register_map.h"
 #include "device/script_place.h"
@@ -98,8 +99,7 @@ private:
   void follow(const PatchAddress &patch) {
     const auto [buffer, firstByte] = arguments_.at(patch.argument);
     add("host: argument {}", patch.argument);
-    add("host: the {}{}", overlay::kArgumentNames[static_cast<int>(buffer)],
-        firstByte == 0 ? "" : ", bound from an offset");
+    add("host: the {}{}", overlay::nameOf(buffer), firstByte == 0 ? "" : ", bound from an offset");
   }
 
   void follow(const Marker &) { add("firmware: a marker"); }

@@ -1,6 +1,7 @@
 #include "runtime/sim/register_shadow.h"
 
 #include "device/core_abi.h"
+#include "support/bytes.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -51,8 +52,7 @@ std::vector<std::byte> RegisterShadow::scriptMemoryOf(Tile core) const {
   // A step is read whole, even where it ends early.
   std::vector<uint32_t> words((core::kFirstBufferAddress + sizeof(core::Step)) / kWordBytes);
   copyWords(core.address(0), words);
-  const auto bytes = std::as_bytes(std::span(words));
-  return {bytes.begin(), bytes.end()};
+  return copyAsBytes(words);
 }
 
 } // namespace npuvae::sim

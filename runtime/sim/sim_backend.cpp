@@ -4,6 +4,7 @@
 #include "runtime/host_image.h"
 #include "runtime/sim/simulator.h"
 #include "support/error.h"
+#include "support/error_context.h"
 
 #include <algorithm>
 
@@ -48,13 +49,8 @@ private:
       if (!simulator || simulator->kernelSet() != kernelSets_[run])
         simulator = makeSimulator(kernelSets_[run]);
       simulator->map(argumentsOf(run));
-      try {
-        simulator->run(streams[run], [&](double fraction) {
-          progress((doneBytes + fraction * bytes) / allBytes);
-        });
-      } catch (const Error &error) {
-        throw Error("simulated NPU run {}: {}", run, error.what());
-      }
+      within(fmt::format("simulated NPU run {}", run),
+             [&] { simulator->run(streams[run], partOf(progress, doneBytes, bytes, allBytes)); });
       doneBytes += bytes;
     }
     simulator_ = std::move(simulator);

@@ -3,6 +3,7 @@
 #include "device/kernel_sets.h"
 #include "device/overlay.h"
 #include "runtime/installation.h"
+#include "support/environment.h"
 #include "support/files.h"
 
 #include <fmt/format.h>
@@ -29,8 +30,8 @@ constexpr std::array<std::string_view, 8> kNpuIds = {kXdna1Id, kXdna2Id, "17f1",
 constexpr const char *kPluginFile = "libnpuvae_xrt.so";
 
 fs::path pathInEnvironment(const char *variable, const fs::path &otherwise) {
-  const char *value = secure_getenv(variable);
-  return value && *value != '\0' ? fs::absolute(value) : otherwise;
+  const std::optional<std::string> value = environmentValue(variable);
+  return value ? fs::absolute(*value) : otherwise;
 }
 
 fs::path fileOfSet(const fs::path &first, core::KernelSet set) {

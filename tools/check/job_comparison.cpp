@@ -1,5 +1,6 @@
 #include "tools/check/job_comparison.h"
 
+#include "device/argument_names.h"
 #include "runtime/host_image.h"
 #include "runtime/sim/sim_backend.h"
 #include "runtime/sim/simulator.h"
@@ -137,8 +138,8 @@ std::optional<std::string> JobComparison::runAfterEarlierJobs(const LoneJob &job
     return failure;
   for (const auto [index, offset] : job.writes.offsets) {
     const DeviceTensor &tensor = program_.layerMap.tensors[index];
-    const auto buffer = static_cast<overlay::Argument>(
-        std::ranges::find(overlay::kArgumentNames, tensor.buffer) - overlay::kArgumentNames);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the splitter has checked the names
+    const overlay::Argument buffer = overlay::findArgument(tensor.buffer).value();
     std::ranges::copy(npu->readBack(buffer).subspan(tensor.offset, tensor.bytes),
                       &std::as_writable_bytes(actual)[offset]);
   }

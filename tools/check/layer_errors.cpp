@@ -107,13 +107,6 @@ std::vector<Shape> shapesOf(const std::vector<meta::Port> &ports) {
   return shapes;
 }
 
-Progress partOf(const Progress &whole, double start, double length) {
-  return [=](double fraction) {
-    if (whole)
-      whole(start + length * fraction);
-  };
-}
-
 } // namespace
 
 std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &interface,

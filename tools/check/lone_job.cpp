@@ -1,5 +1,6 @@
 #include "tools/check/lone_job.h"
 
+#include "device/argument_names.h"
 #include "device/core_abi.h"
 #include "device/register_map.h"
 #include "device/stream_builder.h"
@@ -61,10 +62,8 @@ JobSplitter::JobSplitter(const DeviceProgram &program)
     run = job.run;
   }
   for (const DeviceTensor &tensor : program.layerMap.tensors) {
-    const auto *name = std::ranges::find(overlay::kArgumentNames, tensor.buffer);
-    fits &= name != std::end(overlay::kArgumentNames) &&
-            tensor.bytes <=
-                program.bytesOf(overlay::Argument(name - overlay::kArgumentNames)) - tensor.offset;
+    const std::optional<overlay::Argument> buffer = overlay::findArgument(tensor.buffer);
+    fits &= buffer && tensor.bytes <= program.bytesOf(*buffer) - tensor.offset;
   }
   if (!fits || run + 1 != std::ssize(program.streams))
     throw Error("the bundle's layer map does not fit its streams; compile the model again");
@@ -149,8 +148,7 @@ PatchAddress JobSplitter::relocated(const PatchAddress &patch, const LoneJob &jo
     for (const auto [index, offset] : row->offsets) {
       const DeviceTensor &tensor = program_.layerMap.tensors[index];
       const int64_t inTensor = firstByte + patch.byteOffset - tensor.offset;
-      if (tensor.buffer == overlay::kArgumentNames[static_cast<int>(buffer)] && inTensor >= 0 &&
-          inTensor < tensor.bytes)
+      if (tensor.buffer == overlay::nameOf(buffer) && inTensor >= 0 && inTensor < tensor.bytes)
         return {patch.address, static_cast<uint32_t>(argument),
                 static_cast<uint32_t>(offset + inTensor)};
     }

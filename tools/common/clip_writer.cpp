@@ -1,13 +1,13 @@
 #include "tools/common/clip_writer.h"
 
 #include "support/npy.h"
+#include "support/parse_number.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
 #include "tools/common/numbered_files.h"
 
 #include <unistd.h>
 
-#include <charconv>
 #include <cmath>
 #include <csignal>
 #include <fstream>
@@ -210,9 +210,7 @@ std::unique_ptr<ClipWriter::Encoder> makeEncoder(const fs::path &path, const Cli
 FrameRate FrameRate::parse(std::string_view text) {
   constexpr int64_t kLargest = 1'000'000;
   const auto number = [](std::string_view digits) {
-    int64_t value = 0;
-    const char *end = std::to_address(digits.end());
-    return std::from_chars(std::to_address(digits.begin()), end, value).ptr == end ? value : 0;
+    return parseNumber<int64_t>(digits).value_or(0);
   };
   FrameRate rate{number(text), 1};
   if (const size_t slash = text.find('/'); slash != text.npos)

@@ -5,6 +5,7 @@
 #include "device/stream_builder.h"
 #include "ops/bfp16.h"
 #include "ops/op_list_builder.h"
+#include "support/bytes.h"
 #include "tools/common/dense_layout.h"
 #include "tools/doctor/kernel_trials.h"
 
@@ -163,9 +164,7 @@ Rung pieceRung(std::string name, std::string adds, const std::vector<Call> &call
                int32_t resultBytes, const Expect &expect) {
   const auto pieceOf = [](uint32_t seed) { return synthetic::randomBf16({kPieceValues}, seed); };
   Rung rung = plainRung(std::move(name), std::move(adds), {}, [&](uint32_t seed) {
-    const std::vector<Bf16> piece = pieceOf(seed);
-    const auto bytes = std::as_bytes(std::span(piece));
-    return CoreWork{{bytes.begin(), bytes.end()}, calls, kCoreResult, resultBytes};
+    return CoreWork{copyAsBytes(pieceOf(seed)), calls, kCoreResult, resultBytes};
   });
   for (int64_t tile = 0; tile < rung.outputShape[1]; ++tile)
     std::ranges::copy(expect(pieceOf(tile * device::kColumns / rung.outputShape[1])),

@@ -2,10 +2,10 @@
 
 #include "support/error.h"
 #include "support/limits.h"
+#include "support/parse_number.h"
 #include "support/printable.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace npuvae::tool {
 namespace {
@@ -17,10 +17,8 @@ Shape parseExtents(std::string_view option, std::string_view text, std::string_v
   bool valid = true;
   for (size_t start = 0; valid && start <= text.size();) {
     const size_t end = std::min(text.find_first_of("xX", start), text.size());
-    int32_t extent = 0;
-    valid =
-        std::from_chars(text.data() + start, text.data() + end, extent).ptr == text.data() + end &&
-        extent > 0;
+    const int32_t extent = parseNumber<int32_t>(text.substr(start, end - start)).value_or(0);
+    valid = extent > 0;
     extents.push_back(extent);
     start = end + 1;
   }

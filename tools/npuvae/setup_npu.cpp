@@ -1,11 +1,10 @@
 #include "runtime/installation.h"
 #include "runtime/xrt/machine.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "tools/npuvae/commands.h"
-
-#include <cstdlib>
 
 namespace npuvae::tool {
 
@@ -19,9 +18,9 @@ ExitStatus setupNpu(const SetupNpuArguments &arguments) {
   if (!exists(script))
     throw Error("{} is missing; install npuvae again", script.string());
 
-  const char *python = secure_getenv("NPUVAE_PYTHON");
+  const std::string python = environmentValue("NPUVAE_PYTHON").value_or("python3");
   // Unbuffered, to stay in order with its tools' output, and leaving no files in the installation.
-  std::vector<std::string> command = {python && *python != '\0' ? python : "python3",
+  std::vector<std::string> command = {python,
                                       "-uB",
                                       script,
                                       "--npuvae=" + fs::read_symlink("/proc/self/exe").string(),
