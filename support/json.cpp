@@ -2,7 +2,6 @@
 
 #include "support/files.h"
 #include "support/foreign_files.h"
-#include "support/printable.h"
 
 #include <algorithm>
 #include <limits>
@@ -86,7 +85,7 @@ Json parseJson(std::string_view text, const std::string &name) {
 }
 
 std::string quote(const std::string &text) {
-  return printableJson(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+  return formatJson(Json(text));
 }
 
 const Json &objectAt(const Json &object, const std::string &key) {

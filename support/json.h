@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/error.h"
+#include "support/printable.h"
 
 #include <nlohmann/json.hpp>
 
@@ -17,6 +18,13 @@ using Json = nlohmann::json;
 Json readJsonFile(const std::filesystem::path &path);
 /// `name` stands for the text in an error.
 Json parseJson(std::string_view text, const std::string &name);
+
+/// Text that is safe to show, on one line unless it has an indent. Names from a model need not be
+/// UTF-8, and such bytes become U+FFFD. It takes an ordered_json too.
+template <typename AnyJson>
+std::string formatJson(const AnyJson &json, int indent = -1) {
+  return printableJson(json.dump(indent, ' ', false, AnyJson::error_handler_t::replace));
+}
 
 /// The text as a JSON string literal.
 std::string quote(const std::string &text);

@@ -2,7 +2,6 @@
 
 #include "support/error_context.h"
 #include "support/json.h"
-#include "support/printable.h"
 
 #include <fmt/ranges.h>
 
@@ -27,10 +26,9 @@ template <typename Entry>
 std::string linesOf(const std::vector<Entry> &entries) {
   std::vector<std::string> lines;
   lines.reserve(entries.size());
-  // Names come from the model, and need not be valid UTF-8.
   for (const Entry &entry : entries)
-    lines.push_back(toJson(entry).dump(-1, ' ', false, Json::error_handler_t::replace));
-  return printableJson(fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    ")));
+    lines.push_back(formatJson(toJson(entry)));
+  return fmt::format("[\n    {}\n  ]", fmt::join(lines, ",\n    "));
 }
 
 device::LayerMap layerMapFrom(const Json &json) {

@@ -8,7 +8,6 @@
 #include "support/error_context.h"
 #include "support/files.h"
 #include "support/json.h"
-#include "support/printable.h"
 
 namespace npuvae::meta {
 namespace {
@@ -168,7 +167,7 @@ std::string formatManifest(const Manifest &manifest) {
   if (manifest.conventions != VaeConventions())
     json[kConventionsKey] = toJson(manifest.conventions);
   json["crc32"] = checksumOf(json);
-  return printableJson(json.dump(2)) + '\n';
+  return formatJson(json, 2) + '\n';
 }
 
 Manifest readManifest(const std::filesystem::path &folder) {

@@ -145,8 +145,7 @@ std::string formatDiffAsJson(const Diff &diff) {
   const Json cost = diff.costs ? Json{{"before", figuresOf(diff.costs->first)},
                                       {"after", figuresOf(diff.costs->second)}}
                                : Json();
-  return printableJson(
-             Json{{"differences", differences}, {"notes", diff.notes}, {"cost", cost}}.dump(2)) +
+  return formatJson(Json{{"differences", differences}, {"notes", diff.notes}, {"cost", cost}}, 2) +
          '\n';
 }
 

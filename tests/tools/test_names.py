@@ -73,6 +73,13 @@ def test_latin_1_names_stay_apart_and_can_be_found() -> None:
         assert "bfp16x2" in npuvae("inspect", "bundle").stdout
 
 
+def test_a_diff_in_json_takes_a_latin_1_port() -> None:
+    narrow = model_with({b"latent": b"caf\xe9"}).rename("narrow.onnx")
+    wide = write_tiny_model("wide.onnx", shape=(1, 4, 5, 9))
+    report = json.loads(npuvae("diff", wide, narrow, "--format=json", status=1).stdout)
+    assert "caf\ufffd__" in [difference["name"] for difference in report["differences"]]
+
+
 def test_a_zero_byte_cuts_no_error_short(tiny_bundle: Path, tiny_latent: Path) -> None:
     Path("bad.npy").write_bytes(tiny_latent.read_bytes().replace(b"<f4", b"<\x004"))
     assert r"dtype is <\x004" in error_of("run", tiny_bundle, "--input=bad.npy", "-o", "x.npy")

@@ -1,13 +1,9 @@
 // The layout is that of TensorRT's engine inspector, so tools that read one can read the other.
-#include "support/printable.h"
+#include "support/json.h"
 #include "tools/inspect/layer_report.h"
-
-#include <nlohmann/json.hpp>
 
 namespace npuvae::tool {
 namespace {
-
-using Json = nlohmann::json;
 
 Json tensorsOf(const LayerReport &report, const std::vector<int64_t> &indices) {
   Json tensors = Json::array();
@@ -79,7 +75,7 @@ std::string formatAsJson(const LayerReport &report) {
   }
   const Json json = {
       {"Layers", layers}, {"Bindings", report.bindings}, {"Summary", summaryOf(report)}};
-  return printableJson(json.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n';
+  return formatJson(json, 2) + '\n';
 }
 
 } // namespace npuvae::tool

@@ -1,4 +1,5 @@
 #include "support/error.h"
+#include "support/json.h"
 #include "support/printable.h"
 #include "tools/bench/case_result.h"
 #include "tools/common/file_type.h"
@@ -105,8 +106,7 @@ ExitStatus bench(const BenchArguments &arguments) {
   if (asText)
     fmt::print("{} of {} cases passed.\n", passed, cases.size());
   else
-    fmt::print("{}\n",
-               printableJson(report.dump(1, ' ', false, nlohmann::json::error_handler_t::replace)));
+    fmt::print("{}\n", formatJson(report, 1));
   return passed == cases.size() ? ExitStatus::Fine : ExitStatus::Differs;
 }
 

@@ -2,7 +2,7 @@
 #include "compiler/import/onnx/external_files.h"
 #include "meta/bundle/vae_conventions_json.h"
 #include "support/files.h"
-#include "support/printable.h"
+#include "support/json.h"
 #include "tools/npuvae/model_file.h"
 #include "tools/npuvae/output_files.h"
 
@@ -34,8 +34,7 @@ ExitStatus describe(const DescribeArguments &arguments) {
   if (const auto *checkpoint = dynamic_cast<const importer::Checkpoint *>(model.source.get()))
     json["latent"] = {{"channels", checkpoint->latentChannels()},
                       {"enlargement", checkpoint->enlargement()}};
-  const std::string text =
-      printableJson(json.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n';
+  const std::string text = formatJson(json, 2) + '\n';
   if (arguments.output) {
     OutputFiles outputs;
     outputs.spareModel(arguments.model);

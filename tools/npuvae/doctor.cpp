@@ -3,6 +3,7 @@
 #include "runtime/xrt/checks.h"
 #include "runtime/xrt/xrt_backend.h"
 #include "support/files.h"
+#include "support/json.h"
 #include "support/printable.h"
 #include "tools/common/log.h"
 #include "tools/doctor/self_test.h"
@@ -74,11 +75,7 @@ public:
   }
 
 private:
-  void save() const {
-    const std::string text =
-        printableJson(report_.dump(2, ' ', false, Report::error_handler_t::replace)) + '\n';
-    replaceFile(path_, asBytes(text));
-  }
+  void save() const { replaceFile(path_, asBytes(formatJson(report_, 2) + '\n')); }
 
   bool testNpu() {
     std::optional<runtime::Npu> npu;
