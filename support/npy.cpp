@@ -85,7 +85,7 @@ std::vector<float> convertUint8(std::string_view data, const Header &header) {
 }
 
 Header headerOf(std::string_view file) {
-  if (!file.starts_with(kMagic) || file.size() < kLengthOffset + sizeof(uint32_t))
+  if (!isNpy(file) || file.size() < kLengthOffset + sizeof(uint32_t))
     throw Error(
         "not a .npy file; save the latent with numpy.save, or name it .safetensors if it is that");
   const size_t lengthBytes = file[kMagic.size()] == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
@@ -118,6 +118,10 @@ void write(const std::filesystem::path &path, const Shape &shape, std::span<cons
 }
 
 } // namespace
+
+bool isNpy(std::string_view file) {
+  return file.starts_with(kMagic);
+}
 
 FloatArray parseNpy(std::string_view file) {
   return parse(file, convert);

@@ -7,6 +7,8 @@
 
 namespace npuvae {
 
+bool isNpy(std::string_view file);
+
 /// Takes float16, float32 or float64, in either memory order and either byte order.
 FloatArray parseNpy(std::string_view file);
 

@@ -1,15 +1,15 @@
 #include "support/piped_input.h"
 
 #include "support/error.h"
+#include "support/foreign_files.h"
 
 #include <cerrno>
 #include <fstream>
 
 namespace npuvae {
+namespace {
 
-Bytes readFileOrPipe(const std::filesystem::path &path) {
-  if (std::error_code reportedByReading; !is_fifo(path, reportedByReading))
-    return readFile(path);
+Bytes readPipe(const std::filesystem::path &path) {
   constexpr size_t kMostBytes = 1 << 30;
   std::ifstream pipe(path, std::ios::binary);
   Bytes bytes, chunk(64 << 10);
@@ -22,6 +22,15 @@ Bytes readFileOrPipe(const std::filesystem::path &path) {
   }
   if (!pipe.eof())
     throw Error("cannot read {}: {}", path.string(), std::generic_category().message(errno));
+  return bytes;
+}
+
+} // namespace
+
+Bytes readFileOrPipe(const std::filesystem::path &path) {
+  std::error_code reportedByReading;
+  Bytes bytes = is_fifo(path, reportedByReading) ? readPipe(path) : readFile(path);
+  refuseLfsPointer(path, asText(bytes));
   return bytes;
 }
 

@@ -1,7 +1,6 @@
 #include "meta/dd/dd_meta.h"
 #include "support/error_context.h"
 #include "support/files.h"
-#include "support/foreign_files.h"
 #include "support/json.h"
 #include "support/limits.h"
 #include "support/piped_input.h"
@@ -123,7 +122,6 @@ std::vector<std::string> Subgraph::tensorsIn(const std::string &buffer) const {
 
 DdMeta readDdMeta(const std::filesystem::path &path) {
   const Bytes bytes = readFileOrPipe(path);
-  refuseLfsPointer(path, asText(bytes));
   const Json json = parseJson(asText(bytes), path.string());
   return within(path.string(), [&] { return readSubgraphs(json); });
 }

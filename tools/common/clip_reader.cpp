@@ -1,6 +1,7 @@
 #include "tools/common/clip_reader.h"
 
 #include "support/error_context.h"
+#include "support/foreign_files.h"
 #include "tools/common/file_type.h"
 #include "tools/common/picture_reader.h"
 
@@ -18,6 +19,7 @@ Shape clipShapeOf(Shape shape) {
 
 FloatArray readNumberedPicture(const std::filesystem::path &path, PixelRange range) {
   const Bytes bytes = readFile(path);
+  refuseLfsPointer(path, asText(bytes));
   return within(path.string(), [&] { return decodePicture(bytes, range); });
 }
 

@@ -18,7 +18,6 @@
 namespace npuvae::tool {
 namespace {
 
-constexpr std::string_view kPngSignature = "\x89PNG";
 constexpr std::string_view kJpegSignature = "\xff\xd8\xff";
 constexpr int64_t kColours = 3;
 /// Each scan of a progressive JPEG is a pass over the picture. Encoders write about ten.
@@ -122,10 +121,6 @@ FloatArray toUprightPlanes(const StoredPicture &stored, PixelRange range) {
 
 } // namespace
 
-bool isPictureFile(std::string_view bytes) {
-  return bytes.starts_with(kPngSignature) || bytes.starts_with(kJpegSignature);
-}
-
 FloatArray decodePicture(std::span<const std::byte> bytes, PixelRange range) {
   return toUprightPlanes(
       asText(bytes).starts_with(kJpegSignature) ? decodeJpeg(bytes) : decodePng(bytes), range);
@@ -135,8 +130,8 @@ FloatArray readPicture(const std::filesystem::path &path, PixelRange range) {
   const Bytes bytes = readFileOrPipe(path);
   return within(path.string(), [&] {
     // A pipe has no extension to go by.
-    const bool isNpy = hasExtension(path, ".npy") || asText(bytes).starts_with("\x93NUMPY");
-    return isNpy ? parseNpy(asText(bytes)) : decodePicture(bytes, range);
+    return hasExtension(path, ".npy") || isNpy(asText(bytes)) ? parseNpy(asText(bytes))
+                                                              : decodePicture(bytes, range);
   });
 }
 

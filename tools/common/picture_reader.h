@@ -5,9 +5,6 @@
 
 namespace npuvae::tool {
 
-/// Whether the bytes start as a PNG or a JPEG does.
-bool isPictureFile(std::string_view bytes);
-
 /// Gives [1, 3, height, width] in the range. Grey becomes RGB, alpha is dropped, and a JPEG is
 /// turned upright as its Exif data says.
 FloatArray decodePicture(std::span<const std::byte> bytes, PixelRange range);

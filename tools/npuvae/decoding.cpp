@@ -2,7 +2,6 @@
 
 #include "support/error_context.h"
 #include "support/files.h"
-#include "support/foreign_files.h"
 #include "support/npy.h"
 #include "support/piped_input.h"
 #include "support/safetensors.h"
@@ -53,7 +52,6 @@ PixelRange rangeOf(const PictureArguments &arguments, const meta::VaeConventions
 FloatArray readLatentFile(const std::filesystem::path &path, bool isScaled) {
   const Bytes bytes = readFileOrPipe(path);
   const std::string_view file = asText(bytes);
-  refuseLfsPointer(path, file);
   return within(path.string(), [&] {
     // A pipe has no extension to go by.
     if (!hasExtension(path, ".latent") && !hasExtension(path, ".safetensors") &&

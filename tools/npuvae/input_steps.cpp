@@ -1,7 +1,6 @@
 #include "tools/npuvae/input_steps.h"
 
 #include "support/error_context.h"
-#include "support/foreign_files.h"
 #include "support/piped_input.h"
 #include "tools/common/file_type.h"
 #include "tools/common/log.h"
@@ -30,7 +29,6 @@ std::optional<meta::LatentScaling> scalingToUndo(const PictureArguments &argumen
 
 FloatArray readUint8File(const std::filesystem::path &path) {
   const Bytes bytes = readFileOrPipe(path);
-  refuseLfsPointer(path, asText(bytes));
   return within(path.string(), [&] { return parseUint8Npy(asText(bytes)); });
 }
 
