@@ -49,25 +49,13 @@ ClipReader::ClipReader(NpyFile file) : shape_(clipShapeOf(file.shape())) {
   source_ = std::move(file);
 }
 
-std::vector<float> ClipReader::readFrame(int64_t frame) const {
-  if (const auto *pictures = std::get_if<Pictures>(&source_)) {
-    const std::filesystem::path path = pictures->files[pictures->firstNumber + frame];
-    FloatArray picture = readNumberedPicture(path, pictures->range);
-    if (picture.shape[2] != shape_[3] || picture.shape[3] != shape_[4])
-      throw Error("{} has {}x{} pixels, but the clip's first picture has {}x{}", path.string(),
-                  picture.shape[3], picture.shape[2], shape_[4], shape_[3]);
-    return std::move(picture.values);
-  }
-  const int64_t pixels = shape_[3] * shape_[4];
-  std::vector<float> values(shape_[0] * shape_[1] * pixels);
-  for (int64_t plane = 0; plane < shape_[0] * shape_[1]; ++plane) {
-    const int64_t first = (plane * frames() + frame) * pixels;
-    if (const auto *file = std::get_if<NpyFile>(&source_))
-      std::ranges::copy(file->read(first, pixels), &values[plane * pixels]);
-    else
-      std::copy_n(&std::get<std::vector<float>>(source_)[first], pixels, &values[plane * pixels]);
-  }
-  return values;
+std::vector<float> ClipReader::readFrame(const Pictures &pictures, int64_t frame) const {
+  const std::filesystem::path path = pictures.files[pictures.firstNumber + frame];
+  FloatArray picture = readNumberedPicture(path, pictures.range);
+  if (picture.shape[2] != shape_[3] || picture.shape[3] != shape_[4])
+    throw Error("{} has {}x{} pixels, but the clip's first picture has {}x{}", path.string(),
+                picture.shape[3], picture.shape[2], shape_[4], shape_[3]);
+  return std::move(picture.values);
 }
 
 FloatArray ClipReader::read(int64_t first, int64_t count) const {
@@ -76,11 +64,24 @@ FloatArray ClipReader::read(int64_t first, int64_t count) const {
   FloatArray part{shape_};
   part.shape[2] = count;
   part.values.resize(elementCount(part.shape));
-  const int64_t pixels = shape_[3] * shape_[4];
-  for (int64_t frame = 0; frame < count; ++frame) {
-    const std::vector<float> values = readFrame(first + frame);
-    for (int64_t plane = 0; plane < shape_[0] * shape_[1]; ++plane)
-      std::copy_n(&values[plane * pixels], pixels, &part.values[(plane * count + frame) * pixels]);
+  const int64_t planes = shape_[0] * shape_[1], pixels = shape_[3] * shape_[4];
+  if (const auto *pictures = std::get_if<Pictures>(&source_)) {
+    for (int64_t frame = 0; frame < count; ++frame) {
+      const std::vector<float> values = readFrame(*pictures, first + frame);
+      for (int64_t plane = 0; plane < planes; ++plane)
+        std::copy_n(&values[plane * pixels], pixels,
+                    &part.values[(plane * count + frame) * pixels]);
+    }
+    return part;
+  }
+  // In an array, the frames of one plane lie in a row.
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    const int64_t start = (plane * frames() + first) * pixels;
+    float *to = &part.values[plane * count * pixels];
+    if (const auto *file = std::get_if<NpyFile>(&source_))
+      std::ranges::copy(file->read(start, count * pixels), to);
+    else
+      std::copy_n(&std::get<std::vector<float>>(source_)[start], count * pixels, to);
   }
   return part;
 }

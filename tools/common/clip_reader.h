@@ -33,7 +33,7 @@ private:
   };
 
   /// [batch, channels, height, width].
-  std::vector<float> readFrame(int64_t frame) const;
+  std::vector<float> readFrame(const Pictures &pictures, int64_t frame) const;
 
   std::variant<std::vector<float>, NpyFile, Pictures> source_;
   Shape shape_;
