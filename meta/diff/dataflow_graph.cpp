@@ -1,5 +1,6 @@
 #include "meta/diff/dataflow_graph.h"
 
+#include "ops/pointwise.h"
 #include "support/error.h"
 
 #include <fmt/ranges.h>
@@ -21,7 +22,7 @@ std::vector<const TensorEntry *> entriesOf(const Subgraph &graph,
   return entries;
 }
 
-/// What orders the operands of an addition. The longer branch comes first, so that a change
+/// What orders the operands of a sum or a product. The longer branch comes first, so that a change
 /// to a short cut leaves the trunk where it is.
 struct Rank {
   int64_t negatedDepth = 0;
@@ -56,7 +57,7 @@ std::vector<Rank> rank(const std::vector<Node> &nodes) {
 } // namespace
 
 bool Node::isCommutative() const {
-  return op->type == "ElwAdd_noqdq";
+  return findRow(ops::kBinaryTable, &ops::BinaryRow::opType, op->type) != nullptr;
 }
 
 DataflowGraph::DataflowGraph(const DdMeta &meta) {

@@ -3,6 +3,7 @@
 #include "meta/dd/op_spelling.h"
 #include "meta/diff/edge_matching.h"
 #include "meta/diff/op_matching.h"
+#include "ops/pointwise.h"
 #include "support/error_context.h"
 
 #include <fmt/ranges.h>
@@ -191,7 +192,9 @@ private:
       if (Changes swapped = changesTo({now.inputs.rbegin(), now.inputs.rend()});
           swapped.size() < found.size()) {
         found = std::move(swapped);
-        ignored_.insert("operand order of additions");
+        ignored_.insert(now.op->type == ops::Binary{ops::BinaryKind::Add}.row().opType
+                            ? "operand order of additions"
+                            : "operand order of products");
       }
     changes.insert(changes.end(), found.begin(), found.end());
   }

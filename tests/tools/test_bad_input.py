@@ -44,7 +44,9 @@ def test_a_picture_that_is_an_lfs_pointer(tiny_bundle):
     for name in ("p.png", "p_0.png"):
         Path(name).write_bytes(LFS_POINTER)
     for name in ("p.png", "p_%d.png"):
-        assert "run `git lfs pull`" in error_of("encode", tiny_bundle, "--input", name, "-o", "x.npy")
+        assert "run `git lfs pull`" in error_of(
+            "encode", tiny_bundle, "--input", name, "-o", "x.npy"
+        )
 
 
 def save(nodes, shape=(1, 4, 5, 7), **constants):

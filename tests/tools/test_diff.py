@@ -128,6 +128,15 @@ def test_one_edit_among_twins_needs_no_names(old, entries, edit):
         assert [kind for kind, _ in entries(old, new)] == ["added" if edit == "copy" else "changed"]
 
 
+@pytest.mark.parametrize("kind", ["ElwAdd_noqdq", "ElwMul_noqdq"])
+def test_swapping_element_wise_operands_is_no_change(old, new, diff, kind):
+    for graph in (old, new):
+        op = ops_of(graph, "ElwAdd_noqdq")[0]
+        op["type"] = kind
+    op["in_args"].reverse()
+    assert "operand order of" in diff(old, new, status=0)
+
+
 def test_swapping_queries_and_keys_is_a_change(old, new, entries):
     scores = ops_of(new, "ActMatmul_noqdq")[0]
     scores["in_args"].reverse()
