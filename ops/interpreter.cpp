@@ -150,11 +150,7 @@ std::vector<FloatTensor> interpret(const ops::OpList &list, std::span<const Bf16
     inputs = inputs.subspan(count);
   }
   for (const ops::Op &op : list.ops) {
-    std::vector<FloatTensor> operands;
-    operands.reserve(op.inputs.size() + op.constants.size());
-    for (const ops::TensorId id : op.inputs)
-      operands.push_back(values[id]);
-    std::ranges::move(decodeConstants(list, op), std::back_inserter(operands));
+    std::vector<FloatTensor> operands = operandsOf(list, op, values);
     for (const ops::TensorId id : op.inputs)
       if (lastReader[id] == &op && !list.isOutput(id))
         values[id] = {};

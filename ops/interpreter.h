@@ -12,6 +12,15 @@ FloatTensor widen(Shape shape, std::span<const Bf16> values);
 /// The values that an op takes from each of its constants, in the order of the constant's shape.
 std::vector<FloatTensor> decodeConstants(const ops::OpList &list, const ops::Op &op);
 
+/// The op's inputs, which `values` has by their ids, and then its constants.
+std::vector<FloatTensor> operandsOf(const ops::OpList &list, const ops::Op &op,
+                                    const auto &values) {
+  std::vector<FloatTensor> operands = decodeConstants(list, op);
+  for (size_t index = 0; index < op.inputs.size(); ++index)
+    operands.insert(operands.begin() + index, values.at(op.inputs[index]));
+  return operands;
+}
+
 /// One op in fp32, before rounding. `operands` are the op's inputs, then its constants.
 FloatTensor computeOp(const ops::OpList &list, const ops::Op &op, std::vector<FloatTensor> operands,
                       ThreadPool &pool);

@@ -1,6 +1,6 @@
 #include "ops/op_list_builder.h"
 
-#include "ops/bfp16.h"
+#include "ops/encode_constant.h"
 #include "ops/op_rules.h"
 
 #include <algorithm>
@@ -16,15 +16,9 @@ namespace {
 std::vector<float> randomFloats(const Shape &shape, uint32_t seed, float mean, float deviation) {
   std::mt19937 random(seed);
   std::normal_distribution<float> normal(mean, deviation);
-  std::vector<float> values(ops::rowCount(shape) * shape.back());
+  std::vector<float> values(elementCount(shape));
   std::ranges::generate(values, [&] { return normal(random); });
   return values;
-}
-
-template <typename T>
-std::vector<std::byte> bytesOf(const std::vector<T> &values) {
-  const auto bytes = std::as_bytes(std::span(values));
-  return {bytes.begin(), bytes.end()};
 }
 
 float inverseRoot(int64_t count) {
@@ -196,14 +190,7 @@ TensorId OpListBuilder::append(const ops::OpParams &params, std::vector<TensorId
 }
 
 TensorId OpListBuilder::constant(ops::TensorType type, const std::vector<float> &values) {
-  std::vector<std::byte> data;
-  if (type.dtype == DType::F32)
-    data = bytesOf(values);
-  else if (type.dtype == DType::Bf16)
-    data = bytesOf(toBf16Parts(values));
-  else
-    data = bytesOf((type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows)(
-        values, type.dtype == DType::Bfp16 ? type.shape.back() : type.shape[0]));
+  Bytes data = ops::encodeConstant(type, values);
   const TensorId id = list_.tensors.size();
   list_.tensors.push_back({"const" + std::to_string(id), std::move(type), std::move(data)});
   return id;

@@ -4,6 +4,7 @@
 #include "ops/conv_geometry.h"
 #include "support/bf16.h"
 #include "support/error.h"
+#include "support/error_context.h"
 #include "support/integer_math.h"
 #include "support/limits.h"
 
@@ -13,7 +14,6 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
 namespace npuvae::ops {
 namespace {
@@ -265,7 +265,7 @@ void checkOp(const OpParams &params, std::span<const TensorType> inputs,
   checkResult(params, std::visit(OperandRules(inputs, constants, output.shape), params), output);
   checkSplitBf16(params, inputs[0], output);
   for (const TensorType &constant : constants)
-    require(rowCount(constant.shape) * constant.shape.back() <= limits::kConstantElements,
+    require(elementCount(constant.shape) <= limits::kConstantElements,
             "a constant must have at most 2^27 elements, but has shape {}", constant.shape);
 }
 
@@ -351,7 +351,7 @@ std::optional<std::string> Pointwise::findViolation() const {
 }
 
 int64_t rowCount(const Shape &shape) {
-  return std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());
+  return elementCount(std::span(shape).first(shape.size() - 1));
 }
 
 int64_t sizeInBytes(const TensorType &type) {
@@ -365,7 +365,7 @@ int64_t sizeInBytes(const TensorType &type) {
       blocked = ceilDiv(blocked, Bfp16Block::kValues);
     }
   }
-  return std::accumulate(units.begin(), units.end(), unitBytes * type.parts(), std::multiplies());
+  return elementCount(units) * unitBytes * type.parts();
 }
 
 std::optional<std::string> findViolation(const OpParams &params, std::span<const TensorType> inputs,
@@ -388,11 +388,8 @@ void validate(const OpList &list) {
   for (const TensorId input : list.inputs)
     written[input] = true;
   for (const Op &op : list.ops) {
-    try {
-      checkOpInList(list, op, written, checkedConstants);
-    } catch (const Error &violation) {
-      throw Error("op '{}': {}", op.name, violation.what());
-    }
+    within(fmt::format("op '{}'", op.name),
+           [&] { checkOpInList(list, op, written, checkedConstants); });
     written[op.output] = true;
   }
   for (const TensorId output : list.outputs)

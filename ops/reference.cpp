@@ -67,7 +67,7 @@ Matrix patches(const FloatTensor &image, const ops::ConvGeometry &geometry, int6
 } // namespace
 
 FloatTensor FloatTensor::zeros(Shape shape) {
-  std::vector<float> values(ops::rowCount(shape) * shape.back());
+  std::vector<float> values(elementCount(shape));
   return {std::move(shape), std::move(values)};
 }
 

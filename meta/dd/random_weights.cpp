@@ -1,7 +1,6 @@
 #include "meta/dd/random_weights.h"
 
-#include "ops/bfp16.h"
-#include "support/bf16.h"
+#include "ops/encode_constant.h"
 
 #include <algorithm>
 #include <cmath>
@@ -19,12 +18,6 @@ std::vector<float> uniform(int64_t count, float centre, float radius, uint32_t s
   return values;
 }
 
-template <typename Element>
-Bytes bytesOf(const std::vector<Element> &elements) {
-  const auto bytes = std::as_bytes(std::span(elements));
-  return {bytes.begin(), bytes.end()};
-}
-
 } // namespace
 
 Bytes randomConstant(const ops::TensorType &type, bool isFactor, uint32_t seed) {
@@ -34,13 +27,9 @@ Bytes randomConstant(const ops::TensorType &type, bool isFactor, uint32_t seed) 
     const bool transposed = type.dtype == ops::DType::Bfp16Transposed;
     const int64_t fanIn = transposed ? shape.front() : count / shape.front();
     const float radius = std::sqrt(3.0F / static_cast<float>(fanIn));
-    return bytesOf((type.isSplit ? encodeSplitBfp16Rows : encodeBfp16Rows)(
-        uniform(count, 0, radius, seed), transposed ? shape.front() : shape.back()));
+    return ops::encodeConstant(type, uniform(count, 0, radius, seed));
   }
-  const std::vector<float> values = uniform(count, isFactor ? 1 : 0, 0.1F, seed);
-  if (type.dtype == ops::DType::F32)
-    return bytesOf(values);
-  return bytesOf(toBf16Parts(values));
+  return ops::encodeConstant(type, uniform(count, isFactor ? 1 : 0, 0.1F, seed));
 }
 
 } // namespace npuvae::meta

@@ -39,11 +39,7 @@ FloatTensor interpretUnrounded(const OpCase &opCase, ThreadPool &pool) {
   std::vector<FloatTensor> values(list.tensors.size());
   values[list.inputs[0]] = reference::widen(list.tensors[list.inputs[0]].type.shape, opCase.input);
   for (const ops::Op &op : list.ops) {
-    std::vector<FloatTensor> operands;
-    operands.reserve(op.inputs.size() + op.constants.size());
-    for (const ops::TensorId id : op.inputs)
-      operands.push_back(values[id]);
-    std::ranges::move(reference::decodeConstants(list, op), std::back_inserter(operands));
+    std::vector<FloatTensor> operands = reference::operandsOf(list, op, values);
     values[op.output] =
         reference::padToShape(reference::computeOp(list, op, std::move(operands), pool),
                               list.tensors[op.output].type.shape);
@@ -74,7 +70,7 @@ std::string findExcessNoise(const FloatTensor &actual, const OpCase &opCase, dou
 
 std::vector<Bf16> decode(runtime::Backend &backend, const OpCase &opCase) {
   const Shape &shape = opCase.list.tensors[opCase.list.outputs[0]].type.shape;
-  std::vector<Bf16> output(ops::rowCount(shape) * shape.back(), Bf16::from(NAN));
+  std::vector<Bf16> output(elementCount(shape), Bf16::from(NAN));
   backend.decode(opCase.input, output, {});
   return output;
 }

@@ -85,12 +85,8 @@ Excerpt::Runner Excerpt::loadOnInterpreter(int threads) const {
         value = reference::roundToType(value, type);
     }
     for (const ops::Op *op : ops_) {
-      std::vector<FloatTensor> operands;
-      operands.reserve(op->inputs.size() + op->constants.size());
-      for (const TensorId id : op->inputs)
-        operands.push_back(values.at(id));
-      std::ranges::move(reference::decodeConstants(*list_, *op), std::back_inserter(operands));
-      FloatTensor computed = reference::computeOp(*list_, *op, std::move(operands), *pool);
+      FloatTensor computed =
+          reference::computeOp(*list_, *op, reference::operandsOf(*list_, *op, values), *pool);
       values[op->output] = op->output == result_
                                ? reference::roundToType(computed, typeAtCut(result_))
                                : reference::roundResult(*list_, *op, std::move(computed));

@@ -33,9 +33,7 @@ GridType LinearAttentionBuilder::grid(schedule::Extent extent, Format format) co
 template <typename T>
 Value LinearAttentionBuilder::constant(llvm::StringRef name, const ops::TensorType &type,
                                        const std::vector<T> &elements) {
-  return dd::createConstant(builder_, builder_.getLoc(), name,
-                            dd::fromTensorType(type, builder_.getContext()),
-                            std::as_bytes(std::span(elements)));
+  return dd::createConstant(builder_, builder_.getLoc(), name, type, elements);
 }
 
 Value LinearAttentionBuilder::asTokens(Value image) {

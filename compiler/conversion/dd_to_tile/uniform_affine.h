@@ -9,11 +9,8 @@ inline mlir::Value createUniformAffine(mlir::ImplicitLocOpBuilder &builder, mlir
                                        float scale, float shift) {
   const int64_t channels = dd::toTensorType(input.getType()).shape.back();
   const auto filled = [&](llvm::StringRef name, float value) -> mlir::Value {
-    const std::vector<float> values(channels, value);
-    return dd::createConstant(
-        builder, builder.getLoc(), name,
-        dd::fromTensorType({ops::DType::F32, {channels}}, builder.getContext()),
-        std::as_bytes(std::span(values)));
+    return dd::createConstant(builder, builder.getLoc(), name, {ops::DType::F32, {channels}},
+                              std::vector(channels, value));
   };
   const mlir::Value scales = filled("scale", scale), shifts = filled("shift", shift);
   return dd::AffineOp::create(builder, input.getType(), input, scales, shifts);

@@ -177,9 +177,7 @@ private:
   mlir::Value constant(llvm::StringRef role, const TensorType &type, const std::vector<T> &data) {
     const std::vector<std::string> nodes = compiler::nodeNames(op_->getLoc());
     const std::string name = (nodes.empty() ? "" : nodes.front() + ".") + role.str();
-    return dd::createConstant(builder_, op_->getLoc(), name,
-                              dd::fromTensorType(type, builder_.getContext()),
-                              std::as_bytes(std::span(data)));
+    return dd::createConstant(builder_, op_->getLoc(), name, type, data);
   }
 
   mlir::Value f32Constant(llvm::StringRef role, const Floats &values) {

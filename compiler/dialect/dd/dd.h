@@ -38,4 +38,11 @@ mlir::OperandRange constantsOf(mlir::Operation *op);
 ConstantOp createConstant(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef name,
                           mlir::Type type, std::span<const std::byte> bytes);
 
+template <typename Element>
+ConstantOp createConstant(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef name,
+                          const ops::TensorType &type, const std::vector<Element> &elements) {
+  return createConstant(builder, location, name, fromTensorType(type, builder.getContext()),
+                        std::as_bytes(std::span(elements)));
+}
+
 } // namespace npuvae::dd
