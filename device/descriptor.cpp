@@ -116,6 +116,10 @@ int64_t Descriptor::reach() const {
   return toLastWord + 1;
 }
 
+int64_t Descriptor::reachOfAllIterations() const {
+  return std::max(iteration.wrap - 1, iteration.current) * iteration.step + reach();
+}
+
 std::optional<std::string> findOverflow(const Descriptor &descriptor, TileKind kind) {
   std::optional<std::string> overflow;
   visitFields(descriptor, kind, [&](const char *name, int64_t value, Coding coding, Bits where) {

@@ -49,6 +49,8 @@ struct Descriptor {
 
   /// One past the furthest word that an iteration touches, counted from that iteration's start.
   int64_t reach() const;
+  /// The same for all iterations together, counted from the address.
+  int64_t reachOfAllIterations() const;
 
   friend bool operator==(const Descriptor &, const Descriptor &) = default;
 };

@@ -112,9 +112,7 @@ private:
     if (!followed.patch || followed.written != (1U << followed.words.size()) - 1)
       throw Error("descriptor {} of {} points into no buffer", id, channel.name());
     const Descriptor descriptor = decode(followed.words, TileKind::Shim);
-    const auto &[wrap, step, current] = descriptor.iteration;
-    const int64_t end = followed.patch->byteOffset +
-                        (std::max(wrap - 1, current) * step + descriptor.reach()) * kWordBytes;
+    const int64_t end = followed.patch->byteOffset + descriptor.reachOfAllIterations() * kWordBytes;
     if (end > sizes_[followed.patch->argument])
       throw Error("descriptor {} of {} reaches byte {} of a buffer of {} bytes", id, channel.name(),
                   end, sizes_[followed.patch->argument]);

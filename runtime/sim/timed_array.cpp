@@ -1,7 +1,7 @@
 #include "runtime/sim/timed_array.h"
 
+#include "device/firmware_cycles.h"
 #include "runtime/sim/deadlock.h"
-#include "runtime/sim/firmware_cycles.h"
 #include "support/overloaded.h"
 
 #include <utility>

@@ -40,9 +40,8 @@ bool TimedChannel::isPlain(const device::Descriptor &descriptor) const {
   const auto isOwn = [&](int64_t lock) {
     return lock >= spec.ownLockId && lock < spec.ownLockId + spec.locks;
   };
-  const auto [wrap, step, current] = descriptor.iteration;
   const int64_t first = descriptor.address - spec.ownMemoryAddress / device::kWordBytes;
-  const int64_t end = first + std::max(wrap - 1, current) * step + descriptor.reach();
+  const int64_t end = first + descriptor.reachOfAllIterations();
   return first >= 0 && end * device::kWordBytes <= spec.memoryBytes &&
          (!descriptor.acquires || (descriptor.acquireValue < 0 && isOwn(descriptor.acquireLock))) &&
          (descriptor.releaseValue == 0 ||

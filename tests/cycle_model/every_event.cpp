@@ -1,10 +1,10 @@
 #include "tests/cycle_model/every_event.h"
 
+#include "device/firmware_cycles.h"
 #include "device/kernel_sets.h"
 #include "npu_kernels/host/kernel_cycles.h"
 #include "runtime/sim/deadlock.h"
 #include "runtime/sim/dram_port.h"
-#include "runtime/sim/firmware_cycles.h"
 #include "runtime/sim/stretch.h"
 #include "runtime/sim/watchdog.h"
 
@@ -84,7 +84,7 @@ private:
       return;
     const Action again = [&, this] { execute(firmware, ended); };
     const device::Tile tile = tileOf(firmware.pending());
-    const double cycles = sim::firmwareCyclesOf(firmware.pending());
+    const double cycles = device::firmwareCyclesOf(firmware.pending());
     if (!firmware.step())
       return sleep(tile, again);
     wake(tile);

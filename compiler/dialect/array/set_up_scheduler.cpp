@@ -1,19 +1,14 @@
 #include "compiler/dialect/array/set_up_scheduler.h"
 
+#include "device/firmware_cycles.h"
 #include "device/register_map.h"
 #include "device/script_place.h"
-#include "device/timing.h"
 
 namespace npuvae::array {
 namespace {
 
 /// Between two sweeps lie at most the phases that send moments out and make a table of them.
 constexpr size_t kLullsInSight = 3;
-
-double firmwareCyclesOf(const device::BlockWrite &write) {
-  const auto bytes = static_cast<double>(write.words.size() * device::kWordBytes);
-  return std::max(timing::kWriteCycles, bytes * timing::kBlockWriteCyclesPerByte);
-}
 
 /// A core's locks, queues and the entry of its script are claimed as one, since any script may
 /// touch any of them.
@@ -44,9 +39,9 @@ void SetUpScheduler::setUp(const device::Write &write) {
   LullNumber &ready = readyFrom_[target.tile.index()];
   const LullNumber earliest = claim(claimFor(write.address));
   if (target.kind == device::Register::Kind::Queue)
-    place(write, std::max(earliest, ready), timing::kPushCycles);
+    place(write, std::max(earliest, ready));
   else
-    ready = std::max(ready, place(write, earliest, timing::kWriteCycles));
+    ready = std::max(ready, place(write, earliest));
 }
 
 void SetUpScheduler::setUp(const device::BlockWrite &write) {
@@ -58,26 +53,25 @@ void SetUpScheduler::setUp(const device::BlockWrite &write) {
       std::exchange(coreDescriptors_[write.address], write.words) == write.words)
     return;
   LullNumber &ready = readyFrom_[target.tile.index()];
-  ready = std::max(ready, place(write, earliest, firmwareCyclesOf(write)));
+  ready = std::max(ready, place(write, earliest));
 }
 
 /// Where two long scripts overlap, only that part has to wait.
 void SetUpScheduler::setUpScript(const device::BlockWrite &write) {
   if ((write.address & device::kTileOffsetMask) < device::kScriptEntryEnd) {
-    place(write, claim(claimFor(write.address)), firmwareCyclesOf(write));
+    place(write, claim(claimFor(write.address)));
     return;
   }
   constexpr uint32_t kLineBytes = 64;
-  const LullNumber firstInSight = lulls_.size() - std::min(lulls_.size(), kLullsInSight);
   device::BlockWrite part{write.address};
   LullNumber partFrom = 0;
   uint32_t address = write.address;
   for (const uint32_t word : write.words) {
     if (part.words.empty() || address % kLineBytes == 0) {
       // A line is known by its last byte, which is no other claim's address.
-      const LullNumber earliest = std::max(claim(address | (kLineBytes - 1)), firstInSight);
+      const LullNumber earliest = std::max(claim(address | (kLineBytes - 1)), firstLullInSight());
       if (!part.words.empty() && earliest != partFrom) {
-        place(part, partFrom, firmwareCyclesOf(part));
+        place(part, partFrom);
         part = {address};
       }
       partFrom = earliest;
@@ -85,7 +79,11 @@ void SetUpScheduler::setUpScript(const device::BlockWrite &write) {
     part.words.push_back(word);
     address += device::kWordBytes;
   }
-  place(part, partFrom, firmwareCyclesOf(part));
+  place(part, partFrom);
+}
+
+SetUpScheduler::LullNumber SetUpScheduler::firstLullInSight() const {
+  return lulls_.size() - std::min(lulls_.size(), kLullsInSight);
 }
 
 SetUpScheduler::LullNumber SetUpScheduler::claim(uint32_t address) {
@@ -94,9 +92,10 @@ SetUpScheduler::LullNumber SetUpScheduler::claim(uint32_t address) {
 }
 
 SetUpScheduler::LullNumber SetUpScheduler::place(device::Instruction instruction,
-                                                 LullNumber earliest, double cycles) {
+                                                 LullNumber earliest) {
+  const double cycles = device::firmwareCyclesOf(instruction);
   // The earliest lull with time to spare leaves the later ones to what cannot go before them.
-  LullNumber number = std::max(earliest, lulls_.size() - std::min(lulls_.size(), kLullsInSight));
+  LullNumber number = std::max(earliest, firstLullInSight());
   while (number < lulls_.size() && lulls_[number].freeCycles < cycles)
     ++number;
   if (number == lulls_.size()) {

@@ -48,7 +48,8 @@ private:
   /// does.
   LullNumber claim(uint32_t address);
   /// Gives where it went, which is the number of lulls if it stays.
-  LullNumber place(device::Instruction instruction, LullNumber earliest, double cycles);
+  LullNumber place(device::Instruction instruction, LullNumber earliest);
+  LullNumber firstLullInSight() const;
   void releaseClaims();
 
   std::vector<device::Instruction> staying_;

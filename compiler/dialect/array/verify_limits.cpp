@@ -133,9 +133,7 @@ private:
       first = walker_[op.getByteOffset()];
       available = static_cast<int64_t>(op.getBuffer().getDefiningOp<BufferOp>().getBytes());
     }
-    const auto &iteration = descriptor.iteration;
-    const int64_t end =
-        first + ((iteration.wrap - 1) * iteration.step + descriptor.reach()) * kWordBytes;
+    const int64_t end = first + descriptor.reachOfAllIterations() * kWordBytes;
     if (first % kWordBytes != 0)
       return refuse(op, "starts at byte {}, inside a word", first);
     if (first < 0 || end > available)

@@ -5,11 +5,10 @@
 #include "device/transaction.h"
 #include "support/overloaded.h"
 
-namespace npuvae::sim {
+namespace npuvae::device {
 
 /// How long the firmware is busy with an instruction, waits excluded.
-inline double firmwareCyclesOf(const device::Instruction &instruction) {
-  using namespace device;
+inline double firmwareCyclesOf(const Instruction &instruction) {
   using namespace timing;
   return std::visit(Overloaded{
                         [](const Write &op) {
@@ -29,4 +28,4 @@ inline double firmwareCyclesOf(const device::Instruction &instruction) {
                     instruction);
 }
 
-} // namespace npuvae::sim
+} // namespace npuvae::device
