@@ -54,17 +54,21 @@ void SpreadOp::describe(schedule::Sweep &sweep) {
   sweep.extent.channels /= slicing.count();
 }
 
+schedule::Term describeTerm(mlir::Value input, mlir::Value weights) {
+  const WeightShape shape = WeightShape::of(weights);
+  const GridType grid = gridTypeOf(input);
+  return {summedDepth(shape.depth, grid.parts()), shape.tapRows, shape.tapColumns,
+          grid.getBorder()};
+}
+
 void ConvolveOp::describe(schedule::Sweep &sweep) {
   schedule::Convolve convolve;
   convolve.bandPlanes = static_cast<int64_t>(getBandPlanes().value_or(0));
   for (const auto [input, weights] : llvm::zip(getInputs(), getWeights())) {
-    const WeightShape shape = WeightShape::of(weights);
-    schedule::Term &term = convolve.terms.emplace_back(
-        schedule::Term{summedDepth(shape.depth, gridTypeOf(input).parts()), shape.tapRows,
-                       shape.tapColumns, gridTypeOf(input).getBorder()});
+    schedule::Term &term = convolve.terms.emplace_back(describeTerm(input, weights));
     if (SweepOp staging = stagingOf(input))
       term.staged = describeSteps(staging);
-    convolve.doubles |= shape.corners > 1;
+    convolve.doubles |= WeightShape::of(weights).corners > 1;
   }
   if (convolve.doubles) {
     sweep.extent.pixels /= 4;

@@ -1,6 +1,7 @@
 #include "compiler/dialect/tile/tile.h"
 
 #include "compiler/dialect/dd/dd.h"
+#include "compiler/dialect/tile/describe.h"
 #include "compiler/support/mirrored_enum.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -160,10 +161,8 @@ llvm::LogicalResult ConvolveOp::verify() {
       return emitOpError("has ") << taps << " taps per side, but a border of " << border;
     if (shape.tapColumns > kMaxTapColumns)
       return emitOpError("may have at most ") << kMaxTapColumns << " taps across";
-    const WeightShape first = WeightShape::of(getWeights()[0]);
-    if (index > 0 && (border != 0 || taps > 1) &&
-        std::tuple(border, shape.tapRows, shape.tapColumns) !=
-            std::tuple(gridTypeOf(getInputs()[0]).getBorder(), first.tapRows, first.tapColumns))
+    if (index > 0 &&
+        !describeTerm(input, weights).canFollow(describeTerm(getInputs()[0], getWeights()[0])))
       return emitOpError("has a later input that is neither pointwise nor like the first");
     const schedule::Extent from = gridTypeOf(input).extent();
     if (const auto to = getParentOp().grid();
