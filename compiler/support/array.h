@@ -20,10 +20,16 @@ inline Shape permuted(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> per
   return result;
 }
 
+/// The axes from 0 up, which are also the permutation that changes nothing.
+inline Shape allAxes(int64_t rank) {
+  Shape axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
 /// The permutation of `rank` axes that swaps two of them.
 inline Shape swapping(int64_t rank, int64_t first, int64_t second) {
-  Shape permutation(rank);
-  std::iota(permutation.begin(), permutation.end(), 0);
+  Shape permutation = allAxes(rank);
   std::swap(permutation[first], permutation[second]);
   return permutation;
 }

@@ -2,8 +2,10 @@
 #include "compiler/dialect/dd/dd.h"
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/patterns.h"
 #include "compiler/dialect/nn/transforms/rebuild.h"
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/stored_bytes.h"
 #include "ops/bfp16.h"
 #include "support/bf16.h"
 #include "support/integer_math.h"
@@ -110,10 +112,7 @@ public:
   /// The operand in the format that its op reads, converted if it was not written so.
   mlir::Value read(mlir::OpOperand &use) {
     op_ = use.getOwner();
-    mlir::Value source = use.get();
-    while (auto reshape = source.getDefiningOp<ReshapeOp>())
-      source = reshape.getInput();
-    const mlir::Value written = lowered_.at(source);
+    const mlir::Value written = lowered_.at(behindReshapes(use.get()));
     const TensorType format = formatReadBy(use);
     const mlir::Type type = activationType(format);
     if (written.getType() == type)
@@ -192,11 +191,8 @@ private:
 
   /// What tells a constant from others of its type. These bytes live as long as the context.
   llvm::StringRef contentsOf(unsigned index) {
-    const mlir::ElementsAttr elements =
-        op_->getOperand(index).getDefiningOp<ConstantOp>().getValue();
-    auto resource = llvm::dyn_cast<mlir::DenseResourceElementsAttr>(elements);
     const llvm::ArrayRef<char> bytes =
-        resource ? resource.getData() : llvm::cast<mlir::DenseElementsAttr>(elements).getRawData();
+        compiler::storedBytes(op_->getOperand(index).getDefiningOp<ConstantOp>().getValue());
     return {bytes.data(), bytes.size()};
   }
 

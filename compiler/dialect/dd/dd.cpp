@@ -2,6 +2,7 @@
 
 #include "compiler/support/blob_name.h"
 #include "compiler/support/conv_attributes.h"
+#include "compiler/support/stored_bytes.h"
 #include "ops/op_rules.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -31,15 +32,6 @@ llvm::LogicalResult verifyAgainstOpRules(mlir::Operation *op) {
       ops::findViolation(paramsOf(op), tensorTypes(activationsOf(op)), tensorTypes(constantsOf(op)),
                          toTensorType(op->getResult(0).getType()));
   return violation ? op->emitOpError(*violation) : llvm::success();
-}
-
-/// The bytes of an attribute that is not a splat.
-llvm::ArrayRef<char> storedBytes(mlir::ElementsAttr data) {
-  if (auto resource = llvm::dyn_cast<mlir::DenseResourceElementsAttr>(data))
-    return resource.getData();
-  if (auto dense = llvm::dyn_cast<mlir::DenseElementsAttr>(data))
-    return dense.getRawData();
-  return {};
 }
 
 bool isSplat(mlir::ElementsAttr data) {
@@ -155,15 +147,15 @@ llvm::LogicalResult ConstantOp::verify() {
     return emitOpError("must hold its bytes as i8, not ") << getData().getElementType();
 
   const int64_t needed = ops::sizeInBytes(toTensorType(getType()));
-  const int64_t held =
-      isSplat(getData()) ? getData().getNumElements() : std::ssize(storedBytes(getData()));
+  const int64_t held = isSplat(getData()) ? getData().getNumElements()
+                                          : std::ssize(compiler::storedBytes(getData()));
   if (held != needed)
     return emitOpError("holds ") << held << " bytes, but its type takes " << needed;
   return llvm::success();
 }
 
 std::vector<std::byte> ConstantOp::bytes() {
-  const llvm::ArrayRef<char> chars = storedBytes(getData());
+  const llvm::ArrayRef<char> chars = compiler::storedBytes(getData());
   const auto stored = std::as_bytes(std::span(chars.data(), chars.size()));
   if (isSplat(getData()))
     return std::vector<std::byte>(getData().getNumElements(), stored.front());

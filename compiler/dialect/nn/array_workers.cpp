@@ -4,6 +4,8 @@
 #include "support/huge_pages.h"
 #include "support/integer_math.h"
 
+#include <mlir/Dialect/Utils/IndexingUtils.h>
+
 #include <cmath>
 #include <map>
 
@@ -23,19 +25,11 @@ void forEachStretch(ThreadPool &pool, int64_t total, int64_t step,
 
 /// The permutation that puts the axes in the order in which they lie in memory.
 Shape memoryOrder(const Floats &array) {
-  Shape axes(array.shape().size());
-  std::iota(axes.begin(), axes.end(), 0);
+  Shape axes = compiler::allAxes(std::ssize(array.shape()));
   std::ranges::sort(axes, std::greater(), [&](int64_t axis) {
     return std::pair(std::abs(array.strides()[axis]), -axis);
   });
   return axes;
-}
-
-Shape inverted(const Shape &permutation) {
-  Shape inverse(permutation.size());
-  for (size_t axis = 0; axis < permutation.size(); ++axis)
-    inverse[permutation[axis]] = static_cast<int64_t>(axis);
-  return inverse;
 }
 
 /// The last axes, as far as the array steps through them evenly.
@@ -188,7 +182,7 @@ Floats ArrayWorkers::zip(const Shape &shape, const Floats &left, const Floats &r
     forEachStretch(pool_, large.size(), kValuesPerTask,
                    [&](int64_t first, int64_t count) { combine(first, first + count, to); });
   });
-  return result.transposed(inverted(order));
+  return result.transposed(mlir::invertPermutationVector(order));
 }
 
 Floats ArrayWorkers::add(const Shape &shape, const Floats &left, const Floats &right) const {
@@ -215,7 +209,7 @@ Floats ArrayWorkers::pointwise(const ops::Pointwise &function, const Floats &inp
         std::transform(from.begin(), from.end(), to, to, std::multiplies());
     });
   });
-  return result.transposed(inverted(order));
+  return result.transposed(mlir::invertPermutationVector(order));
 }
 
 Floats ArrayWorkers::normalize(const Floats &input, int64_t length, float epsilon,

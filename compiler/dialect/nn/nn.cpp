@@ -3,6 +3,7 @@
 #include "compiler/support/blob_name.h"
 #include "compiler/support/conv_attributes.h"
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/stored_bytes.h"
 #include "support/error.h"
 
 #include <fmt/ranges.h>
@@ -13,9 +14,6 @@
 
 namespace npuvae::nn {
 namespace {
-
-/// Larger constants become resources, which MLIR neither hashes nor copies.
-constexpr int64_t kMaxInlineElements = 64;
 
 /// The importer passes these messages on to the user, so they do not name the op.
 template <typename... Args>
@@ -175,9 +173,7 @@ Floats constantValue(mlir::Value value) {
   const mlir::ElementsAttr elements = value.getDefiningOp<ConstantOp>().getValue();
   if (auto splat = llvm::dyn_cast<mlir::SplatElementsAttr>(elements))
     return Floats::filled(shapeOf(value), splat.getSplatValue<float>());
-  auto resource = llvm::dyn_cast<mlir::DenseResourceElementsAttr>(elements);
-  const llvm::ArrayRef<char> bytes =
-      resource ? resource.getData() : llvm::cast<mlir::DenseElementsAttr>(elements).getRawData();
+  const llvm::ArrayRef<char> bytes = compiler::storedBytes(elements);
   const std::shared_ptr<const float> noOwner;
   return {shapeOf(value),
           std::shared_ptr<const float>(noOwner, reinterpret_cast<const float *>(bytes.data()))};

@@ -52,6 +52,9 @@ Shape averagedAxesLast(const Shape &input, const Shape &means);
 mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location, mlir::Value input,
                           const Shape &shape);
 
+/// Larger constants become resources, which MLIR neither hashes nor copies.
+constexpr int64_t kMaxInlineElements = 64;
+
 /// Builds an nn.constant. A large array is shared with it, not copied.
 mlir::Value createConstant(mlir::OpBuilder &builder, mlir::Location location, const Floats &values);
 

@@ -2,6 +2,7 @@
 #include "compiler/dialect/nn/transforms/axis_place.h"
 #include "compiler/dialect/nn/transforms/input_storage.h"
 #include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/patterns.h"
 #include "compiler/dialect/nn/transforms/pixel_shuffle.h"
 #include "compiler/dialect/nn/transforms/placement.h"
 #include "compiler/dialect/nn/transforms/pooling.h"
@@ -213,10 +214,7 @@ private:
 
   /// The op as it is, on other operands.
   mlir::Value copyOp(mlir::ValueRange operands, mlir::Type resultType) {
-    return builder_
-        .create(location(), op_->getName().getIdentifier(), operands, resultType,
-                op_->getAttrDictionary().getValue())
-        ->getResult(0);
+    return copyLayer(op_, location(), resultType, operands, builder_)->getResult(0);
   }
 
   /// For a result whose elements lie where those of the first input do.

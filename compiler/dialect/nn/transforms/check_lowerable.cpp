@@ -1,10 +1,9 @@
 #include "compiler/dialect/nn/nn.h"
 #include "compiler/dialect/nn/transforms/passes.h"
+#include "compiler/dialect/nn/transforms/patterns.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/TypeSwitch.h>
-
-#include <bit>
 
 namespace npuvae::nn {
 
@@ -15,11 +14,10 @@ namespace {
 
 std::string checkUpsample(UpsampleOp op) {
   const Shape from = shapeOf(op.getInput()), to = shapeOf(op);
-  const uint64_t down = to[1] / from[1], across = to[2] / from[2];
-  if (down == across && down > 1 && std::has_single_bit(down))
+  if (doublesBothWays(from, to))
     return {};
-  return fmt::format("height and width must grow by one power of two, but grow by {} and {}", down,
-                     across);
+  return fmt::format("height and width must grow by one power of two, but grow by {} and {}",
+                     to[1] / from[1], to[2] / from[2]);
 }
 
 std::string checkMatMul(MatMulOp op) {

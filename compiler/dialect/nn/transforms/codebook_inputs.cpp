@@ -27,15 +27,13 @@ std::optional<std::pair<Value, Value>> operandsOf(Value value) {
   return isConstant(lhs) ? std::pair(rhs, lhs) : std::pair(lhs, rhs);
 }
 
-/// The other operand and the number, if the value is such an op of a number.
+/// Nothing if the number has a shape that broadcasts the operand.
 template <typename Op>
-std::optional<std::pair<Value, float>> withNumber(Value value) {
-  const auto operands = operandsOf<Op>(value);
-  const std::optional<float> number = operands ? numberIn(operands->second) : std::nullopt;
-  if (!operands || !number ||
-      elementCount(shapeOf(operands->first)) != elementCount(shapeOf(value)))
-    return std::nullopt;
-  return std::pair(operands->first, *number);
+std::optional<BesideNumber> withNumber(Value value) {
+  const std::optional<BesideNumber> found = besideNumber(value.getDefiningOp<Op>());
+  return found && elementCount(shapeOf(found->operand)) == elementCount(shapeOf(value))
+             ? found
+             : std::nullopt;
 }
 
 /// The distances [pixels, codes] as rows * weights + biases. What all codes share is left out.
@@ -53,7 +51,7 @@ public:
       return false;
     term = behindReshapes(term);
     if (const auto scaled = withNumber<MulOp>(term))
-      return add(scaled->first, factor * scaled->second);
+      return add(scaled->operand, factor * scaled->number);
     if (auto mean = term.getDefiningOp<MeanOp>();
         mean && lastExtentOf(mean) == 1 && elementCount(shapeOf(mean)) == pixels_ * codes_)
       return addSquaredDifferences(mean.getInput(), factor / static_cast<float>(channels_));
@@ -160,12 +158,12 @@ llvm::LogicalResult recognizeQuantizer(LookUpOp lookUp, mlir::PatternRewriter &r
   while (mlir::Operation *op = value.getDefiningOp()) {
     if (const auto scaled = withNumber<MulOp>(value)) {
       for (float &weight : distances.weights)
-        weight *= scaled->second;
-      value = scaled->first;
+        weight *= scaled->number;
+      value = scaled->operand;
     } else if (const auto shifted = withNumber<AddOp>(value)) {
       for (const auto [index, weight] : llvm::enumerate(distances.weights))
-        distances.biases[index % codes] += shifted->second * weight;
-      value = shifted->first;
+        distances.biases[index % codes] += shifted->number * weight;
+      value = shifted->operand;
     } else if (llvm::isa<ReshapeOp, TransposeOp>(op)) {
       moves.push_back(op);
       value = op->getOperand(0);
@@ -196,10 +194,10 @@ llvm::LogicalResult dropStraightThrough(AddOp sum, mlir::PatternRewriter &rewrit
   for (const unsigned side : {0, 1}) {
     auto difference = behindReshapes(sum->getOperand(side)).getDefiningOp<AddOp>();
     const auto negated = difference ? withNumber<MulOp>(difference.getRhs()) : std::nullopt;
-    if (negated && negated->second == -1 && negated->first.getType() == sum.getType() &&
+    if (negated && negated->number == -1 && negated->operand.getType() == sum.getType() &&
         sum->getOperand(side).getType() == sum.getType() &&
         difference.getLhs().getType() == sum.getType() &&
-        negated->first == sum->getOperand(1 - side)) {
+        negated->operand == sum->getOperand(1 - side)) {
       rewriter.replaceOp(sum, difference.getLhs());
       return llvm::success();
     }

@@ -1,5 +1,6 @@
 #include "compiler/dialect/nn/transforms/frame_convolution.h"
 
+#include "compiler/dialect/nn/transforms/patterns.h"
 #include "compiler/dialect/nn/transforms/shared_constant.h"
 #include "compiler/support/rearrange.h"
 
@@ -88,7 +89,7 @@ Frames convolveFrames(mlir::OpBuilder &builder, ConvOp conv, const Frames &input
       const mlir::Value weights = constants.weights(output, taps);
       const mlir::Value term = createConv(builder, conv.getLoc(), image, weights,
                                           constants.bias(output, !sum), geometry);
-      sum = sum ? AddOp::create(builder, conv.getLoc(), sum.getType(), sum, term) : term;
+      sum = addTo(sum, term, builder);
     }
     return sum;
   });

@@ -5,8 +5,6 @@
 #include "compiler/support/rearrange.h"
 #include "support/limits.h"
 
-#include <bit>
-
 namespace npuvae::nn {
 
 #define GEN_PASS_DEF_LOWERMOVESPASS
@@ -22,14 +20,8 @@ mlir::Value withInput(mlir::Operation *product, mlir::Location location, mlir::V
                       const Floats &weights, const Floats &bias, PatternRewriter &rewriter) {
   const std::array operands = {input, createConstant(rewriter, location, weights),
                                createConstant(rewriter, location, bias)};
-  mlir::Operation *copy = rewriter.clone(*product);
-  copy->setOperands(operands);
-  copy->setLoc(location);
-  return copy->getResult(0);
-}
-
-mlir::Value addTo(mlir::Value sum, mlir::Value term, PatternRewriter &rewriter) {
-  return sum ? AddOp::create(rewriter, term.getLoc(), sum.getType(), sum, term) : term;
+  return copyLayer(product, location, product->getResult(0).getType(), operands, rewriter)
+      ->getResult(0);
 }
 
 template <typename Product>
@@ -112,12 +104,6 @@ LogicalResult projectValuesApart(MatMulOp product, PatternRewriter &rewriter) {
 std::array<ops::IndexRuns, 2> repeating(const Shape &from, const Shape &to) {
   return {ops::IndexRuns{{{0, from[1], 1, to[1] / from[1]}}},
           ops::IndexRuns{{{0, from[2], 1, to[2] / from[2]}}}};
-}
-
-bool doublesBothWays(const Shape &from, const Shape &to) {
-  const uint64_t factor = to[1] / from[1];
-  return factor > 1 && std::has_single_bit(factor) && to[1] == factor * from[1] &&
-         to[2] == factor * from[2];
 }
 
 LogicalResult repeatByGathering(UpsampleOp upsample, PatternRewriter &rewriter) {

@@ -6,6 +6,8 @@
 #include <mlir/IR/PatternMatch.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
+#include <bit>
+
 namespace npuvae::nn {
 
 /// The ONNX nodes of both ops.
@@ -26,6 +28,28 @@ inline mlir::Value behindReshapes(mlir::Value value) {
   while (auto reshape = value.getDefiningOp<ReshapeOp>())
     value = reshape.getInput();
   return value;
+}
+
+/// A sum or a product of a tensor and one number.
+struct BesideNumber {
+  mlir::Value operand;
+  float number;
+};
+
+/// Takes an nn.add or an nn.mul, which may be null. The number may be on either side.
+inline std::optional<BesideNumber> besideNumber(mlir::Operation *op) {
+  if (op)
+    for (const unsigned side : {0, 1})
+      if (const std::optional<float> number = numberIn(op->getOperand(1 - side)))
+        return BesideNumber{op->getOperand(side), *number};
+  return std::nullopt;
+}
+
+/// Whether an image grows by one power of two both ways, as the op list's upsamplings can make it.
+inline bool doublesBothWays(const Shape &from, const Shape &to) {
+  const uint64_t factor = to[1] / from[1];
+  return factor > 1 && std::has_single_bit(factor) && to[1] == factor * from[1] &&
+         to[2] == factor * from[2];
 }
 
 /// Of a gather or a concat, which may be null.
@@ -52,6 +76,11 @@ inline mlir::Operation *copyLayer(mlir::Operation *layer, mlir::Location locatio
                                   mlir::ValueRange operands, mlir::OpBuilder &builder) {
   return builder.create(location, layer->getName().getIdentifier(), operands, type,
                         layer->getAttrDictionary().getValue());
+}
+
+/// Gives the term itself if the sum is still null.
+inline mlir::Value addTo(mlir::Value sum, mlir::Value term, mlir::OpBuilder &builder) {
+  return sum ? AddOp::create(builder, term.getLoc(), sum.getType(), sum, term) : term;
 }
 
 /// Gives the input itself if that is what is picked.

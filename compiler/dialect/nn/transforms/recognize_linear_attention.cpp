@@ -71,10 +71,8 @@ public:
   /// The operand of a sum or a product whose other operand is one number, and that number.
   template <typename Op>
   std::pair<Matrices, float> besideNumber() const {
-    if (auto op = as<Op>())
-      for (const unsigned index : {0, 1})
-        if (const std::optional<float> number = numberIn(op->getOperand(1 - index)))
-          return {operand(index), *number};
+    if (const std::optional<BesideNumber> found = nn::besideNumber(as<Op>()))
+      return {Matrices(found->operand, isTransposed_), found->number};
     return {};
   }
 

@@ -81,20 +81,19 @@ Value withoutBroadcasts(Value value) {
   return repeats ? withoutBroadcasts(gather.getInput()) : withoutCasts(value);
 }
 
-/// The operand beside a single number, and that number.
 template <typename Op>
-std::optional<std::pair<Value, float>> besideNumber(Value value) {
-  return matchOperands<Op>(value, [](Value x, Value other) {
-    const std::optional<float> number = numberIn(other);
-    return number && std::isfinite(*number) ? std::optional(std::pair(x, *number)) : std::nullopt;
-  });
+std::optional<BesideNumber> withFiniteNumber(Value value) {
+  const std::optional<BesideNumber> found = besideNumber(producer<Op>(value));
+  if (!found || !std::isfinite(found->number))
+    return std::nullopt;
+  return BesideNumber{withoutCasts(found->operand), found->number};
 }
 
 /// PyTorch writes an inverse root as one divided by the root.
 Value withoutIdleOps(Value value) {
   value = withoutBroadcasts(value);
-  const auto multiple = besideNumber<MulOp>(value);
-  return multiple && multiple->second == 1 ? withoutIdleOps(multiple->first) : value;
+  const auto multiple = withFiniteNumber<MulOp>(value);
+  return multiple && multiple->number == 1 ? withoutIdleOps(multiple->operand) : value;
 }
 
 /// gain / sqrt(statistic + epsilon)
@@ -123,16 +122,16 @@ struct InverseRoot {
         break;
       }
     }
-    if (const auto sum = besideNumber<AddOp>(root.statistic)) {
-      root.statistic = sum->first;
-      root.epsilon += sum->second;
+    if (const auto sum = withFiniteNumber<AddOp>(root.statistic)) {
+      root.statistic = sum->operand;
+      root.epsilon += sum->number;
     }
     // A sum is a multiple of a mean.
-    if (const auto multiple = besideNumber<MulOp>(root.statistic);
-        multiple && multiple->second > 0) {
-      root.statistic = multiple->first;
-      root.epsilon /= multiple->second;
-      root.gain = 1 / std::sqrt(multiple->second);
+    if (const auto multiple = withFiniteNumber<MulOp>(root.statistic);
+        multiple && multiple->number > 0) {
+      root.statistic = multiple->operand;
+      root.epsilon /= multiple->number;
+      root.gain = 1 / std::sqrt(multiple->number);
     }
     return exponent == -0.5F && root.epsilon >= 0 ? std::optional(root) : std::nullopt;
   }
@@ -144,15 +143,11 @@ Value createNormalize(mlir::OpBuilder &builder, mlir::Location location, Value x
   const auto transposed = [&](Value input, llvm::ArrayRef<int64_t> axes) -> Value {
     if (llvm::is_sorted(axes))
       return input;
-    const auto moved = mlir::applyPermutation(llvm::ArrayRef(shapeOf(input)), axes);
-    return TransposeOp::create(builder, location,
-                               tensorType(builder.getContext(), {moved.begin(), moved.end()}),
-                               input, axes);
+    return TransposeOp::create(
+        builder, location,
+        tensorType(builder.getContext(), compiler::permuted(shapeOf(input), axes)), input, axes);
   };
   const Shape axes = averagedAxesLast(shapeOf(x), means);
-  Shape back(axes.size());
-  for (const auto [place, axis] : llvm::enumerate(axes))
-    back[axis] = static_cast<int64_t>(place);
   const Value moved = transposed(x, axes);
   const int64_t rows = elementCount(means), length = elementCount(shapeOf(x)) / rows;
   const Value inRows = llvm::ArrayRef(shapeOf(moved)).take_back() == llvm::ArrayRef(length)
@@ -160,7 +155,8 @@ Value createNormalize(mlir::OpBuilder &builder, mlir::Location location, Value x
                            : createReshape(builder, location, moved, {rows, length});
   const Value normal =
       NormalizeOp::create(builder, location, inRows, llvm::APFloat(epsilon), isRms);
-  return transposed(createReshape(builder, location, normal, shapeOf(moved)), back);
+  return transposed(createReshape(builder, location, normal, shapeOf(moved)),
+                    mlir::invertPermutationVector(axes));
 }
 
 /// The locations of the ops that compute `value` from `x`, in the order in which they run.

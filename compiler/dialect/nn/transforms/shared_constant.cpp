@@ -10,10 +10,9 @@ namespace npuvae::nn {
 
 mlir::Value createSharedConstant(mlir::OpBuilder &builder, mlir::Location location,
                                  const Floats &values) {
-  // createConstant makes these inline attributes, which MLIR holds once by itself.
-  constexpr int64_t kMostInlineElements = 64;
   const Floats ordered = values.isFilled() ? values : values.rowMajor();
-  if (ordered.size() <= kMostInlineElements || isAll(ordered, ordered.front()))
+  // createConstant makes these inline attributes, which MLIR holds once by itself.
+  if (ordered.size() <= kMaxInlineElements || isAll(ordered, ordered.front()))
     return createConstant(builder, location, ordered);
   const llvm::ArrayRef bytes(reinterpret_cast<const uint8_t *>(ordered.data()),
                              ordered.size() * sizeof(float));

@@ -55,18 +55,17 @@ PointwiseOp findNeedlessClip(ToUint8Op cast) {
       const auto [min, max] = clip.function().arguments;
       return min <= black && max >= white ? clip : nullptr;
     }
-    unsigned active = 0;
-    if (llvm::isa<AddOp, MulOp>(op)) {
-      active = isConstant(op->getOperand(0)) ? 1 : 0;
-      const std::optional<float> number = numberIn(op->getOperand(1 - active));
-      if (!number || (llvm::isa<MulOp>(op) && *number <= 0))
-        return nullptr;
-      for (float *bound : {&black, &white})
-        *bound = llvm::isa<MulOp>(op) ? *bound / *number : *bound - *number;
-    } else if (!onlyMoves(op)) {
-      return nullptr;
+    if (onlyMoves(op)) {
+      op = op->getOperand(0).getDefiningOp();
+      continue;
     }
-    op = op->getOperand(active).getDefiningOp();
+    const bool scales = llvm::isa<MulOp>(op);
+    const auto found = scales || llvm::isa<AddOp>(op) ? besideNumber(op) : std::nullopt;
+    if (!found || (scales && found->number <= 0))
+      return nullptr;
+    for (float *bound : {&black, &white})
+      *bound = scales ? *bound / found->number : *bound - found->number;
+    op = found->operand.getDefiningOp();
   }
   return nullptr;
 }
