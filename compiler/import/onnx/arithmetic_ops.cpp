@@ -28,12 +28,6 @@ Tensor negate(Node &node, const Tensor &tensor) {
                                                   : node.scale(tensor, -1);
 }
 
-Tensor toFloats(const Tensor &tensor) {
-  if (const auto *integers = std::get_if<Integers>(&tensor))
-    return mapElements(*integers, [](int64_t value) { return static_cast<float>(value); });
-  return tensor;
-}
-
 /// All floating-point types are fp32 here, so a cast between them changes nothing.
 Tensor cast(Node &node, const Tensor &tensor, ElementKind kind) {
   if (kind == ElementKind::Float)
@@ -162,9 +156,7 @@ Tensor extremum(Node &node, const Tensor &x, const Tensor &other, bool isMax) {
 
 template <bool IsMax>
 void importExtremum(Node &node) {
-  std::vector<Tensor> operands = {node.input(0)};
-  for (size_t index = 1; index < node.inputCount(); ++index)
-    operands.push_back(node.input(index));
+  std::vector<Tensor> operands = node.inputs();
   // The constants fold into one bound.
   std::ranges::partition(operands, std::not_fn(isActivation));
   Tensor result = operands.front();

@@ -78,10 +78,7 @@ void importPad(Node &node) {
   Tensor tensor = node.input(0);
   const Shape pads = node.integersInput(1).toVector();
   const int64_t rank = rankOf(tensor);
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (node.hasInput(3))
-    axes = node.listInput(3);
+  const Shape axes = node.hasInput(3) ? node.listInput(3) : compiler::allAxes(rank);
   if (pads.size() != 2 * resolveAxes(axes, rank).size() ||
       !llvm::all_of(pads, [](int64_t pad) { return std::in_range<int32_t>(pad); }))
     throw Error("pads must be two counts for each of {} axes, but are {}", axes.size(), pads);

@@ -141,11 +141,9 @@ private:
 
   /// Activations are fp32 here, so uint8 arithmetic would not wrap around as it should.
   void followUint8(const OnnxNode &node) {
-    const auto mode = node.attributes.find("mode");
-    const auto *text =
-        mode == node.attributes.end() ? nullptr : std::get_if<std::string>(&mode->second);
+    const auto *mode = node.attributeIf<std::string>("mode");
     const bool moves =
-        keepsElements(node.type) || (node.type == "Resize" && (!text || *text == "nearest"));
+        keepsElements(node.type) || (node.type == "Resize" && (!mode || *mode == "nearest"));
     const bool joinsBytes = node.type == "Concat" && !node.inputs.empty() &&
                             llvm::all_of(node.inputs, [&](const std::string &name) {
                               return uint8Tensors_.contains(name);
@@ -159,9 +157,7 @@ private:
           (index != 0 || !(readsNoValues(node.type) || casts || moves)))
         throw Error("'{}' holds uint8, which must be cast to floating point first", name);
     }
-    const auto target = node.attributes.find("to");
-    const auto *type =
-        target == node.attributes.end() ? nullptr : std::get_if<int64_t>(&target->second);
+    const auto *type = node.attributeIf<int64_t>("to");
     if ((node.type == "Cast" && type && *type == kUint8DataType) ||
         (moves && !node.inputs.empty() && uint8Tensors_.contains(node.inputs[0])))
       uint8Tensors_.insert(node.outputs.begin(), node.outputs.end());

@@ -29,9 +29,7 @@ int64_t latentChannels(const OnnxModel &model) {
     return kDynamic;
   if (conv->type == "ConvTranspose")
     return weights->shape()[0];
-  const auto group = conv->attributes.find("group");
-  const auto *groups =
-      group == conv->attributes.end() ? nullptr : std::get_if<int64_t>(&group->second);
+  const auto *groups = conv->attributeIf<int64_t>("group");
   return weights->shape()[conv->type.ends_with("NhwcConv") ? 3 : 1] *
          (groups ? std::clamp<int64_t>(*groups, 1, weights->shape()[0] + 1) : 1);
 }

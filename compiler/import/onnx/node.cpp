@@ -60,6 +60,13 @@ Tensor Node::input(size_t index) {
   return toTensor(model_.initializers.at(name));
 }
 
+std::vector<Tensor> Node::inputs() {
+  std::vector<Tensor> all = {input(0)};
+  for (size_t index = 1; index < inputCount(); ++index)
+    all.push_back(input(index));
+  return all;
+}
+
 Floats Node::floatsInput(size_t index) {
   const Tensor tensor = input(index);
   if (!std::holds_alternative<Floats>(tensor))

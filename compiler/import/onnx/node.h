@@ -62,6 +62,8 @@ public:
   size_t outputCount() const { return node_.outputs.size(); }
   bool hasInput(size_t index) const;
   Tensor input(size_t index);
+  /// For an op that takes one input or more.
+  std::vector<Tensor> inputs();
 
   /// Inputs that must be known at compile time.
   Floats floatsInput(size_t index);

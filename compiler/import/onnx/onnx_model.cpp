@@ -43,13 +43,10 @@ public:
     } catch (const Error &unsupported) {
       return Unreadable{unsupported.what()};
     }
-    try {
-      StoredTensor result = decode(tensor);
-      std::string().swap(*tensor.mutable_raw_data());
-      return result;
-    } catch (const Error &damage) {
-      throw Error("tensor '{}': {}", tensor.name(), damage.what());
-    }
+    StoredTensor result =
+        within(fmt::format("tensor '{}'", tensor.name()), [&] { return decode(tensor); });
+    std::string().swap(*tensor.mutable_raw_data());
+    return result;
   }
 
 private:
@@ -251,10 +248,8 @@ OnnxModel readModel(onnx::ModelProto &proto, const std::filesystem::path &path) 
   for (const int index : neededNodes) {
     OnnxNode node = readNode(*graph.mutable_node(index), tensors);
     // No Tensor holds quantised values, so they cannot be a node's output.
-    const auto value = node.attributes.find("value");
-    const auto *stored = node.type == "Constant" && value != node.attributes.end()
-                             ? std::get_if<StoredTensor>(&value->second)
-                             : nullptr;
+    const auto *stored =
+        node.type == "Constant" ? node.attributeIf<StoredTensor>("value") : nullptr;
     if (stored && std::holds_alternative<Quantized>(*stored))
       model.initializers.emplace(node.outputs.front(), *stored);
     else

@@ -40,6 +40,13 @@ struct OnnxNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, OnnxAttribute> attributes;
+
+  /// Null unless it has this attribute, with this type.
+  template <typename T>
+  const T *attributeIf(const std::string &key) const {
+    const auto found = attributes.find(key);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  }
 };
 
 struct OnnxInput {

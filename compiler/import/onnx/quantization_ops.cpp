@@ -15,10 +15,7 @@ namespace {
 Tensor levelsInput(Node &node, size_t index) {
   if (const Quantized *stored = node.quantizedInput(index))
     return stored->values;
-  Tensor tensor = node.input(index);
-  if (const auto *integers = std::get_if<Integers>(&tensor))
-    return mapElements(*integers, [](int64_t value) { return static_cast<float>(value); });
-  return tensor;
+  return toFloats(node.input(index));
 }
 
 /// The scale and the zero point, which broadcast to the tensor that they are for.

@@ -31,8 +31,7 @@ void importArgExtremum(Node &node) {
   node.requireInteger("select_last_index", 0);
   const Tensor input = node.input(0);
   const int64_t rank = rankOf(input), axis = resolveAxis(givenAxis, rank);
-  Shape order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Shape order = compiler::allAxes(rank);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   const Tensor rows =
       node.scale(axis == rank - 1 ? input : node.transpose(input, order), IsMax ? -1 : 1);

@@ -149,10 +149,7 @@ void importSlice(Node &node) {
   Tensor tensor = node.input(0);
   const Shape starts = node.listInput(1), ends = node.listInput(2);
   const Shape steps = node.hasInput(4) ? node.listInput(4) : Shape(starts.size(), 1);
-  Shape axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (node.hasInput(3))
-    axes = node.listInput(3);
+  const Shape axes = node.hasInput(3) ? node.listInput(3) : compiler::allAxes(std::ssize(starts));
   if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
     throw Error("starts {}, ends {}, axes {} and steps {} differ in length", starts, ends, axes,
                 steps);
@@ -182,9 +179,7 @@ void importSplit(Node &node) {
 
 void importConcat(Node &node) {
   const auto axis = node.attribute<int64_t>("axis");
-  std::vector<Tensor> parts = {node.input(0)};
-  for (size_t index = 1; index < node.inputCount(); ++index)
-    parts.push_back(node.input(index));
+  const std::vector<Tensor> parts = node.inputs();
   node.setOutput(node.concat(parts, resolveAxis(axis, rankOf(parts.front()))));
 }
 

@@ -51,6 +51,12 @@ bool isActivation(const Tensor &tensor) {
   return std::holds_alternative<mlir::Value>(tensor);
 }
 
+Tensor toFloats(const Tensor &tensor) {
+  if (const auto *integers = std::get_if<Integers>(&tensor))
+    return mapElements(*integers, [](int64_t value) { return static_cast<float>(value); });
+  return tensor;
+}
+
 int64_t resolveAxis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank)
     throw Error("there is no axis {} among {}", axis, rank);

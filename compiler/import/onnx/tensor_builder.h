@@ -15,6 +15,8 @@ using Tensor = std::variant<Floats, Integers, mlir::Value>;
 Shape shapeOf(const Tensor &tensor);
 int64_t rankOf(const Tensor &tensor);
 bool isActivation(const Tensor &tensor);
+/// Converts integers, and gives any other tensor as it is.
+Tensor toFloats(const Tensor &tensor);
 
 /// Resolves an axis that may count from the end. Throws if there is no such axis.
 int64_t resolveAxis(int64_t axis, int64_t rank);
