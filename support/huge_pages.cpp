@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <limits>
 #include <new>
 
 namespace npuvae {
@@ -39,10 +38,14 @@ void discardPages(std::span<std::byte> bytes) {
   adviseWholePages(bytes, sysconf(_SC_PAGESIZE), MADV_DONTNEED);
 }
 
+void keepFreedMemory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 void keepHeapOnHugePages() {
 #ifndef NPUVAE_SANITIZED // A sanitizer has a heap of its own.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  keepFreedMemory();
   // This grows the heap without touching it, and the advice outlasts the block.
   constexpr int64_t kAdvisedBytes = int64_t{1} << 30;
   allocateOnHugePages(kAdvisedBytes);

@@ -21,8 +21,11 @@ void preferHugePages(std::span<std::byte> bytes);
 /// Gives the whole pages among these bytes of a block back to the system. Their values are lost.
 void discardPages(std::span<std::byte> bytes);
 
-/// For a short-lived program that copies weights from one form to the next, where faulting in fresh
-/// small pages would take most of the time. From now on, freed memory is kept and used again.
+/// For a short-lived program that makes and drops many large arrays, where faulting in fresh pages
+/// would take most of the time. From now on, freed memory is kept and used again.
+void keepFreedMemory();
+
+/// The same, and the heap lies on huge pages from now on.
 void keepHeapOnHugePages();
 
 } // namespace npuvae

@@ -11,7 +11,7 @@ npuvae_library(bench
 
 npuvae_library(check
   SOURCES check/check_page.cpp check/check_report.cpp check/error_sample.cpp check/excerpt.cpp
-          check/job_comparison.cpp check/layer_errors.cpp check/lone_job.cpp
+          check/fidelity.cpp check/job_comparison.cpp check/layer_errors.cpp check/lone_job.cpp
           check/precision_search.cpp check/tensor_judgement.cpp check/tensor_values.cpp
   PUBLIC npuvae_compiler npuvae_sim npuvae_tool_common npuvae_xrt
   PRIVATE npuvae_cpu npuvae_host_image npuvae_reference)

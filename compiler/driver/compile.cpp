@@ -161,11 +161,11 @@ CompiledModel compileOpList(ops::OpList list, const CompileOptions &options,
   return finish(std::move(list), std::move(*interface), *module, options);
 }
 
-std::vector<FloatTensor> evaluate(const importer::ModelSource &source,
-                                  const std::vector<FloatTensor> &inputs, int threads,
-                                  const Progress &progress) {
+std::vector<FloatArray> evaluate(const importer::ModelSource &source,
+                                 const std::vector<FloatArray> &inputs, int threads,
+                                 const Progress &progress) {
   std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &FloatTensor::shape);
+  std::ranges::transform(inputs, shapes.begin(), &FloatArray::shape);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   const auto model =
       importer::ImportedModel::from(source, importer::ShapeRequest::of(shapes), context);
@@ -173,13 +173,13 @@ std::vector<FloatTensor> evaluate(const importer::ModelSource &source,
     model.refuse("cannot evaluate " + source.name(), errors.refusals());
 
   std::vector<Floats> values;
-  for (const FloatTensor &input : inputs) {
+  for (const FloatArray &input : inputs) {
     if (std::ssize(input.values) != elementCount(input.shape))
       throw Error("an input of shape {} cannot hold {} values", input.shape, input.values.size());
     values.emplace_back(input.shape, input.values);
   }
   ThreadPool pool(threads);
-  std::vector<FloatTensor> outputs;
+  std::vector<FloatArray> outputs;
   for (const Floats &output : nn::evaluate(model.function(), values, pool, progress))
     outputs.push_back({output.shape(), output.toVector()});
   return outputs;

@@ -10,6 +10,7 @@
 #include "meta/bundle/model_interface.h"
 #include "meta/tuning/tuning_db.h"
 #include "ops/op_list.h"
+#include "support/float_array.h"
 #include "support/progress.h"
 
 #include <filesystem>
@@ -57,16 +58,11 @@ CompiledModel compile(const importer::ModelSource &source, const CompileOptions 
 CompiledModel compileOpList(ops::OpList list, const CompileOptions &options = {},
                             std::optional<meta::ModelInterface> interface = {});
 
-/// Values in row-major order, in the model's own shape and layout.
-struct FloatTensor {
-  Shape shape;
-  std::vector<float> values;
-};
-
 /// Runs the model as written, in fp32 on the CPU. It takes all the inputs, whose shapes fix the
-/// dynamic axes, and gives all the outputs. Zero threads means one per processor.
-std::vector<FloatTensor> evaluate(const importer::ModelSource &source,
-                                  const std::vector<FloatTensor> &inputs, int threads,
-                                  const Progress &progress = {});
+/// dynamic axes, and gives all the outputs, each in the model's own shape and layout. Zero threads
+/// means one per processor.
+std::vector<FloatArray> evaluate(const importer::ModelSource &source,
+                                 const std::vector<FloatArray> &inputs, int threads,
+                                 const Progress &progress = {});
 
 } // namespace npuvae::compiler

@@ -8,7 +8,7 @@
 #include <cstdio>
 
 int main(int argc, char **argv) try {
-  npuvae::compiler::FloatTensor input;
+  npuvae::FloatArray input;
   for (int index = 2; index < argc; ++index)
     input.shape.push_back(std::stoll(argv[index]));
   for (float value = 0; std::fread(&value, sizeof value, 1, stdin) == 1;)

@@ -85,7 +85,7 @@ TEST(Sources, AnyProducerOfNnIsCompiledAndEvaluated) {
   EXPECT_THAT(compiled.interface.outputs[1].shape, ElementsAre(3));
 
   const std::vector<float> a = {1, 2, 3}, b = {4, 5, 6};
-  const std::vector<FloatTensor> outputs = evaluate(ByHand(), {{{3}, a}, {{3}, b}}, 1);
+  const std::vector<FloatArray> outputs = evaluate(ByHand(), {{{3}, a}, {{3}, b}}, 1);
   EXPECT_THAT(outputs[0].values, ElementsAre(5, 7, 9));
   EXPECT_THAT(outputs[1].values, ElementsAre(4, 10, 18));
   EXPECT_THAT([&] { evaluate(ByHand(), {{{3}, a}}, 1); }, throwsError("2 input(s)"));

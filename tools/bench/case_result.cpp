@@ -21,7 +21,7 @@ namespace {
 class CaseData {
 public:
   CaseData(const meta::ConvCase &conv, const meta::ModelInterface &interface, int threads) {
-    const compiler::FloatTensor input{conv.input.shape, conv.input.values()};
+    const FloatArray input{conv.input.shape, conv.input.values()};
     input_ = toBf16Parts(interface.inputs[0].toStoredOrder(input.values));
     expected_ = interface.outputs[0].toStoredOrder(
         compiler::evaluate(importer::ConvCaseSource(conv), {input}, threads)[0].values);

@@ -1,4 +1,5 @@
 #include "tools/check/check_report.h"
+#include "tools/common/deviation.h"
 #include "tools/common/html.h"
 
 #include <fmt/ranges.h>
@@ -49,14 +50,12 @@ public:
 
 private:
   double errorAt(int64_t pixel) const {
-    double largest = 0;
+    Deviation deviation;
     for (int64_t channel = 0; channel < channels_; ++channel) {
       const int64_t at = first_ + pixel * channels_ + channel;
-      const double error = std::abs(double{report_.actual[at]} - report_.expected[at]);
-      if (error > largest || std::isnan(error))
-        largest = error;
+      deviation.add(report_.expected[at], report_.actual[at]);
     }
-    return largest;
+    return deviation.largestError;
   }
 
   Colour colourAt(const std::vector<float> &values, int64_t pixel) const {

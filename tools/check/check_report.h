@@ -1,8 +1,8 @@
 // What `check` found, and its two forms.
 #pragma once
 
+#include "tools/check/fidelity.h"
 #include "tools/check/layer_errors.h"
-#include "tools/common/picture.h"
 
 namespace npuvae::tool {
 

@@ -154,8 +154,7 @@ void JobComparison::judge(const LoneJob &job, std::span<const std::byte> expecte
       continue;
     TensorJudgement judgement = judgeTensor(tensor, expected.subspan(offset, tensor.bytes),
                                             actual.subspan(offset, tensor.bytes));
-    result.deviation.signal += judgement.deviation.signal;
-    result.deviation.noise += judgement.deviation.noise;
+    result.deviation += judgement.deviation;
     if (judgement.wrong.empty())
       continue;
     const std::vector<std::byte> makers = traceMakers(job, threads_);

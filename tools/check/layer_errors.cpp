@@ -7,8 +7,6 @@
 #include "tools/common/deviation.h"
 #include "tools/common/picture.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <random>
 
@@ -63,12 +61,10 @@ double snrDb(std::span<const float> expected, std::span<const float> actual, Thr
       part.add(expected[i], actual[i]);
     parts[task] = part;
   });
-  double signal = 0, noise = 0;
-  for (const Deviation &part : parts) {
-    signal += part.signal;
-    noise += part.noise;
-  }
-  return decibels(signal, noise);
+  Deviation all;
+  for (const Deviation &part : parts)
+    all += part;
+  return all.snrDb();
 }
 
 ErrorSample errorsOfRounding(const Shape &shape, std::span<const float> expected) {
@@ -118,6 +114,15 @@ std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &inte
   return ranges;
 }
 
+compiler::ExactLayers::Tensors storedInputsOf(const meta::ModelInterface &interface,
+                                              const std::vector<FloatArray> &inputs) {
+  compiler::ExactLayers::Tensors stored;
+  for (size_t index = 0; index < inputs.size(); ++index)
+    std::ranges::move(interface.inputs[index].toStoredFrames(inputs[index].values),
+                      std::back_inserter(stored));
+  return stored;
+}
+
 LayerComparison::CutList::CutList(const ops::OpList &list,
                                   const std::vector<compiler::Layer> &layers) {
   Cuts cuts;
@@ -151,9 +156,6 @@ LayerComparison::LayerComparison(const importer::ModelSource &source,
 
 LayerErrors LayerComparison::measure(const compiler::ExactLayers::Tensors &portValues,
                                      const ComparisonOptions &options, const Progress &progress) {
-  // Each layer allocates several large tensors, whose fresh pages would cost more than its work.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
   using Results = std::map<size_t, Excerpt::Values>;
   const std::vector<compiler::Layer> &layers = exact_.layers();
   std::map<size_t, size_t> lastReaders;

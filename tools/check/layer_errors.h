@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/driver/exact_layers.h"
+#include "support/float_array.h"
 #include "tools/check/excerpt.h"
 #include "tools/common/picture.h"
 
@@ -46,6 +47,10 @@ struct ComparisonOptions {
 std::vector<std::optional<PixelRange>> rangesOf(const meta::ModelInterface &interface,
                                                 PixelRange range);
 
+/// The values for each of the op list's inputs, given those for each of the model's.
+compiler::ExactLayers::Tensors storedInputsOf(const meta::ModelInterface &interface,
+                                              const std::vector<FloatArray> &inputs);
+
 class LayerComparison {
 public:
   /// Throws unless each list has an op for each of the model's layers. The lists must agree on
@@ -53,7 +58,8 @@ public:
   LayerComparison(const importer::ModelSource &source, const meta::ModelInterface &interface,
                   std::vector<ops::OpList> lists);
 
-  /// Takes the values of each input, with the channels last.
+  /// Takes the values of each input, with the channels last. It is far quicker after
+  /// keepFreedMemory().
   LayerErrors measure(const compiler::ExactLayers::Tensors &portValues,
                       const ComparisonOptions &options, const Progress &progress);
 

@@ -95,13 +95,9 @@ LoneJob JobSplitter::next() {
     const auto *patch = std::get_if<PatchAddress>(&instruction);
     stream.append(patch ? relocated(*patch, job) : instruction);
   }
-  job.program = {.overlay = program_.overlay,
-                 .streams = {stream.finish()},
-                 .weights = program_.weights,
-                 .scratchBytes = 0,
-                 .inputs = {denseLayout(job.reads.shape)},
-                 .outputs = {denseLayout(job.writes.shape)},
-                 .kernelSets = {program_.kernelSets.at(layer.run)}};
+  job.program = denseProgram({stream.finish()}, job.reads.shape, job.writes.shape,
+                             program_.kernelSets.at(layer.run));
+  job.program.weights = program_.weights;
   ++job_;
   return job;
 }

@@ -4,6 +4,7 @@
 #include "runtime/sim/cycle_model.h"
 #include "runtime/sim/sim_backend.h"
 #include "support/error.h"
+#include "tools/check/fidelity.h"
 #include "tools/common/log.h"
 
 #include <fmt/format.h>
@@ -47,10 +48,8 @@ public:
       : source_(source), options_(std::move(options)), start_(start), target_(target) {
     options_.dumpIrFolder.reset();
     const meta::ModelInterface &interface = start.interface;
-    for (size_t index = 0; index < interface.inputs.size(); ++index)
-      std::ranges::move(interface.inputs[index].toStoredFrames(target.inputs[index].values),
-                        std::back_inserter(inputs_));
-    const std::vector<compiler::FloatTensor> expected = compiler::evaluate(
+    inputs_ = storedInputsOf(interface, target.inputs);
+    const std::vector<FloatArray> expected = compiler::evaluate(
         source, target.inputs, target.threads, logProgress("evaluating in fp32"));
     for (size_t index = 0; index < interface.outputs.size(); ++index)
       expected_.push_back(interface.outputs[index].toStoredOrder(expected[index].values));

@@ -9,7 +9,7 @@ namespace npuvae::tool {
 struct PrecisionTarget {
   double psnrDb;
   /// Each input, state included, as the model has it.
-  std::vector<compiler::FloatTensor> inputs;
+  std::vector<FloatArray> inputs;
   PixelRange range;
   int threads = 0;
 };

@@ -118,8 +118,7 @@ public:
     std::vector<uint8_t> pixels(planes.size() * planes[0].size());
     for (size_t channel = 0; channel < planes.size(); ++channel)
       for (size_t pixel = 0; pixel < planes[channel].size(); ++pixel)
-        pixels[pixel * planes.size() + channel] =
-            std::lround(255 * format_.range.normalize(planes[channel][pixel]));
+        pixels[pixel * planes.size() + channel] = format_.range.toByte(planes[channel][pixel]);
     writeFile(waiting_.path() / std::to_string(frame),
               encodePng(pixels.data(), format_.shape[3], format_.shape[4], std::ssize(planes)));
   }

@@ -19,10 +19,15 @@ struct Deviation {
 
   void add(double expected, double actual) {
     const double error = std::abs(actual - expected);
-    signal += expected * expected;
-    noise += error * error;
-    if (error > largestError || std::isnan(error))
-      largestError = error;
+    *this += {expected * expected, error * error, error};
+  }
+
+  Deviation &operator+=(const Deviation &more) {
+    signal += more.signal;
+    noise += more.noise;
+    if (more.largestError > largestError || std::isnan(more.largestError))
+      largestError = more.largestError;
+    return *this;
   }
 
   double snrDb() const { return decibels(signal, noise); }

@@ -1,7 +1,6 @@
 #include "tools/common/picture.h"
 
 #include "support/error.h"
-#include "tools/common/deviation.h"
 #include "tools/common/numbered_files.h"
 
 #include <fmt/ranges.h>
@@ -55,6 +54,10 @@ double PixelRange::normalize(float value) const {
   return std::clamp((double{value} - black) / (white - black), 0.0, 1.0);
 }
 
+uint8_t PixelRange::toByte(float value) const {
+  return std::lround(255 * normalize(value));
+}
+
 Bytes encodePng(const uint8_t *pixels, int64_t height, int64_t width, int64_t channels) {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(width),
@@ -84,7 +87,7 @@ std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
   pictures.view.forEachElement([&](int64_t index, int64_t channelsLastIndex) {
     if (std::isnan(values[index]))
       throw Error("the decoded picture holds NaN, which a PNG cannot; write a .npy file to see it");
-    pixels[channelsLastIndex] = std::lround(255 * range.normalize(values[index]));
+    pixels[channelsLastIndex] = range.toByte(values[index]);
   });
   const Shape &shape = pictures.storedShape;
   std::vector<std::filesystem::path> paths = pngPaths(path, port);
@@ -93,17 +96,6 @@ std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
     replaceFile(paths[image], encodePng(first, shape[1], shape[2], shape[3]));
   }
   return paths;
-}
-
-Fidelity compare(std::span<const float> expected, std::span<const float> actual, PixelRange range) {
-  Deviation values;
-  Deviation clipped;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    values.add(expected[i], actual[i]);
-    clipped.add(range.normalize(expected[i]), range.normalize(actual[i]));
-  }
-  return {decibels(static_cast<double>(expected.size()), clipped.noise), values.snrDb(),
-          values.largestError};
 }
 
 } // namespace npuvae::tool

@@ -25,6 +25,8 @@ struct PixelRange {
 
   /// From 0 for black to 1 for white, clipped.
   double normalize(float value) const;
+  /// The same from 0 to 255, rounded.
+  uint8_t toByte(float value) const;
 };
 
 /// Takes rows of pixels with 1 to 4 channels of 8 bits.
@@ -38,15 +40,5 @@ std::vector<std::filesystem::path> pngPaths(const std::filesystem::path &path,
 std::vector<std::filesystem::path> writePngs(const std::filesystem::path &path,
                                              const meta::Port &port, std::span<const float> values,
                                              PixelRange range);
-
-struct Fidelity {
-  /// Both pictures are clipped to the range first, and the range's width is the peak.
-  double psnrDb;
-  /// These two are of the values as they are.
-  double snrDb;
-  double largestError;
-};
-
-Fidelity compare(std::span<const float> expected, std::span<const float> actual, PixelRange range);
 
 } // namespace npuvae::tool

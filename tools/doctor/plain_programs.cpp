@@ -146,12 +146,8 @@ Rung plainRung(std::string name, std::string adds, core::KernelSet set,
             .input = std::vector<Bf16>(device::kColumns * values),
             .values = work.values,
             .usesCores = !work.calls.empty()};
-  rung.program = {.overlay = overlay::identity(),
-                  .streams = {streamFor(work, {})},
-                  .scratchBytes = 0,
-                  .inputs = {denseLayout(rung.inputShape)},
-                  .outputs = {denseLayout(rung.outputShape)},
-                  .kernelSets = {std::string(nameOf(set))}};
+  rung.program =
+      denseProgram({streamFor(work, {})}, rung.inputShape, rung.outputShape, nameOf(set));
   auto next = std::as_writable_bytes(std::span(rung.input)).begin();
   for (int column = 0; column < device::kColumns; ++column)
     next = std::ranges::copy(workOf(column).memory, next).out;

@@ -96,12 +96,8 @@ Rung makeQueuesRung() {
             .inputShape = {1, device::kColumns, kChunks * kChunkValues},
             .outputShape = {1, device::kColumns, 2 * kChunkValues * kTasks},
             .usesCores = false};
-  rung.program = {.overlay = overlay::identity(),
-                  .streams = {queuesStream()},
-                  .scratchBytes = 0,
-                  .inputs = {denseLayout(rung.inputShape)},
-                  .outputs = {denseLayout(rung.outputShape)},
-                  .kernelSets = {core::kKernelSetNames[0]}};
+  rung.program =
+      denseProgram({queuesStream()}, rung.inputShape, rung.outputShape, core::kKernelSetNames[0]);
   rung.input = synthetic::randomBf16(rung.inputShape, 1);
   for (int column = 0; column < device::kColumns; ++column) {
     for (int task = 0; task < kTasks; ++task) {

@@ -30,13 +30,7 @@ constexpr int64_t kStretchBytes = 2 << 20;
 const Shape kNoData = {1, 1, 2};
 
 DeviceProgram probeOf(std::vector<std::vector<std::byte>> streams, core::KernelSet set) {
-  DeviceProgram probe{.overlay = overlay::identity(),
-                      .streams = std::move(streams),
-                      .scratchBytes = 0,
-                      .inputs = {denseLayout(kNoData)},
-                      .outputs = {denseLayout(kNoData)}};
-  probe.kernelSets.resize(probe.streams.size(), std::string(nameOf(set)));
-  return probe;
+  return denseProgram(std::move(streams), kNoData, kNoData, nameOf(set));
 }
 
 DeviceProgram emptyRuns(int runs, core::KernelSet set) {

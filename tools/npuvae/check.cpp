@@ -1,5 +1,6 @@
 #include "compiler/driver/compile.h"
 #include "meta/bundle/bundle.h"
+#include "support/huge_pages.h"
 #include "support/printable.h"
 #include "tools/check/check_report.h"
 #include "tools/common/file_type.h"
@@ -17,8 +18,7 @@
 namespace npuvae::tool {
 namespace {
 
-void requireSameOutputs(const std::string &model,
-                        const std::vector<compiler::FloatTensor> &expected,
+void requireSameOutputs(const std::string &model, const std::vector<FloatArray> &expected,
                         const std::vector<meta::Port> &ports) {
   if (expected.size() != ports.size())
     throw Error("{} has {} output(s) and the bundle {}, so the bundle is of another model", model,
@@ -44,14 +44,12 @@ void compareOutput(CheckReport &report, const meta::Port &port, std::span<const 
 
 /// The report is that of the output with this index.
 void compareLayers(CheckReport &report, size_t output, LayerComparison &layers,
-                   const meta::ModelInterface &interface,
-                   const std::vector<compiler::FloatTensor> &inputs,
+                   const meta::ModelInterface &interface, const std::vector<FloatArray> &inputs,
                    const ComparisonOptions &options) {
-  compiler::ExactLayers::Tensors stored;
-  for (size_t index = 0; index < inputs.size(); ++index)
-    std::ranges::move(interface.inputs[index].toStoredFrames(inputs[index].values),
-                      std::back_inserter(stored));
-  LayerErrors errors = layers.measure(stored, options, logProgress("comparing the layers"));
+  // Each layer allocates several large tensors, whose fresh pages would cost more than its work.
+  keepFreedMemory();
+  LayerErrors errors = layers.measure(storedInputsOf(interface, inputs), options,
+                                      logProgress("comparing the layers"));
   const meta::Port &port = interface.outputs[output];
   std::vector<float> exact;
   for (const std::vector<float> &frame :
@@ -88,7 +86,7 @@ ExitStatus check(const CheckArguments &arguments) {
                           .bundle = arguments.decode.bundle,
                           .backend = std::string(nameOf(decoder->backend())),
                           .range = range};
-  const std::vector<compiler::FloatTensor> inputs =
+  const std::vector<FloatArray> inputs =
       readInputs(interface, conventions, arguments.inputs, arguments.decode, IfAbsent::UseNoise);
 
   // Made before the slow work, since it refuses a bundle with other layers.
@@ -97,7 +95,7 @@ ExitStatus check(const CheckArguments &arguments) {
     layers.emplace(source, interface, std::vector{meta::Bundle(blank.bundle).loadOpList()});
 
   const int threads = arguments.decode.threads;
-  const std::vector<compiler::FloatTensor> expected =
+  const std::vector<FloatArray> expected =
       compiler::evaluate(source, inputs, threads, logProgress("evaluating in fp32"));
   requireSameOutputs(arguments.model, expected, interface.outputs);
   DecodeBuffers buffers(interface, inputs);

@@ -21,7 +21,7 @@ std::vector<Shape> shapesOfOneImage(const std::vector<meta::Port> &ports) {
   return shapes;
 }
 
-std::vector<Bf16> firstImageOf(const std::vector<compiler::FloatTensor> &inputs,
+std::vector<Bf16> firstImageOf(const std::vector<FloatArray> &inputs,
                                const meta::ModelInterface &interface,
                                const device::DeviceProgram &program) {
   std::vector<Bf16> image;

@@ -235,8 +235,10 @@ ExitStatus compileModel(const CompileModelArguments &arguments) {
   options.isCpuOnly = arguments.cpuOnly;
   meta::requireReplaceable(arguments.bundle);
 
-  // A search also decodes, and should give that memory back.
-  if (!arguments.minPsnr)
+  // A search also decodes, and huge pages would add to that memory.
+  if (arguments.minPsnr)
+    keepFreedMemory();
+  else
     keepHeapOnHugePages();
   logInfo("compiling " + arguments.model);
   const auto [contents, findings, fallsShort] =

@@ -85,7 +85,7 @@ ExitStatus finishClip(ClipWriter &clip) {
 }
 
 DecodeBuffers::DecodeBuffers(const meta::ModelInterface &interface,
-                             const std::vector<compiler::FloatTensor> &inputs)
+                             const std::vector<FloatArray> &inputs)
     : interface_(interface), inputValues_(interface.inputs.size()),
       outputValues_(interface.outputs.size()) {
   const auto inTypeOf = [](const meta::Port &port, const std::vector<float> &values) {

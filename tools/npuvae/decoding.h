@@ -39,8 +39,7 @@ ExitStatus finishClip(ClipWriter &clip);
 class DecodeBuffers {
 public:
   /// The inputs are as readInputs gives them.
-  DecodeBuffers(const meta::ModelInterface &interface,
-                const std::vector<compiler::FloatTensor> &inputs);
+  DecodeBuffers(const meta::ModelInterface &interface, const std::vector<FloatArray> &inputs);
   DecodeBuffers(const DecodeBuffers &) = delete;
   DecodeBuffers &operator=(const DecodeBuffers &) = delete;
 

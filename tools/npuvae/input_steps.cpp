@@ -169,8 +169,8 @@ void InputSteps::addClip(size_t input, Clip clip) {
   clips_.emplace(input, std::move(clip));
 }
 
-std::vector<compiler::FloatTensor> InputSteps::read(int64_t step) const {
-  std::vector<compiler::FloatTensor> inputs = fixed_;
+std::vector<FloatArray> InputSteps::read(int64_t step) const {
+  std::vector<FloatArray> inputs = fixed_;
   for (const auto &[input, clip] : clips_) {
     const meta::Port &port = interface_.inputs[input];
     const int64_t each = clip.frames.frames() / count_;
@@ -180,15 +180,14 @@ std::vector<compiler::FloatTensor> InputSteps::read(int64_t step) const {
   return inputs;
 }
 
-std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
-                                              const meta::VaeConventions &conventions,
-                                              const std::vector<std::string> &files,
-                                              const PictureArguments &arguments,
-                                              IfAbsent ifAbsent) {
+std::vector<FloatArray> readInputs(const meta::ModelInterface &interface,
+                                   const meta::VaeConventions &conventions,
+                                   const std::vector<std::string> &files,
+                                   const PictureArguments &arguments, IfAbsent ifAbsent) {
   const InputSteps steps(interface, conventions, files, arguments, ifAbsent);
   if (steps.count() > 1)
     logInfo(fmt::format("only the first of the clip's {} decodes is judged", steps.count()));
-  std::vector<compiler::FloatTensor> inputs = steps.read(0);
+  std::vector<FloatArray> inputs = steps.read(0);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const meta::Port &port = interface.inputs[index];
     inputs[index].values.resize(port.size());

@@ -27,7 +27,7 @@ public:
   int64_t count() const { return count_; }
 
   /// By index into the interface's inputs. Those that the caller does not pass have no values.
-  std::vector<compiler::FloatTensor> read(int64_t step) const;
+  std::vector<FloatArray> read(int64_t step) const;
 
 private:
   struct Clip {
@@ -42,15 +42,15 @@ private:
 
   const meta::ModelInterface &interface_;
   /// These are the same in every step.
-  std::vector<compiler::FloatTensor> fixed_;
+  std::vector<FloatArray> fixed_;
   std::map<size_t, Clip> clips_;
   int64_t count_ = 1;
 };
 
 /// Each of the model's inputs for its first decode, with zeros for state.
-std::vector<compiler::FloatTensor> readInputs(const meta::ModelInterface &interface,
-                                              const meta::VaeConventions &conventions,
-                                              const std::vector<std::string> &files,
-                                              const PictureArguments &arguments, IfAbsent ifAbsent);
+std::vector<FloatArray> readInputs(const meta::ModelInterface &interface,
+                                   const meta::VaeConventions &conventions,
+                                   const std::vector<std::string> &files,
+                                   const PictureArguments &arguments, IfAbsent ifAbsent);
 
 } // namespace npuvae::tool
