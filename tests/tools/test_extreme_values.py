@@ -22,11 +22,23 @@ def test_a_result_that_is_not_finite_falls_short(tiny_bundle: Path, command: str
     assert f"error: {count} of the 420 values for x.npy are NaN or infinite" in result.stderr
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize(("size", "epsilon"), [(1e-20, 1e-40), (1e-22, 1e-45), (1e6, 1e-40)])
-def test_a_norm_with_a_subnormal_epsilon(backend: str, size: float, epsilon: float) -> None:
+def group_norm(epsilon: float) -> list[onnx.NodeProto]:
+    return [helper.make_node("InstanceNormalization", ["x", "one", "zero"], ["y"], epsilon=epsilon)]
+
+
+def pixel_norm(epsilon: float) -> list[onnx.NodeProto]:
+    return [
+        helper.make_node("Transpose", ["x"], ["pixels"], perm=[0, 2, 3, 1]),
+        helper.make_node("LayerNormalization", ["pixels", "one", "zero"], ["n"], epsilon=epsilon),
+        helper.make_node("Transpose", ["n"], ["y"], perm=[0, 3, 1, 2]),
+    ]
+
+
+def check_norm(
+    nodes: list[onnx.NodeProto], axes: tuple[int, ...], size: float, epsilon: float, backend: str
+) -> None:
     graph = helper.make_graph(
-        [helper.make_node("InstanceNormalization", ["x", "one", "zero"], ["y"], epsilon=epsilon)],
+        nodes,
         "norm",
         [helper.make_tensor_value_info("x", TensorProto.FLOAT, SHAPE)],
         [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
@@ -37,7 +49,22 @@ def test_a_norm_with_a_subnormal_epsilon(backend: str, size: float, epsilon: flo
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "norm.onnx")
     latent = noise(*SHAPE).astype(np.float64) * size
-    variance = latent.var((2, 3), keepdims=True) + np.float32(epsilon)
-    expected = (latent - latent.mean((2, 3), keepdims=True)) / np.sqrt(variance)
+    variance = latent.var(axes, keepdims=True) + np.float32(epsilon)
+    expected = (latent - latent.mean(axes, keepdims=True)) / np.sqrt(variance)
     bundle = compile_model("norm.onnx", "bundle")
     assert snr(expected, decode(bundle, latent, Path(), "--backend", backend)) > 40
+
+
+TINY_EPSILONS = [(1e-20, 1e-40), (1e6, 1e-40), (1e-20, 0.0), (1.0, 0.0), (1e11, 0.0)]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("size", "epsilon"), [*TINY_EPSILONS, (1e-22, 1e-45)])
+def test_a_group_norm_with_a_tiny_epsilon(backend: str, size: float, epsilon: float) -> None:
+    check_norm(group_norm(epsilon), (2, 3), size, epsilon, backend)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("size", "epsilon"), TINY_EPSILONS)
+def test_a_pixel_norm_with_a_tiny_epsilon(backend: str, size: float, epsilon: float) -> None:
+    check_norm(pixel_norm(epsilon), (1,), size, epsilon, backend)

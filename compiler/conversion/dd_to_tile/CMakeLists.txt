@@ -1,5 +1,5 @@
 npuvae_compiler_library(dd_to_tile
-  SOURCES convert_dd.cpp exponential.cpp linear_attention.cpp subnormal_epsilon.cpp unfolding.cpp
+  SOURCES convert_dd.cpp exponential.cpp linear_attention.cpp tiny_epsilon.cpp unfolding.cpp
   TABLEGEN passes.td pass-decls
   PASS_GROUP DdToTile
   PUBLIC npuvae_tile)

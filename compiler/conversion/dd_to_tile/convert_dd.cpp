@@ -1,7 +1,7 @@
 #include "compiler/conversion/dd_to_tile/exponential.h"
 #include "compiler/conversion/dd_to_tile/linear_attention.h"
 #include "compiler/conversion/dd_to_tile/passes.h"
-#include "compiler/conversion/dd_to_tile/subnormal_epsilon.h"
+#include "compiler/conversion/dd_to_tile/tiny_epsilon.h"
 #include "compiler/conversion/dd_to_tile/unfolding.h"
 #include "compiler/dialect/dd/dd.h"
 #include "compiler/dialect/dd/derived_constants.h"
@@ -67,8 +67,7 @@ public:
   llvm::LogicalResult run() {
     for (dd::ExpOp op : llvm::make_early_inc_range(function_.getOps<dd::ExpOp>()))
       expandExponential(op);
-    for (dd::GroupNormOp norm : function_.getOps<dd::GroupNormOp>())
-      liftSubnormalEpsilon(norm);
+    liftTinyEpsilons(function_);
     mlir::Block &body = function_.front();
     mlir::Operation *exit = body.getTerminator();
     const auto outputs = llvm::to_vector(exit->getOperands());
