@@ -91,6 +91,12 @@ def test_encode_reads_every_kind_of_png():
         image.save("in.png")
         expected = encode(MADE / "sd", meaning.transpose(2, 0, 1) / 127.5 - 1)
         np.testing.assert_allclose(encode(MADE / "sd", "in.png"), expected, atol=0.01)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(colours)).save("turned.png", exif=exif)
+    Image.fromarray(colours).save("upright.png")
+    turned, upright = (encode(MADE / "sd", name) for name in ("turned.png", "upright.png"))
+    np.testing.assert_array_equal(turned, upright)
     Path("cut.png").write_bytes(Path("in.png").read_bytes()[:200])
     Image.fromarray(colours).save("in.bmp")
     for file, cause in [("cut.png", "cut short"), ("in.bmp", "save the picture as one")]:

@@ -15,6 +15,9 @@ struct Orientation {
 };
 
 /// What a JPEG's APP1 segment says, if it is Exif data with an orientation.
-std::optional<Orientation> exifOrientation(std::span<const uint8_t> segment);
+std::optional<Orientation> jpegOrientation(std::span<const uint8_t> segment);
+
+/// What a PNG file's eXIf chunk says, if it has one with an orientation.
+std::optional<Orientation> pngOrientation(std::span<const uint8_t> file);
 
 } // namespace npuvae::tool

@@ -18,6 +18,7 @@
 namespace npuvae::tool {
 namespace {
 
+constexpr std::string_view kPngSignature = "\x89PNG";
 constexpr std::string_view kJpegSignature = "\xff\xd8\xff";
 constexpr int64_t kColours = 3;
 /// Each scan of a progressive JPEG is a pass over the picture. Encoders write about ten.
@@ -43,14 +44,16 @@ StoredPicture decodePng(std::span<const std::byte> bytes) {
   png_image image{.version = PNG_IMAGE_VERSION};
   const std::unique_ptr<png_image, void (*)(png_imagep)> owner(&image, png_image_free);
   if (!png_image_begin_read_from_memory(&image, bytes.data(), bytes.size()))
-    throw Error("it cannot be read as a PNG ({}); save the picture as one, or as a JPEG",
-                image.message);
+    throw Error("the PNG is damaged or cut short: {}", image.message);
   image.format = PNG_FORMAT_RGBA;
   // Otherwise 16 bits would be taken for linear light.
   image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
   StoredPicture picture(image.width, image.height, PNG_IMAGE_PIXEL_SIZE(image.format));
   if (!png_image_finish_read(&image, nullptr, picture.bytes.data(), 0, nullptr))
     throw Error("the PNG is damaged or cut short: {}", image.message);
+  picture.orientation =
+      pngOrientation({reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size()})
+          .value_or(Orientation());
   return picture;
 }
 
@@ -90,7 +93,7 @@ StoredPicture decodeJpeg(std::span<const std::byte> bytes) {
 
   StoredPicture picture(jpeg.image_width, jpeg.image_height, kColours);
   for (const jpeg_marker_struct *marker = jpeg.marker_list; marker; marker = marker->next)
-    if (const auto found = exifOrientation(std::span(marker->data, marker->data_length)))
+    if (const auto found = jpegOrientation(std::span(marker->data, marker->data_length)))
       picture.orientation = *found;
   jpeg.out_color_space = JCS_RGB;
   jpeg_start_decompress(&jpeg);
@@ -122,8 +125,11 @@ FloatArray toUprightPlanes(const StoredPicture &stored, PixelRange range) {
 } // namespace
 
 FloatArray decodePicture(std::span<const std::byte> bytes, PixelRange range) {
-  return toUprightPlanes(
-      asText(bytes).starts_with(kJpegSignature) ? decodeJpeg(bytes) : decodePng(bytes), range);
+  if (asText(bytes).starts_with(kPngSignature))
+    return toUprightPlanes(decodePng(bytes), range);
+  if (asText(bytes).starts_with(kJpegSignature))
+    return toUprightPlanes(decodeJpeg(bytes), range);
+  throw Error("it is neither a PNG nor a JPEG; save the picture as one of those");
 }
 
 FloatArray readPicture(const std::filesystem::path &path, PixelRange range) {
