@@ -82,6 +82,8 @@ def save(nodes, shape=(1, 4, 5, 7), **constants):
 def test_a_file_that_is_no_model(name, contents, cause, tmp_path):
     (tmp_path / name).write_bytes(contents)
     assert cause in refusal(name)
+    if not name.endswith(".json"):
+        assert cause in error_of("describe", name)
 
 
 def test_a_command_that_is_mistyped_or_missing():

@@ -1,8 +1,9 @@
 #include "compiler/import/checkpoint/checkpoint.h"
-#include "compiler/import/onnx/external_files.h"
+#include "compiler/import/onnx/onnx_model.h"
 #include "meta/bundle/vae_conventions_json.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "tools/common/file_type.h"
 #include "tools/npuvae/model_file.h"
 #include "tools/npuvae/output_files.h"
 
@@ -21,7 +22,8 @@ std::vector<std::string> filesOf(const std::filesystem::path &path, const ModelF
   if (!is_regular_file(path))
     throw Error("there is no file {}", path.string());
   names.push_back(path.filename());
-  std::ranges::copy(importer::externalFilesOf(path), std::back_inserter(names));
+  if (!hasExtension(path, ".json"))
+    std::ranges::copy(importer::externalFilesOf(path), std::back_inserter(names));
   return names;
 }
 

@@ -357,4 +357,14 @@ OnnxModel parseOnnxModel(const std::string &name, std::span<const std::byte> byt
   return within("cannot use " + name, [&] { return readModel(proto, {}); });
 }
 
+std::set<std::string> externalFilesOf(const std::filesystem::path &path) {
+  const onnx::ModelProto proto = parseFile(path);
+  std::set<std::string> locations;
+  for (const TensorProto &tensor : proto.graph().initializer())
+    for (const auto &entry : tensor.external_data())
+      if (entry.key() == "location")
+        locations.insert(entry.value());
+  return locations;
+}
+
 } // namespace npuvae::importer

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -75,6 +76,9 @@ OnnxModel readOnnxModel(const std::filesystem::path &path);
 
 /// The same from memory, where there is no external data. `name` stands for it in an error.
 OnnxModel parseOnnxModel(const std::string &name, std::span<const std::byte> bytes);
+
+/// Where the model's initializers keep their external data, relative to its folder.
+std::set<std::string> externalFilesOf(const std::filesystem::path &path);
 
 /// ONNX's number for that element type, which only inputs and outputs may have.
 constexpr int64_t kUint8DataType = 2;
