@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from PIL import ExifTags, Image
+from safetensors.numpy import load_file, save
 
 ROOT = Path(__file__).resolve().parents[2]
 NPUVAE = ROOT / "build/bin/npuvae"
@@ -82,9 +83,22 @@ def pictures() -> list[bytes]:
 
 
 def checkpoints() -> list[bytes]:
-    return [
-        (path.parent / "config.json").read_bytes() + b"\0" + path.read_bytes()
+    """Each folder, and two single files with their original names, one with a config inside."""
+    sys.path.append(str(ROOT / "tests/checkpoints"))
+    from spellings import original_dc_ae_names, original_ltx_names
+
+    files = {
+        path.parent.name: path
         for path in sorted(ROOT.glob("tests/checkpoints/made/*/diffusion_pytorch_model.*"))
+    }
+    own = json.dumps({"vae": {"spatial_padding_mode": "reflect", "causal_decoder": True}})
+    return [
+        *(
+            (path.parent / "config.json").read_bytes() + b"\0" + path.read_bytes()
+            for path in files.values()
+        ),
+        b"\0" + save(original_dc_ae_names(load_file(files["dc_ae_in"]))),
+        b"\0" + save(original_ltx_names(load_file(files["ltx"])), {"config": own}),
     ]
 
 
