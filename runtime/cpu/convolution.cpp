@@ -17,7 +17,7 @@ constexpr int64_t kTilesPerStrip = 4;
 int64_t chooseTilesPerTask(int64_t tiles, int64_t channels, int threads) {
   const int64_t wanted = std::clamp(channels / 8, 6 * kRowGroup, 16 * kRowGroup);
   const int64_t tasks = roundUp(ceilDiv(tiles, wanted), threads);
-  return roundUp(ceilDiv(tiles, tasks), kRowGroup);
+  return ceilDiv(tiles, tasks);
 }
 
 int64_t windowWidth(int64_t tiles) {
