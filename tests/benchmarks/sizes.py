@@ -1,6 +1,6 @@
 """Measures what each new size costs in a fresh cache of sizes. Prints Markdown.
 
-It needs PYTHONPATH=build/python.
+It needs the installed package, or PYTHONPATH=build/python.
 """
 
 import argparse
@@ -33,7 +33,8 @@ def megabytes_in(folder: Path) -> float:
     return sum(files.values()) / 1e6
 
 
-def measure_row(model: str, backend: Backend, size: str, channels: int, cache: Path) -> str:
+def measure(model: str, backend: Backend, size: str, channels: int, cache: Path) -> list[float]:
+    """One figure for each of the table's columns."""
     width, height = map(int, size.split("x"))
     shape = (1, channels, height // 8, width // 8)
     megabytes, before = megabytes_in(cache), os.times()
@@ -42,11 +43,7 @@ def measure_row(model: str, backend: Backend, size: str, channels: int, cache: P
     user = after.children_user - before.children_user
     system = after.children_system - before.children_system
     again = seconds_until_decoding(model, backend, shape)
-    added = megabytes_in(cache) - megabytes
-    return (
-        f"| `{backend}` | {size} | {user:.2f} + {system:.2f} | {first:.1f} | {again:.1f} "
-        f"| {added:.1f} |"
-    )
+    return [user + system, first, again, megabytes_in(cache) - megabytes]
 
 
 def main() -> None:
@@ -55,20 +52,26 @@ def main() -> None:
     parser.add_argument("--channels", type=int, default=4)
     parser.add_argument("--sizes", nargs="+", default=["512x512", "512x768", "1024x1024"])
     parser.add_argument("--backends", nargs="+", default=["cpu", "sim"])
+    parser.add_argument("--repeat", type=int, default=7, help="each figure is the median")
     options = parser.parse_args()
     model = options.model or trained_models.download("sd")
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["XDG_CACHE_HOME"] = cache
-        rows = [
-            measure_row(model, backend, size, options.channels, Path(cache))
-            for backend in options.backends
-            for size in options.sizes
-        ]
+    rounds: dict[tuple[Backend, str], list[list[float]]] = {
+        (backend, size): [] for backend in options.backends for size in options.sizes
+    }
+    for _ in range(options.repeat):
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["XDG_CACHE_HOME"] = cache
+            for (backend, size), figures in rounds.items():
+                figures.append(measure(model, backend, size, options.channels, Path(cache)))
     print(
-        "| Back end | Size | The compiler's processor time, user + system, s "
-        "| First use, s | Later uses, s | Adds, MB |"
+        "| Back end | Size | The compiler's processor time, s | First use, s | Later uses, s "
+        "| Adds, MB |\n|---|---|---|---|---|---|"
     )
-    print("|---|---|---|---|---|---|", *rows, sep="\n")
+    for (backend, size), figures in rounds.items():
+        compiler, first, again, added = np.median(figures, axis=0)
+        print(
+            f"| `{backend}` | {size} | {compiler:.2f} | {first:.1f} | {again:.1f} | {added:.1f} |"
+        )
 
 
 if __name__ == "__main__":
