@@ -44,7 +44,9 @@ bool hasRoomForPreparedWeights(const ops::OpList &list) {
     const bool isConv = std::holds_alternative<ops::Conv>(op.params);
     if (!isConv && !std::holds_alternative<ops::MatMul>(op.params))
       continue;
-    const int64_t count = elementCount(list.tensors[op.constants[0]].type.shape);
+    const int64_t outputs = list.tensors[op.constants[1]].type.shape[0];
+    const int64_t count =
+        elementCount(list.tensors[op.constants[0]].type.shape) / outputs * padded(outputs);
     const bool isFilter = isConv && ops::geometryOf(list, op).isPlain(3);
     floats[op.constants[0]] = isFilter ? count / winograd::kTaps * winograd::kPoints : count;
   }

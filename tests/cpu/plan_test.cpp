@@ -4,10 +4,12 @@
 #include "runtime/cpu/in_place.h"
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
+#include "support/error.h"
 #include "tests/cpu/processors.h"
 #include "tests/support/op_list_builder.h"
 
 #include <fmt/format.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 namespace npuvae::cpu {
@@ -119,6 +121,21 @@ TEST(CpuPlan, PreparesWeightsOnceWhereThereIsRoom) {
   EXPECT_EQ(countTransforms(384), 2);
   const test::UsingRoom room("76");
   EXPECT_EQ(countTransforms(384), 0);
+}
+
+// One output takes the room of sixteen, so these filters have 4.2 MB once they are transformed.
+TEST(CpuPlan, CountsThePaddingOfPreparedWeights) {
+  const test::UsingUnit scope(bf16::Unit::None);
+  const auto countTransforms = [](const char *megabytes) {
+    const test::UsingRoom room(megabytes);
+    test::OpListBuilder builder({1, 8, 8, 1024}, 1);
+    return countStages<FilterStage>(
+        makePlan(builder.finish(builder.conv(builder.convert(builder.input()), 1, 3))));
+  };
+  EXPECT_EQ(countTransforms("4"), 1);
+  EXPECT_EQ(countTransforms("5"), 0);
+  EXPECT_THAT([&] { countTransforms("lots"); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("a whole number of megabytes")));
 }
 
 TEST(CpuPlan, PacksWeightsOnceWhereThatTakesNoRoom) {
