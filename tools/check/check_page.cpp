@@ -182,7 +182,7 @@ std::string formatAsPage(const CheckReport &report) {
   body += fmt::format(
       "</p>\n<p{}>{}</p>\n",
       std::ranges::any_of(report.layers, &LayerError::standsOut) ? R"( class="marked")" : "",
-      escapeHtml(verdictOf(report)));
+      withWholeOptions(verdictOf(report)));
   body += pictures(report);
   body += fmt::format(
       "<h2>Error by layer</h2>\n{}<p class=\"note\">{}</p>\n{}", chart(report.layers),

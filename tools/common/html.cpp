@@ -26,6 +26,7 @@ svg text { font-size: 12px; fill: #57606a; }
 svg .title { font-size: 13px; font-weight: 600; text-anchor: middle; }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap; }
 .name { font-family: ui-monospace, monospace; font-size: .9em; }
+.option { white-space: nowrap; }
 .note, figcaption { color: #57606a; }
 .marked { background: #ffe9e5; }
 .pictures { display: flex; gap: 1em; margin-bottom: 1em; }
@@ -82,6 +83,19 @@ std::string breakableName(std::string_view name) {
       markup += "<wbr>";
   }
   return markup;
+}
+
+std::string withWholeOptions(std::string_view sentence) {
+  std::string markup;
+  while (sentence.find(" --") != std::string_view::npos) {
+    const size_t start = sentence.find(" --") + 1;
+    const std::string_view option =
+        sentence.substr(start, sentence.find_first_of(" =", start) - start);
+    markup += fmt::format(R"({}<span class="option">{}</span>)",
+                          escapeHtml(sentence.substr(0, start)), escapeHtml(option));
+    sentence.remove_prefix(start + option.size());
+  }
+  return markup + escapeHtml(sentence);
 }
 
 std::string axisTitles(std::string_view across, std::string_view up, double width, double height) {

@@ -12,6 +12,9 @@ std::string escapeHtml(std::string_view text);
 /// The same for a name, which may then break after a slash, a dot or a plus, and nowhere else.
 std::string breakableName(std::string_view name);
 
+/// The same for a sentence, which then never breaks inside the name of an --option.
+std::string withWholeOptions(std::string_view sentence);
+
 /// The titles of a chart's axes, which lie along the bottom and the left of its SVG.
 std::string axisTitles(std::string_view across, std::string_view up, double width, double height);
 
