@@ -89,8 +89,7 @@ std::optional<Descriptor> MemtilePlan::describeMove(std::span<const Move> cycle,
     descriptor->iteration = {buffer.slots, toWords(buffer.slotBytes), slot};
   else
     return std::nullopt;
-  const int64_t lastStart = (descriptor->iteration.wrap - 1) * descriptor->iteration.step;
-  if (address + (lastStart + descriptor->reach()) * kWordBytes > spec.memoryBytes)
+  if (address + descriptor->reachOfAllIterations() * kWordBytes > spec.memoryBytes)
     return std::nullopt;
   descriptor->address = toWords(spec.ownMemoryAddress + address);
 

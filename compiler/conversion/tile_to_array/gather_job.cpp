@@ -1,6 +1,5 @@
 // A gather of pixels is a phase for each rectangle that a shim can walk. No core takes part.
 #include "compiler/conversion/tile_to_array/jobs.h"
-#include "device/timing.h"
 #include "ops/index_runs.h"
 #include "support/error.h"
 
@@ -65,7 +64,6 @@ public:
 
   /// Fails if the rows lie too far apart.
   llvm::LogicalResult addRectangle(const Stretch &rows, const Stretch &columns, Job &job) {
-    constexpr int64_t kMaxChunkPixels = 1024;
     const int64_t planes = gather_.getType().extent().planes();
     // A strip is one plane of a band of rows, so that few planes still use all the columns.
     const int64_t bands = largestDivisor(rows.count, ceilDiv(device::kColumns, planes));
@@ -80,28 +78,12 @@ public:
           llvm::succeeded(addRectangle(rows, columns.part(half, columns.count - half), job)));
     }
 
-    const Pattern chunk = {contiguous(largestDivisor(band.count * columns.count, kMaxChunkPixels) *
-                                      core::kPixelBytes)};
-    MemtilePlan memtile;
-    const MemtilePlan::BufferId ring = memtile.addRing(chunk[0].count * device::kWordBytes, 4);
-    memtile.write(overlay::kActivations.memtileIn, ring, chunk);
-    memtile.read(overlay::resultPath(0).memtileOut, ring, chunk);
-    const std::optional<MemtileProgram> program = memtile.assign();
-    if (!program)
+    std::optional<Job> copy =
+        copyJob({.across = planes, .down = bands}, band.count * columns.count, *fetch, *store);
+    if (!copy)
       return llvm::failure();
-
-    Phase phase{.grid = {.across = planes, .down = bands},
-                .strips = planes * bands,
-                .fetch = *fetch,
-                .store = *store,
-                .memtile = *program};
-    const auto bytes = static_cast<double>(rows.count * columns.count * planes * core::kPixelBytes);
-    const double cycles =
-        std::max(2 * bytes / timing::kDramBothWaysBytesPerCycle,
-                 bytes / static_cast<double>(phase.columns()) / timing::kShimBytesPerCycle);
-    phase.roundCycles = cycles / static_cast<double>(phase.rounds());
-    job.cycles += cycles;
-    job.phases.push_back(std::move(phase));
+    job.cycles += copy->cycles;
+    job.phases.push_back(std::move(copy->phases.front()));
     return llvm::success();
   }
 

@@ -33,6 +33,11 @@ Phase flushMoments(tile::SweepOp sweep, const schedule::SweepPlan &plan, int64_t
 llvm::FailureOr<Job> lowerNormTable(tile::NormTableOp norm, const schedule::SweepPlan &gathered,
                                     Storage &storage);
 
+/// One phase in which the memtile hands what one shim channel reads to another, and no core takes
+/// part.
+std::optional<Job> copyJob(const StripGrid &grid, int64_t pixelsPerStrip, const ShimTask &fetch,
+                           const ShimTask &store);
+
 llvm::FailureOr<Job> lowerRegrid(tile::RegridOp regrid, Storage &storage);
 llvm::FailureOr<Job> lowerGather(tile::GatherOp gather, Storage &storage);
 

@@ -130,8 +130,7 @@ Bytes packTable(tile::TableOp table) {
     plane.scaleLow[channel % kPlaneChannels] = lowPartOf(scales[channel]).bits;
     plane.shift[channel % kPlaneChannels] = shifts[channel];
   }
-  const auto bytes = std::as_bytes(std::span(planes));
-  return {bytes.begin(), bytes.end()};
+  return copyAsBytes(planes);
 }
 
 Bytes packGrid(tile::ConstantGridOp grid, const schedule::GridLayout &layout) {

@@ -3,10 +3,9 @@
 
 #include "compiler/dialect/tile/tile.h"
 #include "compiler/schedule/sweep_plan.h"
+#include "support/bytes.h"
 
 namespace npuvae::lowering {
-
-using Bytes = std::vector<std::byte>;
 
 /// For each plane of a pass, the chunks that a row of cores takes for one tile. A chunk
 /// starts with [block][tap][32 outputs] and ends with the bias.

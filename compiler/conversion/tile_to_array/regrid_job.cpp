@@ -1,5 +1,4 @@
 #include "compiler/conversion/tile_to_array/jobs.h"
-#include "device/timing.h"
 
 namespace npuvae::lowering {
 namespace {
@@ -24,34 +23,15 @@ std::optional<ShimTask> planeOf(mlir::Value grid, Storage &storage) {
 
 } // namespace
 
-// The memtile hands what one shim channel reads to another, and no core takes part.
 llvm::FailureOr<Job> lowerRegrid(tile::RegridOp regrid, Storage &storage) {
-  constexpr int64_t kMaxChunkPixels = 1024;
   const Extent extent = regrid.getType().extent();
-  const Pattern chunk = {
-      contiguous(largestDivisor(extent.pixels, kMaxChunkPixels) * core::kPixelBytes)};
-  MemtilePlan memtile;
-  const MemtilePlan::BufferId ring = memtile.addRing(chunk[0].count * device::kWordBytes, 4);
-  memtile.write(overlay::kActivations.memtileIn, ring, chunk);
-  memtile.read(overlay::resultPath(0).memtileOut, ring, chunk);
-
-  const std::optional<MemtileProgram> program = memtile.assign();
   const std::optional<ShimTask> fetch = planeOf(regrid.getInput(), storage);
   const std::optional<ShimTask> store = planeOf(regrid.getResult(), storage);
-  if (!program || !fetch || !store)
-    return regrid.emitError("the image's rows are too long for a shim's descriptor");
-  Phase phase{.grid = {.across = extent.planes()},
-              .strips = extent.planes(),
-              .fetch = *fetch,
-              .store = *store,
-              .memtile = *program};
-  const auto bytes = static_cast<double>(extent.pixels * extent.planes() * core::kPixelBytes);
-  // With few planes, the few channels are the bound.
-  const double cycles =
-      std::max(2 * bytes / timing::kDramBothWaysBytesPerCycle,
-               bytes / static_cast<double>(phase.columns()) / timing::kShimBytesPerCycle);
-  phase.roundCycles = cycles / static_cast<double>(phase.rounds());
-  return Job{{phase}, cycles, "DMA only"};
+  if (fetch && store)
+    if (std::optional<Job> job =
+            copyJob({.across = extent.planes()}, extent.pixels, *fetch, *store))
+      return std::move(*job);
+  return regrid.emitError("the image's rows are too long for a shim's descriptor");
 }
 
 } // namespace npuvae::lowering
