@@ -18,7 +18,6 @@
 namespace npuvae::runtime {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 /// Literals, since the C API hands them out as C strings.
 constexpr std::array<std::string_view, 4> kBackendNames = {"auto", "xrt", "sim", "cpu"};
 

@@ -30,6 +30,8 @@ BackendKind parseBackendKind(std::string_view name);
 /// What a decoder tries first: Auto is Xrt on a machine with an NPU, and Cpu on any other.
 BackendKind firstChoiceFor(BackendKind kind);
 
+constexpr int kMaxThreads = 1024;
+
 struct DecoderOptions {
   /// Any but Auto is used as asked, or is an error.
   BackendKind backend = BackendKind::Auto;

@@ -5,6 +5,7 @@
 #include "runtime/cpu/jobs.h"
 #include "runtime/cpu/memory.h"
 #include "support/error.h"
+#include "support/named_enum.h"
 
 #include <hwy/targets.h>
 
@@ -105,12 +106,10 @@ std::optional<ConvChoice> findTunedChoice(const meta::ConvProblem &problem, int 
                                           const meta::TuningDb &database) {
   std::optional<ConvChoice> found;
   const auto use = [&](const meta::TunedAlgorithm &tuned) {
-    const auto *name = std::ranges::find(kAlgorithmNames, tuned.name);
-    if (name == kAlgorithmNames.end() || tuned.parameters.size() != 1 ||
-        !tuned.parameters.contains(kTaskSize))
+    const auto algorithm = findEnumerator<ConvAlgorithm>(kAlgorithmNames, tuned.name);
+    if (!algorithm || tuned.parameters.size() != 1 || !tuned.parameters.contains(kTaskSize))
       throw Error("the cpu back end does not know {}", tuned.describe());
-    const ConvChoice choice{static_cast<ConvAlgorithm>(name - kAlgorithmNames.begin()),
-                            tuned.parameters.at(kTaskSize)};
+    const ConvChoice choice{*algorithm, tuned.parameters.at(kTaskSize)};
     if (!isLegal(choice, problem.geometry))
       throw Error("{} cannot compute this convolution", tuned.describe());
     found = choice;

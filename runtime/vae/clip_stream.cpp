@@ -63,10 +63,8 @@ void streamClip(const FrameSource &source, const FrameSink &sink,
     const int64_t pictures = std::max(from.shape[kFrameAxis], to.shape[kFrameAxis]);
     const NamedInput named{from.name, input.values};
     const NamedOutput wanted{to.name, output.values};
-    decoder.decodeNamed({&named, 1}, {&wanted, 1}, [&](double fraction) {
-      if (progress)
-        progress((picturesDone + fraction * pictures) / std::max(given, made));
-    });
+    decoder.decodeNamed({&named, 1}, {&wanted, 1},
+                        partOf(progress, picturesDone, pictures, std::max(given, made)));
     framesRead += from.shape[kFrameAxis];
     picturesDone += pictures;
     Shape clipShape = to.shape;

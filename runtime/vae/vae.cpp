@@ -35,14 +35,6 @@ bool isOneToOne(const meta::ModelInterface &interface) {
   return isOne(interface.inputs) && isOne(interface.outputs);
 }
 
-/// Reports the progress of one of several equal shares of the work.
-Progress ofShare(const Progress &progress, int64_t share, int64_t shares) {
-  return [&progress, share, shares](double fraction) {
-    if (progress)
-      progress((share + fraction) / shares);
-  };
-}
-
 } // namespace
 
 Vae::Vae(const fs::path &model, VaeOptions options) : options_(std::move(options)) {
@@ -159,7 +151,7 @@ Vae::Result Vae::runInOnePiece(VaePart part, const FloatArray &input, const Prog
   for (int64_t share = 0; share < shares; ++share)
     decoder.decode(std::span(input.values).subspan(share * from.size(), from.size()),
                    std::span(result.values).subspan(share * to.size(), to.size()),
-                   ofShare(progress, share, shares));
+                   partOf(progress, share, 1, shares));
   return result;
 }
 
@@ -209,11 +201,11 @@ Vae::Result Vae::run(VaePart part, FloatArray input, const Progress &progress) {
 
   const int64_t clips = std::exchange(input.shape[0], 1), size = elementCount(input.shape);
   Result result{{}, meta::Layout::ChannelsFirst};
-  stream(part, FrameSource::of(input), collectingInto(result), ofShare(progress, 0, clips));
+  stream(part, FrameSource::of(input), collectingInto(result), partOf(progress, 0, 1, clips));
   for (int64_t clip = 1; clip < clips; ++clip, ++result.shape[0]) {
     std::copy_n(input.values.begin() + clip * size, size, input.values.begin());
     FloatArray next;
-    stream(part, FrameSource::of(input), collectingInto(next), ofShare(progress, clip, clips));
+    stream(part, FrameSource::of(input), collectingInto(next), partOf(progress, clip, 1, clips));
     result.values.insert(result.values.end(), next.values.begin(), next.values.end());
   }
   return result;

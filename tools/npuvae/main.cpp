@@ -1,3 +1,4 @@
+#include "runtime/decoder.h"
 #include "runtime/renewal.h"
 #include "support/interruptions.h"
 #include "support/printable.h"
@@ -13,7 +14,6 @@
 namespace npuvae::tool {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 constexpr int kMaxRepeats = 1'000'000;
 
 /// An option that takes one value each time that it is given.
@@ -66,7 +66,7 @@ void addTuningDb(CLI::App &command, std::optional<std::string> &path) {
 
 void addThreads(CLI::App &command, int &threads) {
   command.add_option("--threads", threads, "0 is one per processor")
-      ->check(CLI::Range(0, kMaxThreads));
+      ->check(CLI::Range(0, runtime::kMaxThreads));
 }
 
 void addFps(CLI::App &command, std::string &fps) {
