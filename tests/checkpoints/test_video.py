@@ -171,6 +171,28 @@ def test_single_files_hold_the_same(name):
         assert single == folder
 
 
+def ltx_with_header(**config):
+    header = {"config": json.dumps({"vae": config})}
+    return write_file("ltx.safetensors", original_ltx_names(tensors_of("ltx")), header)
+
+
+@pytest.mark.parametrize("mode", ["zeros", "reflect", "replicate"])
+def test_the_header_says_what_lies_beyond_the_border(mode):
+    vae = npuvae.Vae(ltx_with_header(spatial_padding_mode=mode))
+    latent = vae.encode(np.full((1, 3, 1, 32, 32), 0.5, np.float32))
+    # Only zeros set the border of a plain picture apart.
+    is_plain = np.ptp(latent, axis=(3, 4)).max() < np.abs(latent).max() / 100
+    assert is_plain == (mode != "zeros")
+
+
+def test_the_header_says_whether_the_decoder_is_causal():
+    folder = write_folder("causal", tensors_of("ltx"), config_of("ltx") | {"decoder_causal": True})
+    latent = results_of("ltx")["latent"]
+    clip = decode(ltx_with_header(causal_decoder=True), latent)
+    np.testing.assert_array_equal(clip, decode(folder, latent))
+    assert not np.array_equal(clip, decode(MADE / "ltx", latent))
+
+
 def test_comfyui_has_frames_as_a_batch():
     for name, form in [("wan21", "latent"), ("ltx095", "scaled")]:
         made, vae = results_of(name), ArrayVae(MADE / name, precision="plain")
