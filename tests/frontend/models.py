@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from harness import BACKENDS, NPUVAE, compile_model, decode, noise, read_json, snr
+from harness import BACKENDS, NPUVAE, compile_model, decode, noise, onnx_runtime, read_json, snr
 
 # BFP16 keeps 7 bits of a block's largest value, which costs each product about 40 dB.
 ONE_LAYER_SNR = 30
@@ -66,3 +66,10 @@ def check_model(model, latent, expected, folder, min_snr=ONE_LAYER_SNR):
     for backend in BACKENDS:
         assert snr(expected, decode(bundle, latent, folder, "--backend", backend)) > min_snr
     return op_types(bundle)
+
+
+def check_on_noise(model, shape, folder, min_snr=ONE_LAYER_SNR, *, optimizes=True):
+    """The same, with what ONNX Runtime makes of noise as the expected result."""
+    latent = noise(*shape)
+    expected = onnx_runtime(model, latent, optimizes=optimizes)
+    return check_model(model, latent, expected, folder, min_snr)

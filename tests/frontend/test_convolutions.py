@@ -19,7 +19,7 @@ from harness import (
     read_json,
     snr,
 )
-from models import ONE_LAYER_SNR, check_model, write_model
+from models import ONE_LAYER_SNR, check_model, check_on_noise, write_model
 
 PYTORCH_CASES = Path("/usr/share/libonnx-testdata/data/pytorch-converted")
 ENCODER = Path(__file__).parent / "exports/sd_encoder.onnx"
@@ -31,8 +31,7 @@ CONV = ["BF16_to_BFP16", "IConv"]
 def check(folder, body, shape=(2, 8, 9, 11), opset=17, **constants):
     """Holds the evaluator and both back ends to ONNX Runtime, and gives the op types."""
     model = write_model(folder, body, shape, opset, **constants)
-    x = noise(*shape)
-    return check_model(model, x, onnx_runtime(model, x), folder)
+    return check_on_noise(model, shape, folder)
 
 
 def attributes_of(bundle):

@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from harness import BACKENDS, compile_model, decode, error_of, noise, npuvae, onnx_runtime, snr
-from models import DECODER_SNR, SD, check_model, evaluate, op_types, write_model
+from models import DECODER_SNR, SD, check_model, check_on_noise, evaluate, op_types, write_model
 
 SHAPE = (1, 8, 5, 6)
 KERNEL = (8, 8, 3, 3)
@@ -15,8 +15,7 @@ CONV = "Conv<pads=[1,1,1,1]>"
 
 def check(folder, body, shape=SHAPE, **options):
     model = write_model(folder, body, shape, **options)
-    latent = noise(*shape)
-    return check_model(model, latent, onnx_runtime(model, latent), folder)
+    return check_on_noise(model, shape, folder)
 
 
 def test_the_order_of_the_nodes_does_not_matter(tmp_path):

@@ -16,7 +16,7 @@ from harness import (
     read_json,
     snr,
 )
-from models import ONE_LAYER_SNR, check_model, op_types, write_model
+from models import ONE_LAYER_SNR, check_on_noise, op_types, write_model
 
 VIDEO = (1, 8, 3, 4, 6)
 PICTURE = (1, 8, 1, 4, 6)
@@ -38,8 +38,7 @@ def write(folder, body, shape=VIDEO, **constants):
 
 def check(folder, body, shape=VIDEO, **constants):
     model = write(folder, body, shape, **constants)
-    latent = noise(*shape)
-    return check_model(model, latent, onnx_runtime(model, latent, optimizes=False), folder)
+    return check_on_noise(model, shape, folder, optimizes=False)
 
 
 def refusal(folder, body, shape=VIDEO, **constants):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import BACKENDS, compile_model, decode, error_of, noise, onnx_runtime, snr
-from models import DECODER_SNR, ONE_LAYER_SNR, check_model, write_model
+from models import DECODER_SNR, ONE_LAYER_SNR, check_on_noise, write_model
 
 BATCH, HEIGHT, WIDTH, HEADS, DEPTH = 2, 5, 9, 3, 8
 CHANNELS = HEADS * DEPTH
@@ -40,9 +40,7 @@ JOIN = "y = Reshape(o, image)"
 
 def check(folder, body, min_snr=ONE_LAYER_SNR, **constants):
     model = write_model(folder, body, SHAPE, **(CONSTANTS | constants))
-    latent = noise(*SHAPE)
-    expected = onnx_runtime(model, latent, optimizes=False)
-    return check_model(model, latent, expected, folder, min_snr)
+    return check_on_noise(model, SHAPE, folder, min_snr, optimizes=False)
 
 
 @pytest.mark.parametrize("form", FORMS)

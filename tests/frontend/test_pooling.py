@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from harness import BACKENDS, compile_model, decode, error_of, noise, onnx_runtime, read_json
-from models import check_model, write_model
+from harness import BACKENDS, compile_model, decode, error_of, onnx_runtime, read_json
+from models import check_on_noise, write_model
 
 SHAPE = (2, 8, 6, 10)
 CONV = "Conv<pads=[1,1,1,1]>"
@@ -30,8 +30,7 @@ UNSHUFFLE = UNSHUFFLES["as PyTorch has it"]
 
 def check(folder, body, **constants):
     model = write_model(folder, body, SHAPE, **(CONSTANTS | constants))
-    latent = noise(*SHAPE)
-    return check_model(model, latent, onnx_runtime(model, latent, optimizes=False), folder)
+    return check_on_noise(model, SHAPE, folder, optimizes=False)
 
 
 @pytest.mark.parametrize("name", UNSHUFFLES)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import BACKENDS, compile_model, decode, noise, npuvae, onnx_runtime, snr
-from models import check_model, write_model
+from models import check_on_noise, write_model
 
 SHAPE = (2, 8, 5, 6)
 CONV = "Conv<pads=[1,1,1,1]>"
@@ -28,8 +28,7 @@ CONSTANTS = {
 
 def check(folder, body, shape=SHAPE, **constants):
     model = write_model(folder, body, shape, 19, **(CONSTANTS | constants))
-    latent = noise(*shape)
-    return check_model(model, latent, onnx_runtime(model, latent, optimizes=False), folder)
+    return check_on_noise(model, shape, folder, optimizes=False)
 
 
 def check_exactly(folder, body, shape=SHAPE, **constants):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import compile_model, decode, error_of, noise, onnx_runtime
-from models import check_model, write_model
+from models import check_model, check_on_noise, write_model
 
 SHAPE = (2, 8, 5, 6)
 CONV = ["BF16_to_BFP16", "IConv"]
@@ -15,8 +15,7 @@ KERNEL = (8, 8, 3, 3)
 
 def check(folder, body, shape=SHAPE, **options):
     model = write_model(folder, body, shape, **options)
-    latent = noise(*shape)
-    return check_model(model, latent, onnx_runtime(model, latent), folder)
+    return check_on_noise(model, shape, folder)
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,19 @@ def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
+def write_nodes(path, nodes, shape, **constants):
+    """The nodes compute y from x."""
+    graph = helper.make_graph(
+        nodes,
+        "model",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), path)
+    return path
+
+
 def write_tiny_model(path, shape=(1, 4, 5, 7), activation="Relu", channels=3, seed=0, **conv):
     """An activation, an upsampling by 2 and a convolution with the given attributes."""
     nodes = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
 from harness import (
     SAMPLE_MODEL,
@@ -17,8 +17,11 @@ from harness import (
     noise,
     npuvae,
     read_json,
+    write_nodes,
     write_tiny_model,
 )
+
+pytestmark = pytest.mark.usefixtures("own_folder")
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 197989287\n"
 SAFETENSORS = struct.pack("<Q", 2) + b"{}"
@@ -27,11 +30,6 @@ SAFETENSORS = struct.pack("<Q", 2) + b"{}"
 def cap():
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def refusal(model, *options):
@@ -50,15 +48,8 @@ def test_a_picture_that_is_an_lfs_pointer(tiny_bundle):
 
 
 def save(nodes, shape=(1, 4, 5, 7), **constants):
-    graph = helper.make_graph(
-        [helper.make_node(op, inputs.split(), [output]) for op, inputs, output in nodes],
-        "model",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
-    )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "model.onnx")
-    return "model.onnx"
+    made = [helper.make_node(op, inputs.split(), [output]) for op, inputs, output in nodes]
+    return write_nodes("model.onnx", made, shape, **constants)
 
 
 @pytest.mark.parametrize(

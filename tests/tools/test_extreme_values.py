@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
-from harness import BACKENDS, compile_model, decode, noise, npuvae, snr
+from harness import BACKENDS, compile_model, decode, noise, npuvae, snr, write_nodes
 
 pytestmark = pytest.mark.usefixtures("own_folder")
 
@@ -37,17 +37,7 @@ def pixel_norm(epsilon: float) -> list[onnx.NodeProto]:
 def check_norm(
     nodes: list[onnx.NodeProto], axes: tuple[int, ...], size: float, epsilon: float, backend: str
 ) -> None:
-    graph = helper.make_graph(
-        nodes,
-        "norm",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, SHAPE)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [
-            numpy_helper.from_array(np.ones(4, np.float32), "one"),
-            numpy_helper.from_array(np.zeros(4, np.float32), "zero"),
-        ],
-    )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "norm.onnx")
+    write_nodes("norm.onnx", nodes, SHAPE, one=np.ones(4, np.float32), zero=np.zeros(4, np.float32))
     latent = noise(*SHAPE).astype(np.float64) * size
     variance = latent.var(axes, keepdims=True) + np.float32(epsilon)
     expected = (latent - latent.mean(axes, keepdims=True)) / np.sqrt(variance)

@@ -58,13 +58,17 @@ def test_rounding_otherwise_is_no_fault(machine, check, model, options):
     assert "close" in verdicts_in(check(bundle, "other-rounding:narrow", 0))
 
 
-def test_a_wrong_kernel_is_traced_to_its_job_tensor_and_tile(bundle, check):
-    text = check(bundle, "wrong-kernel:exponentiate", 1)
-    (number,) = jobs_with(bundle, "attend")
+def assert_blames(text, bundle, number):
     job = jobs_of(bundle)[number - 1]
     tensor = read_json(bundle / "layers.json")["tensors"][job["outputs"][0]]
     assert f"The first to differ is job {number}, {job['name']} (" in text
     assert f"Tensor: {tensor['name']} (" in text
+
+
+def test_a_wrong_kernel_is_traced_to_its_job_tensor_and_tile(bundle, check):
+    text = check(bundle, "wrong-kernel:exponentiate", 1)
+    (number,) = jobs_with(bundle, "attend")
+    assert_blames(text, bundle, number)
     assert "core (0,3) computes that. All wrong pieces come from: core (0,3)\n" in text
     # Later jobs get the simulator's inputs.
     assert verdicts_in(text).count("differs") == 1
@@ -106,10 +110,7 @@ def test_so_is_a_wrong_result_that_needs_the_earlier_jobs(bundle, check, kernel,
     assert set(verdicts_in(text)) == {"identical"}
     assert "but the whole decode is not within" in text
     number = next(n for n in jobs_with(bundle, step) if n > jobs_with(bundle, "norm_table")[0])
-    job = jobs_of(bundle)[number - 1]
-    tensor = read_json(bundle / "layers.json")["tensors"][job["outputs"][0]]
-    assert f"The first to differ is job {number}, {job['name']} (" in text
-    assert f"Tensor: {tensor['name']} (" in text
+    assert_blames(text, bundle, number)
     assert "All wrong pieces come from: core (0,3)\n" in text
 
 
