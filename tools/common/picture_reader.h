@@ -5,8 +5,8 @@
 
 namespace npuvae::tool {
 
-/// Gives [1, 3, height, width] in the range. Grey becomes RGB, alpha is dropped, and a JPEG is
-/// turned upright as its Exif data says.
+/// Gives [1, 3, height, width] in the range. Grey becomes RGB, alpha is dropped, and the picture
+/// is turned upright as its Exif data says.
 FloatArray decodePicture(std::span<const std::byte> bytes, PixelRange range);
 
 /// The same of a file or pipe, or else the array of a .npy file as it is.
