@@ -13,6 +13,7 @@
 #include "support/error.h"
 
 #include <fmt/ranges.h>
+#include <mlir/IR/Verifier.h>
 
 namespace npuvae::compiler {
 namespace {
@@ -22,11 +23,15 @@ namespace fs = std::filesystem;
 /// Constants with more elements than this are left out of dumped IR.
 constexpr int64_t kMaxDumpedElements = 16;
 
+enum class Verify : uint8_t { AfterEachPass, AtTheEnd };
+
 /// Runs a pipeline and gives its errors, if it has any. IR is dumped into a folder named `stage`.
 std::vector<Refusal> runPipeline(mlir::ModuleOp module,
                                  llvm::function_ref<void(mlir::OpPassManager &)> build,
-                                 const CompileOptions &options, std::string_view stage) {
+                                 const CompileOptions &options, std::string_view stage,
+                                 Verify verify = Verify::AfterEachPass) {
   mlir::PassManager passes(module.getContext());
+  passes.enableVerifier(verify == Verify::AfterEachPass);
   build(passes);
   if (options.dumpIrFolder) {
     const fs::path folder = *options.dumpIrFolder / stage;
@@ -45,7 +50,8 @@ std::vector<Refusal> runPipeline(mlir::ModuleOp module,
             .useLocalScope());
   }
   const ErrorCollector errors(module.getContext());
-  if (llvm::succeeded(passes.run(module)))
+  if (llvm::succeeded(passes.run(module)) &&
+      (verify == Verify::AfterEachPass || llvm::succeeded(mlir::verify(module))))
     return {};
   return errors.refusals().empty()
              ? std::vector<Refusal>{{.reason = "a pass failed and gave no reason"}}
@@ -61,15 +67,29 @@ void checkOptions(const CompileOptions &options) {
     throw Error("the picture size must be positive, but is {}x{}", size->width, size->height);
 }
 
+std::vector<Refusal> lowerToArray(mlir::ModuleOp module, const CompileOptions &options) {
+  const auto tiling = [&](mlir::OpPassManager &passes) {
+    buildTilingPipeline(passes, options.fusion, options.tuning);
+  };
+  const auto lowering = [&](mlir::OpPassManager &passes) {
+    buildLoweringPipeline(passes, options.limits);
+  };
+  const auto both = [&](mlir::OpPassManager &passes) {
+    buildDevicePipeline(passes, options.fusion, options.tuning, options.limits);
+  };
+  if (options.dumpIrFolder)
+    return runPipeline(module, both, options, "array");
+  if (std::vector<Refusal> refusals = runPipeline(module, tiling, options, "array");
+      !refusals.empty())
+    return refusals;
+  // The array's program is so large that verifying it after each pass is a tenth of a compile.
+  return runPipeline(module, lowering, options, "array", Verify::AtTheEnd);
+}
+
 /// Consumes the module. What stops the array leaves the cpu back end a usable bundle.
 void compileForArray(mlir::ModuleOp module, const CompileOptions &options,
                      CompiledModel &compiled) {
-  std::vector<Refusal> refusals = runPipeline(
-      module,
-      [&](mlir::OpPassManager &passes) {
-        buildDevicePipeline(passes, options.fusion, options.tuning, options.limits);
-      },
-      options, "array");
+  std::vector<Refusal> refusals = lowerToArray(module, options);
   if (refusals.empty()) {
     const ErrorCollector errors(module.getContext());
     compiled.deviceProgram = emitDeviceProgram(module, options.limits);

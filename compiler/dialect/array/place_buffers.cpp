@@ -40,11 +40,7 @@ void place(ProgramOp program) {
 }
 
 struct PlaceBuffersPass : impl::PlaceBuffersBase<PlaceBuffersPass> {
-  void runOnOperation() override {
-    llvm::for_each(getOperation().getOps<ProgramOp>(), place);
-    // Only offsets change, so the whole program need not be verified again.
-    markAllAnalysesPreserved();
-  }
+  void runOnOperation() override { llvm::for_each(getOperation().getOps<ProgramOp>(), place); }
 };
 
 } // namespace
