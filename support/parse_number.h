@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -10,8 +11,8 @@ namespace npuvae {
 template <typename Number>
 std::optional<Number> parseNumber(std::string_view text) {
   Number number{};
-  const char *end = text.data() + text.size();
-  const std::from_chars_result parsed = std::from_chars(text.data(), end, number);
+  const char *first = std::to_address(text.begin()), *end = std::to_address(text.end());
+  const std::from_chars_result parsed = std::from_chars(first, end, number);
   return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
 }
 
