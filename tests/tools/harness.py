@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 NPUVAE = Path(os.environ.get("NPUVAE", ROOT / "build/bin/npuvae"))
+INTERRUPTIONS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 SAMPLE_MODEL = ROOT / "samples/sample_decoder.onnx"
 SAMPLE_LATENT = ROOT / "samples/sample_latent.npy"
 BACKENDS = ["cpu", "sim"]
@@ -121,3 +123,9 @@ def write_tiny_model(path, shape=(1, 4, 5, 7), activation="Relu", channels=3, se
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.save(model, path)
     return path
+
+
+def heed_signals():
+    """For `preexec_fn`. Tests that a shell runs in the background would pass on its ignoring."""
+    for number in INTERRUPTIONS:
+        signal.signal(number, signal.SIG_DFL)

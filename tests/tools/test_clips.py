@@ -10,7 +10,17 @@ import pytest
 from onnx import numpy_helper
 from PIL import Image
 
-from harness import BACKENDS, NPUVAE, compile_model, error_of, noise, npuvae, onnx_runtime, snr
+from harness import (
+    BACKENDS,
+    NPUVAE,
+    compile_model,
+    error_of,
+    heed_signals,
+    noise,
+    npuvae,
+    onnx_runtime,
+    snr,
+)
 
 FRAME = "1,3,6,10"
 WEIGHTS = noise(3, 3, 3, 3, 3, seed=1) / 12
@@ -114,7 +124,7 @@ def test_a_clip_that_fails_half_way_leaves_nothing(step, clip, tmp_path):
 def test_ctrl_c_ends_a_long_clip_and_leaves_nothing(step, tmp_path):
     np.save("clip.npy", np.zeros((1, 3, 20_000, 6, 10), np.float16))
     command = [NPUVAE, "run", step, "--input", "clip.npy", "-o", "out.y4m", "--backend", "sim"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=heed_signals) as process:
         while process.poll() is None and not list(tmp_path.glob("out.y4m.partial-*")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)

@@ -12,11 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import NPUVAE, compile_model, error_of, files_in, write_tiny_model
+from harness import (
+    INTERRUPTIONS,
+    NPUVAE,
+    compile_model,
+    error_of,
+    files_in,
+    heed_signals,
+    write_tiny_model,
+)
 
 pytestmark = pytest.mark.usefixtures("own_folder")
-
-INTERRUPTIONS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
 
 def leftovers() -> list[Path]:
@@ -30,11 +36,6 @@ def limit_file_size() -> None:
 def leave_room_for_few_threads() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
-
-
-def heed_signals() -> None:
-    for number in INTERRUPTIONS:
-        signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager
