@@ -26,21 +26,27 @@ void release(std::vector<std::byte> &weights) {
   weights = std::vector<std::byte>();
 }
 
+/// A job with its scratch, in which the threads' shares lie side by side.
+struct PlacedJob : Job {
+  float *scratch = nullptr;
+
+  int64_t floatsPerThread() const { return roundUp(scratchFloats, kLine); }
+  void runOn(int worker, int64_t task) const { run(task, scratch + worker * floatsPerThread()); }
+};
+
 class CpuBackend final : public runtime::ImageBackend {
 public:
   CpuBackend(const ops::OpList &list, Plan plan, int threads, bool isStream)
       : ImageBackend(list.tensors[list.inputs[0]].type.shape[0], layoutsOf(plan.inputs),
                      layoutsOf(plan.outputs)),
         plan_(std::move(plan)), isStream_(isStream), pool_(threads) {
-    for (const std::vector<Stage> *stages : {&plan_.preparations, &plan_.stages})
-      for (const Stage &stage : *stages)
-        jobs_.push_back(makeJob(stage, addresses_, pool_.size()));
-    placeBuffers();
-    for (size_t index = 0; index < firstStageJob(); ++index)
-      pool_.forEach(jobs_[index].tasks,
-                    [&](int64_t task, int worker) { runTask(index, task, worker); });
-    for (size_t index = firstStageJob(); index < jobs_.size(); ++index)
-      totalCost_ += jobs_[index].cost;
+    std::vector<PlacedJob> preparations = jobsFor(plan_.preparations);
+    jobs_ = jobsFor(plan_.stages);
+    placeBuffers(preparations);
+    for (const PlacedJob &job : preparations)
+      pool_.forEach(job.tasks, [&](int64_t task, int worker) { job.runOn(worker, task); });
+    for (const PlacedJob &job : jobs_)
+      totalCost_ += job.cost;
   }
 
   /// The plan's stages have checked the state, and carried a stream's.
@@ -73,31 +79,41 @@ private:
 
   void run(const Progress &progress) override {
     double finishedCost = 0;
-    for (size_t index = firstStageJob(); index < jobs_.size(); ++index) {
-      runStage(index, finishedCost, progress);
+    for (size_t index = 0; index < jobs_.size(); ++index) {
+      runStage(plan_.stages[index], jobs_[index], finishedCost, progress);
       finishedCost += jobs_[index].cost;
     }
     progress(1);
   }
 
-  size_t firstStageJob() const { return plan_.preparations.size(); }
-
-  static int64_t scratchBytesOf(const Job &job) {
-    return roundUp(job.scratchFloats, kLine) * int64_t{sizeof(float)};
+  std::vector<PlacedJob> jobsFor(const std::vector<Stage> &stages) const {
+    std::vector<PlacedJob> jobs;
+    jobs.reserve(stages.size());
+    for (const Stage &stage : stages)
+      jobs.push_back({makeJob(stage, addresses_, pool_.size())});
+    return jobs;
   }
 
   /// Moves the constants out of the plan. The threads' scratch is placed by liveness too: wide
   /// layers need the most, and those have the smallest images.
-  void placeBuffers() {
+  void placeBuffers(std::vector<PlacedJob> &preparations) {
     std::vector<Lifetime> scratches;
-    for (size_t index = 0; index < jobs_.size(); ++index) {
-      const auto stage = static_cast<int64_t>(index - std::min(index, firstStageJob()));
-      scratches.push_back({pool_.size() * scratchBytesOf(jobs_[index]), stage, stage});
-    }
+    const auto addScratch = [&](const PlacedJob &job, int64_t stage) {
+      scratches.push_back(
+          {pool_.size() * job.floatsPerThread() * int64_t{sizeof(float)}, stage, stage});
+    };
+    for (const PlacedJob &job : preparations)
+      addScratch(job, 0);
+    for (int64_t stage = 0; stage < std::ssize(jobs_); ++stage)
+      addScratch(jobs_[stage], stage);
     const MemoryPlan layout = layOutMemory(plan_, scratches);
-    scratchOffsets_.assign(layout.offsets.end() - std::ssize(jobs_), layout.offsets.end());
     memoryBytes_ = layout.bytes;
     memory_ = allocateBlock(memoryBytes_);
+
+    auto offset = layout.offsets.begin() + std::ssize(plan_.buffers);
+    for (std::vector<PlacedJob> *jobs : {&preparations, &jobs_})
+      for (PlacedJob &job : *jobs)
+        job.scratch = reinterpret_cast<float *>(memory_.get() + *offset++);
     const std::vector<bool> areWeights = findWeights(plan_);
     for (BufferId id = 0; id < plan_.buffers.size(); ++id) {
       Buffer &buffer = plan_.buffers[id];
@@ -110,14 +126,8 @@ private:
     std::ranges::sort(weights_, {}, &std::span<std::byte>::data);
   }
 
-  void runTask(size_t job, int64_t task, int worker) const {
-    std::byte *scratch = memory_.get() + scratchOffsets_[job] + worker * scratchBytesOf(jobs_[job]);
-    jobs_[job].run(task, reinterpret_cast<float *>(scratch));
-  }
-
-  void runStage(size_t jobIndex, double finishedCost, const Progress &progress) {
-    const Job &job = jobs_[jobIndex];
-    const Stage &stage = plan_.stages[jobIndex - firstStageJob()];
+  void runStage(const Stage &stage, const PlacedJob &job, double finishedCost,
+                const Progress &progress) {
     for (int64_t first = 0, end = 0; first < job.tasks; first = end) {
       end = endOfWave(plan_, stage, first, job.tasks);
       pool_.forEach(end - first, [&](int64_t index, int worker) {
@@ -125,7 +135,7 @@ private:
         // Worker 0 is the thread that called decode.
         if (worker == 0)
           progress((finishedCost + job.cost * task / job.tasks) / totalCost_);
-        runTask(jobIndex, task, worker);
+        job.runOn(worker, task);
       });
     }
     if (job.finish)
@@ -140,9 +150,7 @@ private:
   /// Where they lie in that memory, in order.
   std::vector<std::span<std::byte>> weights_;
   Addresses addresses_;
-  /// Those of the preparations, and then those of the stages.
-  std::vector<Job> jobs_;
-  std::vector<int64_t> scratchOffsets_;
+  std::vector<PlacedJob> jobs_;
   double totalCost_ = 0;
 };
 
