@@ -42,12 +42,6 @@ npuvae_array viewOf(const FloatArray &array) {
   return {array.values.data(), array.shape.data(), array.shape.size()};
 }
 
-int64_t countNonFinite(const FloatArray &array) {
-  if (areAllFinite(array.values))
-    return 0;
-  return std::ranges::count_if(array.values, [](float value) { return !std::isfinite(value); });
-}
-
 LatentForm toLatentForm(npuvae_latent_form form) {
   if (form < NPUVAE_LATENT_OWN || form > NPUVAE_LATENT_DISTRIBUTION)
     throw StatusError(NPUVAE_INVALID_ARGUMENT, "there is no latent form number {}", form);
@@ -83,7 +77,7 @@ struct npuvae_vae : ProcessBound {
       result = (vae.*work)(copyOf(input), toLatentForm(form), progress);
       *output = viewOf(result);
     });
-    warnOfNonFinite(countNonFinite(result));
+    warnOfNonFinite(countNonFinite(result.values));
   }
 
   void decodeFrames(const npuvae_array *latent, npuvae_latent_form form,
@@ -94,7 +88,7 @@ struct npuvae_vae : ProcessBound {
     nonNull(receive, "callback for the frames");
     int64_t nonFinite = 0;
     const auto sink = [&](const FloatArray &frames, const Shape &) {
-      nonFinite += countNonFinite(frames);
+      nonFinite += countNonFinite(frames.values);
       if (const npuvae_array view = viewOf(frames); receive(&view, userData) != 0)
         throw Cancelled();
     };

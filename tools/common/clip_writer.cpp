@@ -1,5 +1,6 @@
 #include "tools/common/clip_writer.h"
 
+#include "support/finite.h"
 #include "support/npy.h"
 #include "support/parse_number.h"
 #include "tools/common/file_type.h"
@@ -256,7 +257,7 @@ void ClipWriter::write(std::span<const float> frames) {
   if (!hasExtension(path_, ".npy") &&
       std::ranges::any_of(frames, [](float value) { return std::isnan(value); }))
     throw Error("the decoded clip holds NaN, which a picture cannot; write a .npy file to see it");
-  nonFiniteCount_ += std::ranges::count_if(frames, [](float x) { return !std::isfinite(x); });
+  nonFiniteCount_ += countNonFinite(frames);
   for (int64_t frame = 0; frame < count; ++frame) {
     for (int64_t plane = 0; plane < std::ssize(planes); ++plane)
       planes[plane] = frames.subspan((plane * count + frame) * pixels, pixels);

@@ -2,6 +2,7 @@
 
 #include "support/error_context.h"
 #include "support/files.h"
+#include "support/finite.h"
 #include "support/npy.h"
 #include "support/piped_input.h"
 #include "support/safetensors.h"
@@ -75,8 +76,7 @@ ExitStatus judgeNonFinite(int64_t count, int64_t total, std::string_view file) {
 }
 
 ExitStatus judgeFiniteness(std::span<const float> values, std::string_view file) {
-  return judgeNonFinite(std::ranges::count_if(values, [](float x) { return !std::isfinite(x); }),
-                        std::ssize(values), file);
+  return judgeNonFinite(countNonFinite(values), std::ssize(values), file);
 }
 
 ExitStatus finishClip(ClipWriter &clip) {
